@@ -1,0 +1,24 @@
+#include "kernels.h"
+
+#ifdef FLR_X86
+#include <immintrin.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512vl,avx2,fma"))), apply_to = function)
+#else
+#pragma GCC target("avx512f,avx512dq,avx512vl,avx2,fma")
+#endif
+
+#define LANES 8
+#include "gram.h"
+#include "residuals.h"
+
+const flr_kernels flr_avx512 = {"avx512", gram, dense_residuals, sparse_residuals, read_column};
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+#endif

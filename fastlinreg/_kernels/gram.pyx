@@ -1,0 +1,136 @@
+"""Means and centred sums of products: of one table, and of two such results together.
+
+A mean is a double-double, shift + remainder. Rounded to one double, a mean near 1.7e9 would be off
+by 1e-7, and the difference of two such means is all that a merge works from.
+"""
+
+cimport numpy as cnp
+from libc.string cimport memset
+
+from .simd cimport FLR_MAX_LANES
+from .support cimport accumulate, doubles, zeros
+from .table cimport Table
+
+cnp.import_array()
+
+cdef extern from "<fenv.h>" nogil:
+    int FE_UNDERFLOW
+    int feclearexcept(int)
+    int fetestexcept(int)
+
+# Columns and weights of this size, or its inverse, leave room for every later square and product.
+SAFE_EXPONENT = 100
+cdef double LARGE = 2.0 ** SAFE_EXPONENT
+# A sweep is repeated about a better shift when centring would cancel more than this share of a sum.
+cdef double MAX_CANCELLATION = 7.0 / 8
+cdef enum:
+    MAX_SWEEPS = 5
+    MIRROR_TILE = 16
+
+
+def summarise(Table table):
+    """Return the total weight, the means (p x 2), the centred products (p x p), and whether to trust them.
+
+    They are not to be trusted if a value is not finite, a weight is negative, or a column is so
+    large or small that it needs rescaling.
+    """
+    cdef Py_ssize_t p = table.n_columns
+    # An odd number of cache lines to a row keeps the rows of a tile out of each other's cache sets.
+    cdef Py_ssize_t ld = ((p // FLR_MAX_LANES + 1) | 1) * FLR_MAX_LANES
+    cdef cnp.ndarray work = zeros((ld + 2) * ld), means = zeros(p, 2), products = zeros(p, p)
+    cdef double *shift = doubles(work)
+    cdef double *raw = shift + ld + (-<size_t> shift % 64) // sizeof(double)
+    cdef double *mean = doubles(means)
+    cdef double *centred = doubles(products)
+    cdef int sweep, status
+    cdef bint trusted
+
+    with nogil:
+        table.guess_centre(shift)
+        feclearexcept(FE_UNDERFLOW)
+        for sweep in range(1, MAX_SWEEPS + 1):
+            status = table.gram(shift, raw, ld)
+            if status or sweep == MAX_SWEEPS or not improve_shift(raw, p, ld, shift):
+                break
+            memset(raw, 0, ld * ld * sizeof(double))
+        trusted = in_range(raw, p, ld, shift, fetestexcept(FE_UNDERFLOW))
+        if raw[p * ld + p] > 0:
+            centre(raw, p, ld, shift, mean, centred)
+    if status:
+        raise MemoryError
+    return raw[p * ld + p], means, products, trusted
+
+
+cdef bint improve_shift(const double *raw, Py_ssize_t p, Py_ssize_t ld, double *shift) noexcept nogil:
+    cdef const double *totals = raw + p * ld
+    cdef double remainder
+    cdef bint moved = False
+    cdef Py_ssize_t j
+    for j in range(p):
+        remainder = totals[j] / totals[p]
+        if remainder * totals[j] > MAX_CANCELLATION * raw[j * ld + j] and shift[j] + remainder != shift[j]:
+            shift[j] += remainder
+            moved = True
+    return moved
+
+
+cdef bint in_range(const double *raw, Py_ssize_t p, Py_ssize_t ld, const double *shift, bint underflow) noexcept nogil:
+    cdef double weight = raw[p * ld + p], square
+    cdef Py_ssize_t j
+    if not 1 / LARGE < weight < LARGE:
+        return False
+    for j in range(p):
+        square = shift[j] * shift[j] + raw[j * ld + j] / weight
+        # Only the underflow flag tells a column of zeros from one whose squares all vanished.
+        if square == 0 and shift[j] == 0 and not underflow:
+            continue
+        if not 1 / LARGE / LARGE < square < LARGE * LARGE:
+            return False
+    return True
+
+
+cdef void centre(
+    const double *raw, Py_ssize_t p, Py_ssize_t ld, const double *shift, double *mean, double *centred
+) noexcept nogil:
+    cdef const double *totals = raw + p * ld
+    cdef double remainder
+    cdef Py_ssize_t i, j, band, top
+    for i in range(p):
+        remainder = totals[i] / totals[p]
+        mean[2 * i] = shift[i]
+        accumulate(mean + 2 * i, remainder, 0)
+        for j in range(i + 1):
+            centred[i * p + j] = raw[i * ld + j] - remainder * totals[j]
+        centred[i * p + i] = max(centred[i * p + i], 0)
+    for band in range(p // MIRROR_TILE + 1):
+        top = band * MIRROR_TILE
+        for j in range(top + 1, p):
+            for i in range(top, min(top + MIRROR_TILE, j)):
+                centred[i * p + j] = centred[j * p + i]
+
+
+def merge(double weight_a, means_a, products_a, double weight_b, means_b, products_b):
+    """Return the means and centred products of two sets of rows together.
+
+    With g the gap between the means, the products are A + B + g g' weight_a weight_b / weight.
+    """
+    if weight_b > weight_a:
+        # Stepping from the heavier mean keeps the step, and so its rounding error, small.
+        return merge(weight_b, means_b, products_b, weight_a, means_a, products_a)
+    cdef Py_ssize_t p = len(means_a), i, j
+    cdef cnp.ndarray means = means_a.copy(), products = zeros(p, p), gaps = zeros(p)
+    cdef const double *mean_b = doubles(means_b)
+    cdef const double *a = doubles(products_a)
+    cdef const double *b = doubles(products_b)
+    cdef double *mean = doubles(means)
+    cdef double *both = doubles(products)
+    cdef double *gap = doubles(gaps)
+    cdef double share = weight_b / (weight_a + weight_b), harmonic = share * weight_a
+    with nogil:
+        for j in range(p):
+            gap[j] = (mean_b[2 * j] - mean[2 * j]) + (mean_b[2 * j + 1] - mean[2 * j + 1])
+            accumulate(mean + 2 * j, share * gap[j], 0)
+        for i in range(p):
+            for j in range(p):
+                both[i * p + j] = (a[i * p + j] + b[i * p + j]) + harmonic * (gap[i] * gap[j])
+    return means, products

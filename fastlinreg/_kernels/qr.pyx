@@ -1,0 +1,61 @@
+"""The triangle of a Householder QR factorisation, built a chunk of rows at a time.
+
+Triangles are stored transposed: LAPACK's upper triangle is NumPy's lower one.
+"""
+
+cimport numpy as cnp
+from libc.math cimport sqrt
+from scipy.linalg.cython_lapack cimport dtpqrt
+
+from .support cimport doubles, zeros
+from .table cimport Table
+
+cnp.import_array()
+
+cdef enum:
+    CHUNK_ROWS = 248  # a chunk stays in cache, and its columns in different cache sets
+    MAX_PANEL = 32
+
+
+cdef void absorb(double *triangle, int p, double *rows, int n, int ld, int n_triangular, double *work) noexcept nogil:
+    """Replace a triangle by that of itself stacked on `rows`. `work` holds 2 MAX_PANEL p numbers."""
+    cdef int panel = min(p, max(4, min(p // 8, <int> MAX_PANEL))), info
+    dtpqrt(&n, &p, &n_triangular, &panel, triangle, &p, rows, &ld, work, &panel, work + MAX_PANEL * p, &info)
+
+
+def triangle(Table table, shift):
+    """Return R' for the rows sqrt(weight) [1, table - shift]."""
+    cdef Py_ssize_t p = table.n_columns + 1, start = 0, n, i, j
+    cdef cnp.ndarray result = zeros(p, p), space = zeros(p * (CHUNK_ROWS + 2 * MAX_PANEL))
+    cdef const double *by = doubles(shift)
+    cdef double *r = doubles(result)
+    cdef double *roots = doubles(space)
+    cdef double *column
+    with nogil:
+        while start < table.n_rows:
+            n = min(<Py_ssize_t> CHUNK_ROWS, table.n_rows - start)
+            for i in range(n):
+                roots[i] = 1
+            table.copy_weights(start, n, roots)
+            for i in range(n):
+                roots[i] = sqrt(roots[i])
+            table.copy_rows(start, n, roots + CHUNK_ROWS, CHUNK_ROWS)
+            for j in range(1, p):
+                column = roots + j * CHUNK_ROWS
+                for i in range(n):
+                    column[i] = (column[i] - by[j - 1]) * roots[i]
+            absorb(r, p, roots, n, CHUNK_ROWS, 0, roots + p * CHUNK_ROWS)
+            start += n
+    return result
+
+
+def merge(cnp.ndarray a, cnp.ndarray b):
+    """Return R' for the rows behind two triangles together."""
+    cdef int p = a.shape[0]
+    cdef cnp.ndarray result = a.copy(), spent = b.copy(), space = zeros(2 * MAX_PANEL * p)
+    cdef double *r = doubles(result)
+    cdef double *rows = doubles(spent)
+    cdef double *work = doubles(space)
+    with nogil:
+        absorb(r, p, rows, p, p, p, work)
+    return result

@@ -1,0 +1,126 @@
+"""The double-double steps of iterative refinement.
+
+`coef` is m x (d + 1) x 2: for each of m models, d coefficients and an offset, as (high, low).
+`sums` is m x (d + 2) x 2, as flr_models in kernels.h describes it. `remainder` holds the column
+means minus the shift, and is None when there is no intercept. `penalty` is a diagonal, or None.
+"""
+
+cimport numpy as cnp
+
+from .simd cimport flr_models
+from .support cimport accumulate, doubles, indices, subtract_product, zeros
+from .table cimport Table
+
+cnp.import_array()
+
+
+def measure(Table table, shift, targets, cnp.ndarray coef):
+    """Return the `sums` over a table's rows, for models of the columns `targets`."""
+    cdef Py_ssize_t m = coef.shape[0], d = coef.shape[1] - 1
+    cdef cnp.ndarray sums = zeros(m, d + 2, 2)
+    cdef flr_models models = flr_models(m, d, indices(targets), doubles(shift), doubles(coef), doubles(sums))
+    cdef int status
+    with nogil:
+        status = table.residuals(&models)
+    if status:
+        raise MemoryError
+    return sums
+
+
+def add(cnp.ndarray a, cnp.ndarray b):
+    """The sum of two arrays of double-doubles."""
+    cdef cnp.ndarray result = a.copy()
+    cdef double *total = doubles(result)
+    cdef const double *term = doubles(b)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(result) // 2):
+        accumulate(total + 2 * i, term[2 * i], term[2 * i + 1])
+    return result
+
+
+def gradient(sums, cnp.ndarray coef, penalty, remainder):
+    """Return X'r - penalty w (m x d), with X centred if there is an intercept."""
+    cdef Py_ssize_t m = coef.shape[0], d = coef.shape[1] - 1, i, j
+    cdef cnp.ndarray result = zeros(m, d)
+    cdef const double *s = doubles(sums)
+    cdef const double *w = doubles(coef)
+    cdef const double *ridge = doubles(penalty)
+    cdef const double *gap = doubles(remainder)
+    cdef double *g = doubles(result)
+    cdef double[2] total
+    for i in range(m):
+        for j in range(d):
+            total[0], total[1] = s[2 * j], s[2 * j + 1]
+            if gap:
+                subtract_product(total, s + 2 * d, gap[j])
+            if ridge:
+                subtract_product(total, w + 2 * j, ridge[j])
+            g[i * d + j] = total[0]
+        s, w = s + 2 * (d + 2), w + 2 * (d + 1)
+    return result
+
+
+def advance(cnp.ndarray coef, steps, gradients, sums, penalty, remainder, double weight):
+    """Take Newton steps in place, offset included. Return the new residual sums of squares.
+
+    A step e solves (X'X + P)e = g, so it lowers the sum of squares by e'(g + P(2w + e)).
+    """
+    cdef Py_ssize_t m = coef.shape[0], d = coef.shape[1] - 1, i, j
+    cdef cnp.ndarray result = zeros(m)
+    cdef double *w = doubles(coef)
+    cdef const double *e = doubles(steps)
+    cdef const double *g = doubles(gradients)
+    cdef const double *s = doubles(sums)
+    cdef const double *ridge = doubles(penalty)
+    cdef const double *gap = doubles(remainder)
+    cdef double squares, offset
+    for i in range(m):
+        offset = s[2 * d] / weight if gap else 0
+        squares = s[2 * d + 2] - offset * s[2 * d]
+        for j in range(d):
+            squares -= e[j] * (g[j] + (ridge[j] * (2 * w[2 * j] + e[j]) if ridge else 0))
+            accumulate(w + 2 * j, e[j], 0)
+            if gap:
+                offset -= gap[j] * e[j]
+        accumulate(w + 2 * d, offset, 0)
+        doubles(result)[i] = max(squares, 0)
+        s, w, e, g = s + 2 * (d + 2), w + 2 * (d + 1), e + d, g + d
+    return result
+
+
+def widen(cnp.ndarray coefficients, targets, remainder):
+    """Return `coef` for plain coefficients (m x d), with offsets that put the models through the means."""
+    cdef Py_ssize_t m = coefficients.shape[0], d = coefficients.shape[1], i, j
+    cdef cnp.ndarray coef = zeros(m, d + 1, 2)
+    cdef double *w = doubles(coef)
+    cdef const double *plain = doubles(coefficients)
+    cdef const double *gap = doubles(remainder)
+    cdef const Py_ssize_t *target = indices(targets)
+    for i in range(m):
+        w[2 * d] = gap[target[i]] if gap else 0
+        for j in range(d):
+            w[2 * j] = plain[i * d + j]
+            if gap:
+                w[2 * d] -= gap[j] * w[2 * j]
+        w += 2 * (d + 1)
+    return coef
+
+
+def narrow(cnp.ndarray coef, targets, shift):
+    """Return the coefficients (m x d) and intercepts (m) of `coef`, each rounded once."""
+    cdef Py_ssize_t m = coef.shape[0], d = coef.shape[1] - 1, i, j
+    cdef cnp.ndarray coefficients = zeros(m, d), intercepts = zeros(m)
+    cdef const double *w = doubles(coef)
+    cdef const double *by = doubles(shift)
+    cdef const Py_ssize_t *target = indices(targets)
+    cdef double *plain = doubles(coefficients)
+    cdef double[2] total
+    for i in range(m):
+        total[0], total[1] = by[target[i]], 0
+        accumulate(total, w[2 * d], w[2 * d + 1])
+        for j in range(d):
+            plain[i * d + j] = w[2 * j]
+            subtract_product(total, w + 2 * j, by[j])
+        doubles(intercepts)[i] = total[0]
+        w += 2 * (d + 1)
+    return coefficients, intercepts

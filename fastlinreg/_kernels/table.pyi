@@ -1,0 +1,18 @@
+from typing import Any
+
+import numpy as np
+
+from .._types import Sparse
+
+NATIVE_TYPES: frozenset[np.dtype[Any]]
+
+class Table:
+    n_rows: int
+    n_columns: int
+    def checksum(self) -> int: ...
+
+class DenseTable(Table):
+    def __init__(self, parts: tuple[Any, ...], weight: Any) -> None: ...
+
+class SparseTable(Table):
+    def __init__(self, matrix: Sparse, weight: Any) -> None: ...

@@ -1,0 +1,263 @@
+"""A weighted block of rows [X y], dense or sparse, as the loops see it. Nothing is copied."""
+
+cimport numpy as cnp
+from libc.math cimport NAN
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memmove, memset
+
+from .simd cimport FLR_F32, FLR_F64, FLR_I8, FLR_I16, FLR_I32, FLR_I64, FLR_U8, flr_column, flr_models, kernels
+from .support cimport doubles, indices
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    HASH_ROWS = 128
+
+cdef dict TYPE_CODES = {
+    np.dtype(name): code
+    for name, code in [
+        ("f8", FLR_F64), ("f4", FLR_F32), ("i8", FLR_I64), ("i4", FLR_I32),
+        ("i2", FLR_I16), ("i1", FLR_I8), ("u1", FLR_U8), ("?", FLR_U8),
+    ]
+}
+NATIVE_TYPES = frozenset(TYPE_CODES)
+
+
+cdef class Table:
+    """The operations that depend on how rows are stored. Those that return -1 ran out of memory."""
+
+    cdef void guess_centre(self, double *shift) noexcept nogil:
+        """Set `shift`, which starts at 0, near the mean of each column that needs it."""
+
+    cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
+        """As flr_kernels.gram."""
+
+    cdef int residuals(self, const flr_models *models) noexcept nogil:
+        """Fill in models.sums."""
+
+    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t n, double *out, Py_ssize_t ld) noexcept nogil:
+        """Write n rows as doubles, column by column."""
+
+    cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
+        """Write n weights, if there are any."""
+
+    cdef void hash_rows(self, Py_ssize_t start, Py_ssize_t n, uint64_t *hashes) noexcept nogil:
+        """Add hash_value of each entry to its row's hash."""
+
+    def checksum(self):
+        """A sum of row hashes modulo 2**64, so neither the rows' order nor their batching matters."""
+        cdef uint64_t[HASH_ROWS] hashes
+        cdef double[HASH_ROWS] weights
+        cdef uint64_t total = 0, h
+        cdef Py_ssize_t start = 0, n, i
+        with nogil:
+            for i in range(HASH_ROWS):
+                weights[i] = 1
+            while start < self.n_rows:
+                n = min(<Py_ssize_t> HASH_ROWS, self.n_rows - start)
+                self.copy_weights(start, n, weights)
+                for i in range(n):
+                    hashes[i] = hash_value(weights[i], self.n_columns)
+                self.hash_rows(start, n, hashes)
+                for i in range(n):
+                    h = (hashes[i] ^ hashes[i] >> 29) * 0xBF58476D1CE4E5B9ULL
+                    total += h ^ h >> 32
+                start += n
+        return total
+
+
+cdef inline uint64_t hash_value(double value, uint64_t column) noexcept nogil:
+    """0 for a zero, so that a sparse row need not visit its zeros."""
+    cdef uint64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    bits = (bits ^ bits >> 32) * ((2 * column + 1) * 0x9E3779B97F4A7C15ULL)
+    return bits ^ bits >> 29
+
+
+cdef inline double median(double a, double b, double c) noexcept nogil:
+    return max(min(a, b), min(max(a, b), c))
+
+
+cdef class DenseTable(Table):
+    """`parts` are 1-D and 2-D arrays of NATIVE_TYPES and equal length, side by side, in any layout."""
+
+    def __cinit__(self, parts, weight):
+        cdef cnp.ndarray array
+        cdef Py_ssize_t j, width = 0
+        cdef int code
+        self.arrays = parts if weight is None else (*parts, weight)
+        for array in self.arrays:
+            width += 1 if array.ndim == 1 else array.shape[1]
+        self.columns = <flr_column *> calloc(width, sizeof(flr_column))
+        if not self.columns:
+            raise MemoryError
+
+        cdef flr_column *column = self.columns
+        self.n_rows = len(self.arrays[0])
+        for array in self.arrays:
+            if array.shape[0] != self.n_rows:
+                raise ValueError("the parts of a table differ in length")
+            code = TYPE_CODES[array.dtype]
+            for j in range(1 if array.ndim == 1 else array.shape[1]):
+                column[0] = flr_column(array.data + j * array.strides[array.ndim - 1], array.strides[0], code)
+                column += 1
+        self.n_columns = width - (weight is not None)
+        self.view.columns, self.view.weight = self.columns, NULL if weight is None else column - 1
+        self.view.n_rows, self.view.n_columns = self.n_rows, self.n_columns
+
+    def __dealloc__(self):
+        free(self.columns)
+
+    cdef double value(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        cdef double scratch
+        return kernels().read(&self.columns[column], row, 1, &scratch)[0]
+
+    cdef void guess_centre(self, double *shift) noexcept nogil:
+        # A median of medians of nine rows ignores outliers, and is one of the column's own
+        # values: a constant column shifts to exactly 0, and whole numbers stay whole.
+        cdef double[9] v
+        cdef Py_ssize_t i, j
+        for j in range(self.n_columns):
+            for i in range(9):
+                v[i] = self.value(self.n_rows * (2 * i + 1) // 18, j)
+            shift[j] = median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]))
+
+    cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
+        return kernels().gram(&self.view, shift, out, ld)
+
+    cdef int residuals(self, const flr_models *models) noexcept nogil:
+        return kernels().dense_residuals(&self.view, models)
+
+    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t n, double *out, Py_ssize_t ld) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.n_columns):
+            copy_column(&self.columns[j], start, n, out + j * ld)
+
+    cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
+        if self.view.weight:
+            copy_column(self.view.weight, start, n, out)
+
+    cdef void hash_rows(self, Py_ssize_t start, Py_ssize_t n, uint64_t *hashes) noexcept nogil:
+        cdef double[HASH_ROWS] scratch
+        cdef const double *values
+        cdef Py_ssize_t i, j
+        for j in range(self.n_columns):
+            values = kernels().read(&self.columns[j], start, n, scratch)
+            for i in range(n):
+                hashes[i] += hash_value(values[i], j)
+
+
+cdef inline void copy_column(const flr_column *column, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
+    cdef const double *values = kernels().read(column, start, n, out)
+    if values != out:
+        memmove(out, values, n * sizeof(double))
+
+
+cdef class SparseTable(Table):
+    """`matrix` is in canonical CSR format: sorted, and without duplicate entries."""
+
+    def __cinit__(self, matrix, weight):
+        self.arrays = values, weights, columns, starts = [
+            array if array is None else np.require(array, dtype, "CA")
+            for array, dtype in [
+                (matrix.data, np.float64), (weight, np.float64), (matrix.indices, np.intp), (matrix.indptr, np.intp)
+            ]
+        ]
+        self.n_rows, self.n_columns = matrix.shape
+        self.view.values, self.view.weight = doubles(values), doubles(weights)
+        self.view.indices, self.view.row_starts = indices(columns), indices(starts)
+        self.view.n_rows, self.view.n_columns = self.n_rows, self.n_columns
+
+    cdef void guess_centre(self, double *shift) noexcept nogil:
+        # Shifting fills a column in. One that is half zeros needs none: its mean is within its spread.
+        cdef Py_ssize_t i, j, at
+        cdef Py_ssize_t *counts = <Py_ssize_t *> calloc(self.n_columns, sizeof(Py_ssize_t))
+        if not counts:
+            return
+        for i in range(self.n_rows):
+            for at in range(self.view.row_starts[i], self.view.row_starts[i + 1]):
+                counts[self.view.indices[at]] += 1
+                shift[self.view.indices[at]] += self.view.values[at]
+        for j in range(self.n_columns):
+            shift[j] = shift[j] / self.n_rows if 2 * counts[j] > self.n_rows else 0
+        free(counts)
+
+    cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
+        cdef Py_ssize_t p = self.n_columns + 1, i, j
+        cdef double *sums = <double *> calloc(p * (p + 1) + p, sizeof(double))
+        cdef Py_ssize_t *columns = <Py_ssize_t *> calloc(2 * p, sizeof(Py_ssize_t))
+        cdef bint allocated = sums and columns
+        if allocated:
+            add_outer_products(&self.view, shift, sums, sums + p * (p + 1), columns, columns + p)
+            for i in range(p):
+                for j in range(i + 1):
+                    out[i * ld + j] += sums[i * (i + 1) + 2 * j] + sums[i * (i + 1) + 2 * j + 1]
+        free(sums)
+        free(columns)
+        return 0 if allocated else -1
+
+    cdef int residuals(self, const flr_models *models) noexcept nogil:
+        return kernels().sparse_residuals(&self.view, models)
+
+    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t n, double *out, Py_ssize_t ld) noexcept nogil:
+        cdef Py_ssize_t i, j, at
+        for j in range(self.n_columns):
+            memset(out + j * ld, 0, n * sizeof(double))
+        for i in range(n):
+            for at in range(self.view.row_starts[start + i], self.view.row_starts[start + i + 1]):
+                out[self.view.indices[at] * ld + i] = self.view.values[at]
+
+    cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
+        if self.view.weight:
+            memcpy(out, self.view.weight + start, n * sizeof(double))
+
+    cdef void hash_rows(self, Py_ssize_t start, Py_ssize_t n, uint64_t *hashes) noexcept nogil:
+        cdef Py_ssize_t i, at
+        for i in range(n):
+            for at in range(self.view.row_starts[start + i], self.view.row_starts[start + i + 1]):
+                hashes[i] += hash_value(self.view.values[at], self.view.indices[at])
+
+
+cdef void add_outer_products(
+    const flr_csr *rows, const double *shift, double *sums, double *values, Py_ssize_t *columns, Py_ssize_t *shifted
+) noexcept nogil:
+    """Sum the outer products of the rows [x - shift, 1] into a packed lower triangle.
+
+    Each sum is a pair, the total and its rounding errors: a plain sum of many equal terms would
+    drift. Entries of a row are in order of column; the last three arguments are work space.
+    """
+    cdef Py_ssize_t n_shifted = 0, n, i, j, a, b, at, end
+    cdef double weight, factor, term, total
+    cdef double *line
+    cdef double *entry
+    for j in range(rows.n_columns + 1):
+        if j == rows.n_columns or shift[j] != 0:
+            shifted[n_shifted] = j
+            n_shifted += 1
+
+    for i in range(rows.n_rows):
+        n, at, end = 0, rows.row_starts[i], rows.row_starts[i + 1]
+        for a in range(n_shifted):
+            j = shifted[a]
+            while at < end and rows.indices[at] < j:
+                columns[n], values[n] = rows.indices[at], rows.values[at]
+                n, at = n + 1, at + 1
+            columns[n], values[n] = j, 1 if j == rows.n_columns else -shift[j]
+            if at < end and rows.indices[at] == j:
+                values[n] += rows.values[at]
+                at += 1
+            n += 1
+
+        weight = rows.weight[i] if rows.weight else 1
+        if weight < 0:
+            weight = NAN  # as the dense kernel's square root gives
+        for a in range(n):
+            factor, line = weight * values[a], sums + columns[a] * (columns[a] + 1)
+            for b in range(a + 1):
+                entry, term = line + 2 * columns[b], factor * values[b]
+                total = entry[0] + term
+                entry[1] += term - (total - entry[0])
+                entry[0] = total
