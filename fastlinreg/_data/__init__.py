@@ -1,0 +1,1 @@
+"""Checked input, Sources of rows, Moments, and the threads that run passes."""

@@ -1,0 +1,170 @@
+"""A block of rows: what every pass works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.table import DenseTable, SparseTable, Table
+from .._types import Array, Floats, Indices, Sparse
+from .columns import Deferred, Part, place
+
+
+class Schema(NamedTuple):
+    """What the columns are. It is the same for every block of a Source."""
+
+    n_features: int
+    n_targets: int
+    feature_names: tuple[str, ...] | None
+    y_is_vector: bool
+    target_labels: Sequence[str] | range  # for messages
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_features + self.n_targets
+
+
+@dataclass(slots=True)
+class Block:
+    """Consecutive rows of X, y and the weights, usually as views of the caller's memory.
+
+    `x` and `y` are tuples of parts that stand side by side; a sparse `x` is one CSR array instead.
+    `offset` is the first row's number in its Source, by which a pass finds other per-row data.
+    """
+
+    schema: Schema
+    x: tuple[Part, ...] | Sparse
+    y: tuple[Part, ...]
+    weight: Part | None
+    n_rows: int
+    offset: int = 0
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.x, tuple)
+
+    @property
+    def is_deferred(self) -> bool:
+        return any(isinstance(part, Deferred) for part in (*(() if self.is_sparse else self.x), *self.y))
+
+    def rows(self, start: int, stop: int) -> "Block":
+        """Some of the rows, with deferred parts converted. The methods below need that done."""
+        rows = slice(start, stop)
+        x = tuple([part[rows] for part in self.x]) if isinstance(self.x, tuple) else self.x[rows]
+        weight = None if self.weight is None else self.weight[rows]
+        return Block(self.schema, x, tuple([part[rows] for part in self.y]), weight, stop - start, self.offset + start)
+
+    def table(self) -> Table:
+        """[X y] for the kernels."""
+        if isinstance(self.x, tuple):
+            return DenseTable(self.x + self.y, self.weight)
+        return SparseTable(self.matrix(), self.weight)
+
+    def features(self) -> Floats | Sparse:
+        """X as one float64 matrix, which may be the caller's own."""
+        if self.is_sparse:
+            return self.x.astype(np.float64, copy=False)  # type: ignore[union-attr]
+        if len(self.x) == 1 and self.x[0].ndim == 2:
+            return np.asarray(self.x[0], dtype=np.float64)
+        return _side_by_side(self.x, self.n_rows, self.schema.n_features)
+
+    def matrix(self) -> Floats | Sparse:
+        """[X y] as a new float64 matrix: Fortran-ordered, or canonical CSR."""
+        if isinstance(self.x, tuple):
+            return _side_by_side(self.x + self.y, self.n_rows, self.schema.n_columns)
+        from scipy.sparse import csr_array, hstack
+
+        labels = csr_array(_side_by_side(self.y, self.n_rows, self.schema.n_targets))
+        matrix = hstack([self.features(), labels], format="csr")
+        matrix.sum_duplicates()
+        return matrix
+
+    def weights(self) -> Floats:
+        return np.ones(self.n_rows) if self.weight is None else np.array(self.weight, dtype=np.float64)
+
+    def holding(self, matrix: Floats | Sparse, weight: Floats | None) -> "Block":
+        """A block like this one, with other rows [X y]."""
+        d = self.schema.n_features
+        if isinstance(matrix, np.ndarray):
+            return Block(self.schema, (matrix[:, :d],), (matrix[:, d:],), weight, len(matrix), self.offset)
+        return Block(self.schema, matrix[:, :d], (matrix[:, d:].toarray(),), weight, matrix.shape[0], self.offset)
+
+    def copy(self) -> "Block":
+        return self.holding(self.matrix(), None if self.weight is None else self.weights())
+
+    def with_features(self, columns: Sequence[int], schema: Schema) -> "Block":
+        if isinstance(self.x, tuple) and self.x[0].ndim == 1:
+            return replace(self, schema=schema, x=tuple(self.x[j] for j in columns))
+        picked = self.features()[:, columns]
+        return replace(self, schema=schema, x=picked if self.is_sparse else (picked,))
+
+    def with_targets(self, targets: slice, schema: Schema) -> "Block":
+        y = self.y[targets] if len(self.y) > 1 else (np.asarray(self.y[0])[:, targets],)
+        return replace(self, schema=schema, y=y)
+
+    def rescaled(self, exponents: Indices) -> "Block":
+        """The rows of positive weight, with each column, and last the weights, divided by 2**exponent."""
+        weights = self.weights()
+        matrix = self.matrix() if weights.all() else self.matrix()[np.flatnonzero(weights)]
+        if isinstance(matrix, np.ndarray):
+            np.ldexp(matrix, -exponents[:-1], out=matrix)
+        else:
+            matrix.data = np.ldexp(matrix.data, -exponents[matrix.indices])
+        return self.holding(matrix, np.ldexp(weights[weights > 0], -exponents[-1]))
+
+    def check(self, *, allow_missing: bool = False) -> None:
+        """Raise an error that says where the first unusable value is, if there is one."""
+        matrix, schema = self.matrix(), self.schema
+        values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+        bad = np.isinf(values) if allow_missing else ~np.isfinite(values)
+        if bad.any():
+            if isinstance(matrix, np.ndarray):
+                row, column = divmod(int(bad.argmax()), schema.n_columns)
+            else:
+                row, column = (int(index[bad.argmax()]) for index in matrix.tocoo().coords)
+            if column < schema.n_features:
+                argument, label = "X", (schema.feature_names or range(schema.n_features))[column]
+            else:
+                argument, label = "y", None if schema.y_is_vector else schema.target_labels[column - schema.n_features]
+            where = place((self.offset + row,), label)
+            raise ValueError(f"{argument} holds {_describe(matrix[row, column])} {where}. Drop that row or fill it in.")
+
+        weights = self.weights()
+        bad = ~np.isfinite(weights) | (weights < 0)
+        if bad.any():
+            row = int(bad.argmax())
+            raise ValueError(
+                f"sample_weight holds {_describe(weights[row])} at row {self.offset + row}. "
+                "Weights must be finite and at least 0."
+            )
+
+
+def concatenate(blocks: Sequence[Block]) -> Block:
+    """One block from several, sparse if any of them is."""
+    if len(blocks) == 1:
+        return blocks[0]
+    matrices = [block.matrix() for block in blocks]
+    weights = np.concatenate([block.weights() for block in blocks])
+    if not any(block.is_sparse for block in blocks):
+        return blocks[0].holding(np.concatenate(matrices), weights)
+    from scipy.sparse import csr_array, vstack
+
+    return blocks[0].holding(vstack([csr_array(matrix) for matrix in matrices], format="csr"), weights)
+
+
+def _side_by_side(parts: Sequence[Part], n_rows: int, width: int) -> Floats:
+    matrix = np.empty((n_rows, width), order="F")
+    start = 0
+    for part in parts:
+        columns: Array = np.asarray(part)
+        columns = columns[:, None] if columns.ndim == 1 else columns
+        matrix[:, start : start + columns.shape[1]] = columns
+        start += columns.shape[1]
+    return matrix
+
+
+def _describe(value: float) -> str:
+    if np.isfinite(value):
+        return f"the negative value {value}"
+    return "NaN or a missing value" if np.isnan(value) else "infinity"

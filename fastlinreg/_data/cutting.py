@@ -1,0 +1,57 @@
+"""Where rows are cut into blocks. It never depends on the number of threads, so neither do results."""
+
+from .block import Block
+
+# Fits take more targets than this in groups, since the products among targets are of no use to them.
+TARGETS_PER_GROUP = 128
+
+# Work is counted as p (p + _READING) for a row of p values: a unit is about 16 picoseconds.
+_READING = 50
+_WORTH_A_THREAD = 2**24
+_HIDES_OVERHEAD = 2**26
+_KEEPS_CTRL_C_PROMPT = 2**34
+_SPARSE_PRODUCT = 2**7
+_VALUES_IN_A_COPY = 1_400_000
+_VALUES_IN_CACHE = 2**18
+
+
+def for_reduce(rows: Block, *, as_dense: bool) -> int:
+    """The number of blocks for a pass whose result, and so each merge, is of size p x p."""
+    n, p = rows.n_rows, rows.schema.n_features + min(rows.schema.n_targets, TARGETS_PER_GROUP)
+    if rows.is_sparse and not as_dense:
+        per_row = rows.x.nnz // max(n, 1) + rows.schema.n_targets + 2  # type: ignore[union-attr]
+        work = n * per_row * (per_row + 8) * _SPARSE_PRODUCT // 2
+        return min(n, _power_of_two(work // max(8 * _HIDES_OVERHEAD, 8 * p * p * _SPARSE_PRODUCT)))
+    work = n * p * (p + _READING)
+    if work < 2 * _WORTH_A_THREAD:
+        return 1
+    count = _power_of_two(
+        max(
+            min(2, n // p),
+            min(8, n // (8 * p), work // _WORTH_A_THREAD),
+            min(n // (32 * p), work // _HIDES_OVERHEAD),
+            min(n // 2048, work // _KEEPS_CTRL_C_PROMPT),
+        )
+    )
+    if rows.is_deferred:
+        count = max(count, min(n // 512, _divide_up(n * p, _VALUES_IN_A_COPY)))
+    return count
+
+
+def for_rows(rows: Block) -> int:
+    """The number of blocks for a pass that may copy each block, and has nothing large to merge."""
+    n_values = rows.x.nnz if rows.is_sparse else rows.n_rows * rows.schema.n_columns  # type: ignore[union-attr]
+    return max(1, min(rows.n_rows, _divide_up(n_values, _VALUES_IN_CACHE)))
+
+
+def piece(rows: Block, index: int, count: int) -> Block:
+    return rows.rows(rows.n_rows * index // count, rows.n_rows * (index + 1) // count)
+
+
+def _power_of_two(at_least: int) -> int:
+    """Such a count divides evenly among the usual numbers of threads."""
+    return 1 << (max(at_least, 1) - 1).bit_length()
+
+
+def _divide_up(a: int, b: int) -> int:
+    return -(-a // b)

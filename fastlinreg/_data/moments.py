@@ -1,0 +1,160 @@
+"""Moments: all that a linear fit needs to know about its rows."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._types import Floats
+from .block import Schema
+from .covariance import sums_from_covariance
+from .sums import Sums, merge
+from .tables import listed, positions
+
+
+class Moments:
+    """The count, weight, means and centred sums of products of [X y]. Make them with `flr.moments`.
+
+    They are immutable and picklable, their size does not grow with the rows, and `a + b` gives
+    those of two sets of rows together. Pass them to a fit in place of X and y.
+
+    With d features and k targets, `xx` is d x d, `xy` is d x k and `yy` is k x k. A 1-D y drops
+    the axes of length k.
+    """
+
+    __module__ = "fastlinreg"
+    __slots__ = ("_schema", "_sums")
+
+    def __init__(self, schema: Schema, sums: Sums) -> None:
+        self._schema, self._sums = schema, sums
+
+    @classmethod
+    def from_covariance(
+        cls,
+        cov_x: ArrayLike,
+        cov_xy: ArrayLike,
+        *,
+        var_y: ArrayLike | None = None,
+        mean_x: ArrayLike | None = None,
+        mean_y: ArrayLike | None = None,
+        n: int | None = None,
+    ) -> "Moments":
+        """The Moments of a distribution, on which `flr.ols` gives the best linear predictor.
+
+        `cov_x` is d x d, and `cov_xy` is d or d x k. Means default to 0. Without `var_y`, a fit's
+        `mse` and `r2` are NaN. `n` is the number of rows that the covariances stand for, as means
+        over them (ddof=0); merging and ridge need it.
+        """
+        return cls(*sums_from_covariance(cov_x, cov_xy, var_y, mean_x, mean_y, n))
+
+    @property
+    def n(self) -> int | None:
+        """The number of rows, those of weight 0 included."""
+        return self._sums.n_rows
+
+    @property
+    def weight(self) -> float:
+        """The sum of the rows' weights."""
+        return self._plain().weight
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self._schema.feature_names
+
+    @property
+    def mean_x(self) -> Floats:
+        return _frozen(self._plain().means[self._x, 0])  # type: ignore[no-any-return]
+
+    @property
+    def mean_y(self) -> float | Floats:
+        return _frozen(self._plain().means[self._y, 0])  # type: ignore[no-any-return]
+
+    @property
+    def xx(self) -> Floats:
+        return _frozen(self._plain().products[self._x, self._x])  # type: ignore[no-any-return]
+
+    @property
+    def xy(self) -> Floats:
+        return _frozen(self._plain().products[self._x, self._y])  # type: ignore[no-any-return]
+
+    @property
+    def yy(self) -> float | Floats:
+        return _frozen(self._plain().products[self._y, self._y])  # type: ignore[no-any-return]
+
+    def select(self, features: Iterable[str | int]) -> "Moments":
+        """The Moments of some features, given by name or position, in the order given."""
+        if isinstance(features, str) or not isinstance(features, Iterable):
+            raise TypeError(f"features must be a list of names or positions, such as [{features!r}].")
+        schema, names = self._schema, self.feature_names
+        columns = [self._position(feature) for feature in features]
+        if not columns or len(set(columns)) < len(columns):
+            raise ValueError("features must name at least one column, and none of them twice.")
+        return Moments(
+            schema._replace(n_features=len(columns), feature_names=names and tuple(names[j] for j in columns)),
+            self._sums.select(np.array([*columns, *range(schema.n_features, schema.n_columns)], dtype=np.intp)),
+        )
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        if self.n is None or other.n is None:
+            raise ValueError("Moments cannot be merged without their row counts. Give from_covariance an n.")
+        ours, theirs = self._schema, other._schema
+        if ours.feature_names and theirs.feature_names and ours.feature_names != theirs.feature_names:
+            if unshared := sorted(set(ours.feature_names) ^ set(theirs.feature_names)):
+                raise ValueError(f"Only one of these Moments has {listed(unshared)}. Use select() to match them.")
+            other = other.select(ours.feature_names)
+        if (ours.n_features, ours.n_targets) != (theirs.n_features, theirs.n_targets):
+            raise ValueError(
+                f"Moments of {ours.n_features} features and {ours.n_targets} targets cannot be merged "
+                f"with those of {theirs.n_features} and {theirs.n_targets}."
+            )
+        schema = ours._replace(feature_names=ours.feature_names or theirs.feature_names)
+        return Moments(schema, merge(self._sums, other._sums))
+
+    def __radd__(self, other: int) -> "Moments":
+        """`sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Plain data, so that a pickle names no private class."""
+        return self._schema._asdict(), self._sums._asdict()
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        self._schema, self._sums = Schema(**state[0]), Sums(**state[1])
+
+    def __repr__(self) -> str:
+        return f"Moments(n={self.n}, features={self._schema.n_features}, targets={self._schema.n_targets})"
+
+    @property
+    def _x(self) -> slice:
+        return slice(self._schema.n_features)
+
+    @property
+    def _y(self) -> Any:
+        return self._schema.n_features if self._schema.y_is_vector else slice(self._schema.n_features, None)
+
+    def _plain(self) -> Sums:
+        return self._sums if self._sums.exponents is None else self._sums.in_units(None)
+
+    def _position(self, feature: object) -> int:
+        d = self._schema.n_features
+        if isinstance(feature, str):
+            if self.feature_names is None:
+                raise ValueError(f"These Moments have no column names, so select {feature!r} by its position.")
+            return positions("The data", self.feature_names, [feature])[0]
+        if not isinstance(feature, Integral) or isinstance(feature, bool):
+            raise TypeError(f"features must hold names or positions, not {feature!r}.")
+        if not -d <= int(feature) < d:
+            raise ValueError(f"There is no feature at position {feature}: there are {d}.")
+        return int(feature) % d
+
+
+def _frozen(values: Any) -> Any:
+    if values.ndim == 0:
+        return float(values)
+    values = values.copy()
+    values.flags.writeable = False
+    return values

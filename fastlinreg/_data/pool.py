@@ -1,0 +1,111 @@
+"""Running the blocks of a pass on threads, with results that do not depend on the threads."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from .blas import blas_threads
+from .threads import thread_count
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+T = TypeVar("T")
+
+
+class _Helpers:
+    """One pool for the process, so concurrent fits share its threads rather than multiply them."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._pool: ThreadPoolExecutor | None = None
+        self._size = 0
+
+    def start(self, work: Callable[[], None], n: int) -> "list[Future[None]]":
+        from concurrent.futures import ThreadPoolExecutor
+
+        started = []
+        # Where no thread can start, as at interpreter exit, the caller does all the work.
+        with self._lock, suppress(RuntimeError):
+            if self._pool is None or self._size < n:
+                self._pool, self._size = ThreadPoolExecutor(n, "fastlinreg"), n
+            for _ in range(n):
+                started.append(self._pool.submit(work))
+        return started
+
+
+_helpers = _Helpers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.reset)
+
+
+def for_each(task: Callable[[int], None], n: int) -> None:
+    """Run task(0) to task(n - 1). If some fail, raise the error of the first.
+
+    The calling thread works too, so it needs no free helper and sees Ctrl-C after every task.
+    """
+    if n == 1:
+        task(0)
+        return
+    queue = list(reversed(range(n)))
+    errors: dict[int, Exception] = {}
+
+    def work() -> None:
+        while not errors:
+            try:
+                index = queue.pop()
+            except IndexError:
+                return
+            try:
+                task(index)
+            except Exception as error:
+                errors[index] = error
+
+    n_helpers = min(thread_count(), n) - 1
+    with blas_threads(1):
+        helpers = _helpers.start(work, n_helpers) if n_helpers else []
+        try:
+            work()
+        finally:
+            queue.clear()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+    if errors:
+        raise errors[min(errors)]
+
+
+class MergeTree(Generic[T]):
+    """Merges numbered results pairwise, left with right, in whatever order they arrive.
+
+    The tree's shape depends on their count alone, which makes the total reproducible, and its
+    depth is logarithmic, which keeps rounding errors and memory small.
+    """
+
+    def __init__(self, merge: Callable[[T, T], T]) -> None:
+        self._merge = merge
+        self._lock = threading.Lock()
+        self._waiting: dict[tuple[int, int], T] = {}  # by first leaf and number of leaves
+
+    def add(self, index: int, value: T) -> None:
+        size = 1
+        while True:
+            sibling = index ^ size
+            with self._lock:
+                if (sibling, size) not in self._waiting:
+                    self._waiting[index, size] = value
+                    return
+                other = self._waiting.pop((sibling, size))
+            value = self._merge(other, value) if sibling < index else self._merge(value, other)
+            index, size = min(index, sibling), 2 * size
+
+    def total(self) -> T:
+        *earlier, total = (self._waiting[key] for key in sorted(self._waiting))
+        for value in reversed(earlier):
+            total = self._merge(value, total)
+        return total

@@ -1,0 +1,140 @@
+"""Sources: rows that can be read again, and the three ways to read them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from .._types import Floats
+from . import cutting
+from .block import Block, Schema, concatenate
+from .pool import MergeTree, for_each
+
+T = TypeVar("T")
+
+
+class Source(ABC):
+    """Rows that can be read more than once. Make one with `flr.source`, and pass it in place of X and y."""
+
+    @abstractmethod
+    def _open(self) -> "Reader":
+        """Start one fit's reading. The rows may change between fits, but not within one."""
+
+
+class Reader(ABC):
+    """One fit's access to a Source. Solvers are written against its three verbs, wherever the rows are."""
+
+    schema: Schema
+    is_sparse: bool
+    n_rows: int | None  # None until a stream has been read through
+    n_passes: int = 0
+
+    @abstractmethod
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        """Summarise each block, and merge the summaries in row order.
+
+        `as_dense` says that sparse rows cost this pass as much as dense ones.
+        """
+
+    @abstractmethod
+    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
+        """Compute a result for each row."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """The rows in order. A block is valid until the next is asked for."""
+
+    def collect(self) -> Block:
+        """All the rows in memory, for solvers that need them at once."""
+        return concatenate([block.copy() for block in self.blocks()])
+
+
+class LocalReader(Reader):
+    """Rows that reach this process in batches. Each batch is cut into blocks, which run on threads."""
+
+    @abstractmethod
+    def _batches(self) -> Iterator[Block]:
+        """One pass: at least one batch. Its memory may be reused for the next."""
+
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        self.n_passes += 1
+        tree = MergeTree(merge)
+        for index, batch in enumerate(self._batches()):
+            tree.add(index, reduce_rows(batch, summarise, merge, as_dense=as_dense))
+        return tree.total()
+
+    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
+        self.n_passes += 1
+        results = [result for batch in self._batches() for result in _map_blocks(batch, compute)]
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+    def blocks(self) -> Iterator[Block]:
+        self.n_passes += 1
+        for batch in self._batches():
+            count = cutting.for_rows(batch)
+            for index in range(count):
+                yield cutting.piece(batch, index, count)
+
+
+def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool) -> T:
+    count = cutting.for_reduce(rows, as_dense=as_dense)
+    if count == 1:
+        return summarise(rows.rows(0, rows.n_rows))
+    tree = MergeTree(merge)
+    for_each(lambda index: tree.add(index, summarise(cutting.piece(rows, index, count))), count)
+    return tree.total()
+
+
+def _map_blocks(rows: Block, compute: Callable[[Block], Floats]) -> list[Floats]:
+    count = cutting.for_rows(rows)
+    results: dict[int, Floats] = {}
+    for_each(lambda index: results.update({index: compute(cutting.piece(rows, index, count))}), count)
+    return [results[index] for index in range(count)]
+
+
+class ArrayReader(LocalReader):
+    def __init__(self, rows: Block) -> None:
+        self._rows = rows
+        self.schema, self.is_sparse, self.n_rows = rows.schema, rows.is_sparse, rows.n_rows
+
+    def _batches(self) -> Iterator[Block]:
+        yield self._rows
+
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        self.n_passes += 1
+        return reduce_rows(self._rows, summarise, merge, as_dense=as_dense)
+
+    def collect(self) -> Block:
+        self.n_passes += 1
+        return self._rows.rows(0, self._rows.n_rows)
+
+
+class ArraySource(Source):
+    def __init__(self, rows: Block) -> None:
+        self._rows = rows
+
+    def _open(self) -> Reader:
+        return ArrayReader(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<Source of {self._rows.n_rows:,} rows and {self._rows.schema.n_features:,} features>"
+
+
+class MappedReader(Reader):
+    """Another reader's rows, each block transformed as it is read. Passes are counted by the other."""
+
+    def __init__(self, inner: Reader, transform: Callable[[Block], Block], schema: Schema) -> None:
+        self._inner, self._transform = inner, transform
+        self.schema, self.is_sparse, self.n_rows = schema, inner.is_sparse, inner.n_rows
+
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        transform = self._transform
+        return self._inner.reduce(lambda block: summarise(transform(block)), merge, as_dense=as_dense)
+
+    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
+        transform = self._transform
+        return self._inner.map_rows(lambda block: compute(transform(block)))
+
+    def blocks(self) -> Iterator[Block]:
+        return map(self._transform, self._inner.blocks())

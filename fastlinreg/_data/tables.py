@@ -1,0 +1,110 @@
+"""The columns of pandas, Polars and Arrow tables, read in place. None of the three is imported."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .columns import Columns, Deferred, NotNumericError, Part, from_array
+
+ColumnReader = Callable[[str, Any, str | None], Part]
+
+
+def from_table(argument: str, value: Any, wanted: Sequence[str] | None = None) -> Columns | None:
+    """The columns of a table or a series; None for anything else. `wanted` picks named columns."""
+    if _is(value, "pandas", "DataFrame"):
+        return _gather(argument, value.items(), len(value), _pandas_column, wanted)
+    if _is(value, "polars", "DataFrame"):
+        return _gather(argument, zip(value.columns, value, strict=True), len(value), _polars_column, wanted)
+    if _is(value, "pyarrow", "Table", "RecordBatch"):
+        return _gather(argument, zip(value.schema.names, value.columns, strict=True), len(value), _arrow_column, wanted)
+    if _is(value, "polars", "LazyFrame"):
+        raise TypeError(f"{argument} is a LazyFrame. Call its collect() first.")
+    for read, *kind in _SERIES:
+        if _is(value, *kind):
+            return Columns((read(argument, value, None),), (len(value),))
+    return None
+
+
+def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Where each wanted name is among `names`."""
+    found = {name: j for j, name in enumerate(names)}
+    if missing := [name for name in wanted if name not in found]:
+        raise ValueError(f"{argument} has no column {listed(missing)}. Its columns are {listed(names)}.")
+    return [found[name] for name in wanted]
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _is(value: object, module: str, *classes: str) -> bool:
+    return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for name in classes)
+
+
+def _gather(
+    argument: str, items: Iterable[tuple[Any, Any]], n_rows: int, read: ColumnReader, wanted: Sequence[str] | None
+) -> Columns:
+    columns = list(items)
+    names = None
+    # pandas labels columns 0, 1, ... when nobody has named them.
+    if any(isinstance(label, str) for label, _ in columns):
+        names = tuple(str(label) for label, _ in columns)
+        if repeated := [name for name, count in Counter(names).items() if count > 1 and name in (wanted or names)]:
+            raise ValueError(f"{argument} has more than one column named {listed(repeated)}. Rename or drop them.")
+        if wanted is not None:
+            columns, names = [columns[j] for j in positions(argument, names, wanted)], tuple(wanted)
+    parts = tuple(read(argument, column, label) for label, column in columns)
+    return Columns(parts, (n_rows, len(parts)), names)
+
+
+def _refuse(argument: str, column: str | None, kind: object, first_rows: Any) -> NotNumericError:
+    where = argument if column is None else f"column {column!r} of {argument}"
+    example = "".join(f" (row 0 is {repr(value)[:40]})" for value in first_rows)
+    return NotNumericError(f"{where} holds {kind} values{example}. Encode it as numbers, or leave it out.")
+
+
+def _pandas_column(argument: str, series: Any, name: str | None) -> Part:
+    if isinstance(series.dtype, np.dtype):
+        return from_array(argument, series.to_numpy(), name)
+    if series.dtype.kind not in "biuf":
+        raise _refuse(argument, name, series.dtype, series.iloc[:1])
+    values = series.array
+    return Deferred((len(values),), lambda rows: np.asarray(values[rows].to_numpy(np.float64, na_value=np.nan)))
+
+
+def _polars_column(argument: str, series: Any, name: str | None) -> Part:
+    polars = sys.modules["polars"]
+    if not (series.dtype.is_numeric() or series.dtype in (polars.Boolean, polars.Null)):
+        raise _refuse(argument, name, series.dtype, series.head(1))
+    in_place = series.dtype in (polars.Float64, polars.Float32, polars.Int64, polars.Int32)
+    if in_place and series.n_chunks() == 1 and not series.null_count():
+        return from_array(argument, series.to_numpy(), name)
+    return Deferred(
+        (len(series),), lambda rows: _joined(c.cast(polars.Float64).to_numpy() for c in series[rows].get_chunks())
+    )
+
+
+def _arrow_column(argument: str, array: Any, name: str | None) -> Part:
+    types = sys.modules["pyarrow"].types
+    numeric = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
+    if not any(is_kind(array.type) for is_kind in numeric):
+        raise _refuse(argument, name, array.type, array[:1].to_pylist())
+    plain = types.is_floating(array.type) or types.is_integer(array.type)
+    if plain and getattr(array, "num_chunks", 1) == 1 and not array.null_count:
+        return from_array(argument, array.to_numpy(), name)
+    return Deferred((len(array),), lambda rows: np.asarray(array[rows].cast("float64", safe=False)))
+
+
+def _joined(chunks: Iterable[Any]) -> Any:
+    arrays = list(chunks)
+    return arrays[0] if len(arrays) == 1 else np.concatenate([np.empty(0), *arrays])
+
+
+_SERIES: list[tuple[ColumnReader, *tuple[str, ...]]] = [
+    (_pandas_column, "pandas", "Series"),
+    (_polars_column, "polars", "Series"),
+    (_arrow_column, "pyarrow", "Array", "ChunkedArray"),
+]
