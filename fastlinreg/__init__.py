@@ -1,0 +1,65 @@
+"""Linear regression that is faster than the normal equations and more accurate than LAPACK.
+
+Start with `ols`, `ridge` and `ridge_path`, or the scikit-learn estimators `LinearRegression` and `Ridge`.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AccuracyWarning",
+    "ConvergenceWarning",
+    "Fit",
+    "LinearRegression",
+    "Moments",
+    "Path",
+    "Ridge",
+    "Source",
+    "info",
+    "moments",
+    "ols",
+    "ridge",
+    "ridge_path",
+    "source",
+    "threads",
+]
+
+# Names load on first use, so a program pays for scikit-learn only if it asks for an estimator.
+_HOMES = {
+    "_data.entry": ("moments", "source"),
+    "_data.moments": ("Moments",),
+    "_data.source": ("Source",),
+    "_data.threads": ("threads",),
+    "_estimators.least_squares": ("LinearRegression", "Ridge"),
+    "_info": ("info",),
+    "_solvers.least_squares": ("ols", "ridge", "ridge_path"),
+    "_solvers.results": ("Fit", "Path"),
+    "_warnings": ("AccuracyWarning", "ConvergenceWarning"),
+}
+
+if TYPE_CHECKING:
+    from ._data.entry import moments, source
+    from ._data.moments import Moments
+    from ._data.source import Source
+    from ._data.threads import threads
+    from ._estimators.least_squares import LinearRegression, Ridge
+    from ._info import info
+    from ._solvers.least_squares import ols, ridge, ridge_path
+    from ._solvers.results import Fit, Path
+    from ._warnings import AccuracyWarning, ConvergenceWarning
+else:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(_import_module(f".{home}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]
+
+
+del TYPE_CHECKING

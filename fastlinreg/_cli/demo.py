@@ -1,0 +1,52 @@
+"""`fastlinreg demo`."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from rich.console import Console
+from sklearn.datasets import load_diabetes
+
+from .._info import info
+from .._solvers.least_squares import ols
+
+T = TypeVar("T")
+
+_ROWS, _FEATURES = 2_000_000, 20
+_REPEATS = 3
+# After a BLAS call its threads spin for a while, which would slow whatever is timed next.
+_PAUSE = 0.2
+
+
+def run() -> None:
+    console, setting = Console(markup=False, highlight=False, soft_wrap=True), info()
+
+    console.print("Diabetes progression after one year (Efron, Hastie, Johnstone and Tibshirani, 2004)", style="bold")
+    diabetes = load_diabetes(scaled=False)
+    fit = ols(diabetes.data, diabetes.target)
+    fit.feature_names = tuple(diabetes.feature_names)
+    console.print(repr(fit))
+
+    console.print(f"\nA generated problem of {_ROWS:,} rows and {_FEATURES} features, best of {_REPEATS}", style="bold")
+    with console.status("Timing"):
+        random = np.random.default_rng(0)
+        X = random.standard_normal((_ROWS, _FEATURES))
+        y = X @ random.standard_normal(_FEATURES) + random.standard_normal(_ROWS)
+        ours, fit = _timed(lambda: ols(X, y, fit_intercept=False))
+        theirs, reference = _timed(lambda: np.linalg.lstsq(X, y)[0])
+    difference = np.linalg.norm(fit.coef - reference) / np.linalg.norm(reference)
+    console.print(f"  fastlinreg.ols      {ours * 1e3:8.1f} ms")
+    console.print(f"  numpy.linalg.lstsq  {theirs * 1e3:8.1f} ms, {theirs / ours:.1f} times as long")
+    console.print(f"  The coefficients agree to {difference:.0e} (relative).")
+    console.print(f"  Instruction set: {setting['simd']}. Threads: {setting['threads']}.")
+
+
+def _timed(call: Callable[[], T]) -> tuple[float, T]:
+    seconds = []
+    for _ in range(_REPEATS):
+        time.sleep(_PAUSE)
+        start = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result

@@ -1,0 +1,60 @@
+"""What linear estimators share: scikit-learn's conventions for input, prediction and tags."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .._data.block import Block
+from .._data.inputs import as_block
+from .._data.moments import Moments
+from .._data.source import Source
+from .._solvers.predict import predict_linear
+from .._types import Floats
+
+
+class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    coef_: Floats
+    intercept_: float | Floats
+
+    def predict(self, X: Any) -> Floats:
+        """Predict a value, or one for each target, for each row of X."""
+        check_is_fitted(self)
+        X = _readable(X, "X")
+        self._match_features(X, reset=False)
+        return predict_linear(X, self.coef_, self.intercept_, None)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Block]:
+        """X as `_match_features` needs it, and all the rows."""
+        X = _readable(X, "X")
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        rows = as_block(X, _readable(y, "y"), sample_weight)
+        if rows.n_rows == 0:
+            raise ValueError("X has no rows.")
+        return X, rows
+
+    def _match_features(self, X: Any, *, reset: bool) -> None:
+        validate_data(self, X, reset=reset, skip_check_array=True)
+
+
+def _readable(data: Any, argument: str) -> Any:
+    """Leave tables and numeric arrays to be read in place, which scikit-learn's check would copy or scan.
+
+    Anything else goes through that check, for the conversions and messages that its users know.
+    """
+    if isinstance(data, Source | Moments):
+        raise TypeError(f"Estimators take arrays and tables. Give a {type(data).__name__} to flr.ols or flr.ridge.")
+    if isinstance(data, np.ndarray):
+        if data.dtype.kind in "biuf" and data.size and (data.ndim == 2 or argument == "y"):
+            return data
+    elif issparse(data) or hasattr(data, "columns") or argument == "y":
+        return data
+    return check_array(data, ensure_all_finite=False, ensure_2d=argument == "X", input_name=argument)

@@ -1,0 +1,180 @@
+"""LinearRegression and Ridge."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.moments import Moments
+from .._data.options import flag, non_negative, whole_number
+from .._data.source import ArrayReader, Reader
+from .._data.sums import read_sums
+from .._solvers.design import Options
+from .._solvers.least_squares import check_alpha, fit_linear
+from .._solvers.results import Fit
+from .._solvers.route import Route
+from .._types import Floats
+from .base import LinearModel
+
+_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+# A fit that needed no Moments still takes them for partial_fit, up to this many columns (8 MB).
+_MAX_COLUMNS_KEPT = 1024
+
+
+class _LeastSquares(LinearModel):
+    fit_intercept: bool
+    positive: bool
+    copy_X: bool
+    tol: float
+    _moments: Moments | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X (n x d) and y (n, or n x k), forgetting any earlier rows."""
+        X, rows = self._training_rows(X, y, sample_weight)
+        reader = ArrayReader(rows)
+        fit, routes = self._solve(reader)
+        sums = routes[0].sums if len(routes) == 1 else None
+        if sums is None and rows.schema.n_columns <= _MAX_COLUMNS_KEPT:
+            sums = read_sums(reader)
+        self._match_features(X, reset=True)
+        self._moments = None if sums is None else Moments(rows.schema, sums)
+        self._adopt(fit, routes[0])
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those seen so far, and fit to them all. After an error, nothing has changed.
+
+        Only the rows' Moments are kept, so there is no refinement. An `AccuracyWarning` says when
+        that matters.
+        """
+        X, rows = self._training_rows(X, y, sample_weight)
+        is_first = not hasattr(self, "_moments")
+        if not is_first:
+            self._match_features(X, reset=False)
+        moments = Moments(rows.schema, read_sums(ArrayReader(rows)))
+        if not is_first:
+            if self._moments is None:
+                raise ValueError(
+                    "fit kept no Moments of so many columns, so partial_fit cannot add to it. "
+                    "Use partial_fit on a new estimator, from the first batch on."
+                )
+            moments = self._moments + moments
+        fit, routes = self._solve(moments)
+        if is_first:
+            self._match_features(X, reset=True)
+        self._moments = moments
+        self._adopt(fit, routes[0])
+        return self
+
+    def _solve(self, data: Reader | Moments) -> tuple[Fit, list[Route]]:
+        flag("copy_X", self.copy_X)
+        non_negative("tol", self.tol)
+        options = Options(flag("fit_intercept", self.fit_intercept), flag("positive", self.positive))
+        return fit_linear(data, self._checked_alpha(), options, ConvergenceWarning)
+
+    @abstractmethod
+    def _checked_alpha(self) -> float | Floats:
+        """Check the estimator's own parameters, and return its penalty."""
+
+    def _adopt(self, fit: Fit, route: Route) -> None:
+        self.coef_ = fit.coef
+        self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
+
+
+class LinearRegression(_LeastSquares):
+    """`flr.ols` as a replacement for scikit-learn's LinearRegression, with `partial_fit` added.
+
+    `copy_X`, `tol` and `n_jobs` are accepted and have no effect: X is never changed, the rank is
+    decided as in `flr.ols`, and `flr.threads` sets the threads.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn, but always float64.
+    rank_, singular_
+        The rank and singular values of the centred X; those past the rank are 0. Both are None
+        after an iterative solver.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def _checked_alpha(self) -> float:
+        return 0.0
+
+    def _adopt(self, fit: Fit, route: Route) -> None:
+        super()._adopt(fit, route)
+        self.rank_, self.singular_ = fit.rank, route.singular_values()
+        if self.singular_ is not None and fit.n_rows is not None:
+            n_zeros = min(fit.n_rows, route.design.d) - len(self.singular_)
+            self.singular_ = np.append(self.singular_, [0.0] * n_zeros)
+
+
+class Ridge(_LeastSquares):
+    """`flr.ridge` as a replacement for scikit-learn's Ridge, with `partial_fit` added.
+
+    `copy_X`, `max_iter`, `tol`, `solver` and `random_state` are accepted and have no effect: X is
+    never changed, and the method is chosen from the data and run to full accuracy.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn, but always float64.
+    solver_
+        The `method` of the fit.
+    n_iter_
+        The iterations of an iterative solver, or None.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        alpha: ArrayLike = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def _checked_alpha(self) -> float | Floats:
+        if self.solver not in _SOLVERS:
+            raise ValueError(f"solver must be one of {', '.join(_SOLVERS)}, not {self.solver!r}.")
+        if self.max_iter is not None:
+            whole_number("max_iter", self.max_iter)
+        return check_alpha(self.alpha)
+
+    def _adopt(self, fit: Fit, route: Route) -> None:
+        super()._adopt(fit, route)
+        if self.coef_.shape[:-1] == (1,):  # scikit-learn's Ridge flattens a single column of targets
+            self.coef_ = self.coef_[0]
+        self.solver_ = fit.method
+        self.n_iter_ = None if fit.n_iter is None else np.full(np.size(fit.intercept), fit.n_iter)

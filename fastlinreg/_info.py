@@ -1,0 +1,27 @@
+"""What the library is running on."""
+
+import platform
+from importlib.metadata import version
+
+from ._data.blas import blas_libraries
+from ._data.threads import thread_count
+from ._kernels import simd
+
+
+def info() -> dict[str, str | int | list[str]]:
+    """The versions, vector instruction set (`simd`), `threads` and BLAS libraries in use.
+
+    `simd_supported` lists the sets that this CPU runs, any of which FASTLINREG_SIMD may name.
+    """
+    from . import __version__
+
+    return {
+        "fastlinreg": __version__,
+        "python": platform.python_version(),
+        **{package: version(package) for package in ("numpy", "scipy", "scikit-learn")},
+        "platform": f"{platform.system()} {platform.machine()}",
+        "simd": simd.active(),
+        "simd_supported": simd.supported(),
+        "threads": thread_count(),
+        "blas": [f"{library.internal_api} {library.version}" for library in blas_libraries()],
+    }

@@ -1,0 +1,1 @@
+"""The algorithms: checked data in, a result record out."""

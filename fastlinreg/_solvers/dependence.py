@@ -1,0 +1,67 @@
+"""Whether the features that a Cholesky factor left out really depend on the others.
+
+The Gram matrix shows only that they lie within about 1e-7 of the basis.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+
+from .._types import Floats
+from .factor import dependence_floor
+from .refine import Regressions
+
+_MAX_DENOMINATOR = 1000
+# A number known less exactly than this matches some simple ratio by chance.
+_MAX_UNCERTAINTY = 1e-9
+
+
+def confirmed(found: Regressions) -> bool:
+    """After refinement: is what the basis leaves of each dependent feature mere rounding?"""
+    design, factor = found.design, found.factor
+    m = factor.n_dependent
+    if m == 0:
+        return True
+    weights = found.coef[:m, factor.basis, 0] ** 2
+    left = found.residual_squares[:m]
+    if factor.penalty is not None:
+        left = left + factor.penalty[factor.dependent] + weights @ factor.penalty[factor.basis]
+    allowed = design.noise + dependence_floor(design) * factor.scale**2
+    return bool((left <= allowed[factor.dependent] + weights @ allowed[factor.basis]).all())
+
+
+def plausible(found: Regressions, gram: Floats, n_rows: int | None) -> bool:
+    """Without rows to ask: do the dependencies look like the exact kind?
+
+    They do if too few rows force them. Otherwise the labels must show no trace of a remainder,
+    and the columns must combine in simple ratios, as dummies, totals and changes of unit do and as
+    columns that are close by accident do not.
+    """
+    design, factor = found.design, found.factor
+    m, rank = factor.n_dependent, factor.rank
+    if m == 0 or (n_rows is not None and rank >= n_rows - (design.remainder is not None)):
+        return True
+
+    combinations, targets = found.coef[:m, factor.basis, 0], found.columns[m:]
+    traces = gram[np.ix_(factor.dependent, targets)] - factor.root[rank : rank + m] @ factor.root[rank + m :].T
+    blur = np.sqrt(design.noise) + factor.rounding * factor.scale
+    of_features = blur[factor.dependent] + abs(combinations) @ blur[factor.basis]
+    of_targets = np.nan_to_num(design.lengths[targets]) + factor.largest * np.array(found.sizes[m:])
+    if (abs(traces) > np.outer(of_features, of_targets)).any():
+        return False
+
+    errors = np.array(found.errors[:m]) + of_features / factor.smallest
+    uncertainties = np.outer(errors, 1 / factor.scale[factor.basis])
+    present = abs(combinations) > uncertainties
+    if design.exponents is not None:
+        to_user = design.exponents[factor.dependent, None] - design.exponents[factor.basis]
+        combinations, uncertainties = np.ldexp([combinations, uncertainties], to_user.clip(-100, 100))
+    return all(map(_is_simple, abs(combinations[present]).tolist(), uncertainties[present].tolist()))
+
+
+def _is_simple(value: float, uncertainty: float) -> bool:
+    relative, ratio = uncertainty / value, max(value, 1 / value)
+    if abs(ratio - round(ratio)) <= relative * ratio <= 1000 * _MAX_UNCERTAINTY:
+        return True
+    gap = abs(ratio - Fraction(ratio).limit_denominator(_MAX_DENOMINATOR))
+    return gap <= relative * ratio <= _MAX_UNCERTAINTY

@@ -1,0 +1,165 @@
+"""What every solver knows about the columns, and the records that solvers take and return.
+
+Solvers work in the units of the main pass (see _data/scaling.py), which for ordinary data are the
+user's own. The scaled norm of coefficients w is |scale * w|, where `scale` holds the columns' lengths.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from .._kernels import residuals
+from .._types import Floats, Indices, Mask
+
+EPS = float(np.finfo(np.float64).eps)
+PROMISE = 1e-10
+# A generous bound on the rounding error of one pass and one factorisation, relative to the
+# lengths of the columns. Sums of many equal terms come nearest to it.
+ROUNDING = 16 * EPS
+# What a stored value may be off by, from the few operations that computed it.
+STORED_ERROR = 2 * EPS
+# A penalty this many powers of two above a column's squares leaves the column no effect on the others.
+_OVERWHELMING = 200
+
+
+@dataclass(slots=True)
+class Options:
+    fit_intercept: bool
+    positive: bool = False
+    standardize: bool = False
+    rcond: float | None = None
+    refine: bool | Literal["auto"] = "auto"
+
+
+class Job(NamedTuple):
+    """One system to solve."""
+
+    alpha: float
+    targets: Indices  # columns of [X y]
+    allowed: Mask | None = None  # the features that may have a coefficient; None for all
+
+
+@dataclass(slots=True)
+class Solution:
+    """The answer to a Job, with a row or entry for each of its targets."""
+
+    coef: Floats
+    intercept: Floats
+    residual_squares: Floats
+    error: float | None  # the worst relative error in the scaled norm, where it can be estimated
+    method: str
+    excess: Indices | int | None = None  # see bounded_penalty
+    n_iter: int | None = None
+    converged: bool = True
+
+
+class Design:
+    """The columns of [X y], centred if there is an intercept."""
+
+    __slots__ = (
+        "_variances",
+        "d",
+        "exponents",
+        "lengths",
+        "noise",
+        "remainder",
+        "shift",
+        "squares",
+        "weight",
+    )
+
+    def __init__(
+        self,
+        d: int,
+        weight: float,
+        means: Floats,
+        centred_squares: Floats,
+        exponents: Indices | None,
+        options: Options,
+    ) -> None:
+        fit_intercept = options.fit_intercept
+        self.d, self.weight, self.exponents = d, weight, exponents
+        mean = means[:, 0].copy()
+        raw_squares = centred_squares + weight * mean * mean
+        # Rows are read as x - shift, and their mean is then `remainder`.
+        self.shift: Floats = mean if fit_intercept else np.zeros(len(mean))
+        self.remainder: Floats | None = means[:, 1].copy() if fit_intercept else None
+        self.squares: Floats = centred_squares if fit_intercept else raw_squares
+        self.lengths: Floats = np.sqrt(self.squares)
+        # The squared length of the rounding in each feature's stored values, and infinite for a
+        # feature that is nothing else. Centring does not shrink it, which is why a column in
+        # Kelvin depends on its Celsius twin.
+        self.noise: Floats = raw_squares[:d] * (STORED_ERROR**2 if options.rcond is None else 0.0)
+        self._variances: Floats | None = None
+        if options.standardize:
+            self._variances = np.where(centred_squares[:d] > self.noise, centred_squares[:d] / weight, 0)
+        self.noise[self.squares[:d] <= self.noise] = np.inf
+
+    def units(self) -> tuple[Floats, Indices]:
+        """(squares, exponents): the norm to penalise or minimise is sum (w 2**exponents)**2 squares."""
+        exponents = np.zeros(self.d, np.intp) if self.exponents is None else -self.exponents[: self.d]
+        if self._variances is None:
+            return np.ones(self.d), exponents
+        varies = self._variances > 0
+        return np.where(varies, self._variances, 1), np.where(varies, 0, exponents)
+
+    def relative_units(self, columns: Indices) -> tuple[Floats, int]:
+        """(units, exponent): for these columns, that norm is |w units| 2**exponent."""
+        squares, exponents = (values[columns] for values in self.units())
+        common = int(exponents.min()) if exponents.size else 0
+        sizes = np.log2(self.lengths[: self.d][columns] / np.sqrt(squares)) - exponents
+        if sizes.size and np.ptp(sizes) > 400:
+            raise ValueError("The columns of X differ in size by more than a factor of 1e120. Rescale them.")
+        return np.ldexp(np.sqrt(squares), exponents - common), common
+
+    def penalty(self, alpha: float) -> tuple[Floats | None, Indices | None]:
+        """The diagonal that ridge adds to the Gram matrix, and its excess."""
+        if alpha == 0:
+            return None, None
+        if self.exponents is None and self._variances is None and alpha < 2.0**100:
+            return np.full(self.d, alpha), None
+        squares, exponents = self.units()
+        return self.bounded_penalty(alpha, squares, exponents, self.squares[: self.d])
+
+    def bounded_penalty(
+        self, alpha: float, factor: Floats, exponent: Indices, beside: Floats
+    ) -> tuple[Floats, Indices]:
+        """Return alpha factor 4**exponent in the solver's units, as (penalty, excess).
+
+        A penalty that overwhelms the squares `beside` it might overflow, or make coefficients
+        underflow. It is divided by 2**excess, and so are the coefficients at the end, since by then
+        they are inversely proportional to it.
+        """
+        fraction, power = math.frexp(alpha)
+        fractions, powers = np.frexp(fraction * factor)
+        powers = powers + power + 2 * exponent - (0 if self.exponents is None else self.exponents[-1])
+        excess = np.maximum(powers - np.frexp(beside)[1] - _OVERWHELMING, 0) * (alpha > 0)
+        return np.ldexp(fractions, powers - excess), excess
+
+    def singular_values(self, features: Floats, columns: Indices) -> Floats:
+        """Those of some features, in the user's units."""
+        if not features.size:
+            return np.empty(0)
+        if self.exponents is None:
+            return np.asarray(scipy.linalg.svdvals(features.T, check_finite=False), dtype=np.float64)
+        exponents = self.exponents[columns] + self.exponents[-1] // 2
+        values = scipy.linalg.svdvals(np.ldexp(features, exponents - exponents.max()).T, check_finite=False)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.ldexp(values, exponents.max()), dtype=np.float64)
+
+    def intercepts(self, coef: Floats, targets: Indices) -> Floats:
+        """The intercepts that put each model through the means."""
+        return residuals.narrow(residuals.widen(coef, targets, self.remainder), targets, self.shift)[1]
+
+
+def worst_ratio(errors: Iterable[float], sizes: Iterable[float]) -> float:
+    """The largest relative error. 0 out of 0 is exact, and NaN is as bad as can be."""
+    worst = 0.0
+    for error, size in zip(errors, sizes, strict=True):
+        if error != 0:
+            worst = max(worst, float(error / size) if size > 0 and error > 0 else math.inf)
+    return worst

@@ -1,0 +1,86 @@
+"""The accuracy ladder: the cheapest of three rungs that keeps the promise.
+
+1. Cholesky of the Gram matrix, from the one pass already made.
+2. Refinement with that factor, in double-double: a cheap pass for each step.
+3. Householder QR as the factor, from one dearer pass, and the same refinement.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._data.source import Reader
+from .._data.sums import Sums
+from .._kernels import residuals
+from .._types import Floats
+from .dependence import confirmed, plausible
+from .design import EPS, PROMISE, ROUNDING, Design, Job, Solution
+from .factor import Factor, cholesky, householder, read_triangle
+from .minimum_norm import shortest
+from .refine import Regressions, refine
+
+# Past this, refinement takes so many passes that QR is cheaper.
+_MAX_CONTRACTION = 0.03
+# Past this error, which features depend on which is itself in doubt.
+_MAX_FIRST_ORDER = 1e-3
+
+
+class Ladder:
+    def __init__(self, design: Design, sums: Sums, reader: Reader | None, goal: float) -> None:
+        """Without a reader there is only the first rung. `goal` is the relative error to refine to."""
+        self.design, self.gram = design, sums.products
+        if design.remainder is None:
+            self.gram = self.gram + sums.weight * np.outer(sums.means[:, 0], sums.means[:, 0])
+        self._reader, self._n_rows, self._goal = reader, sums.n_rows, goal
+        self.rounding = ROUNDING + sums.depth * EPS / 8
+        self._triangle: Floats | None = None
+
+    def climb(self, jobs: Sequence[Job]) -> list[Regressions]:
+        """The best regressions that are worth having for each job. The jobs share their passes."""
+        design, reader, goal = self.design, self._reader, self._goal
+        found = [Regressions(design, cholesky(design, self.gram, job, self.rounding)) for job in jobs]
+        if reader is None:
+            return found
+        short = [i for i, r in enumerate(found) if r.needs_rows(goal)]
+        if not short:
+            return found
+        refine(reader, [found[i] for i in short if found[i].factor.contraction <= _MAX_CONTRACTION], goal)
+
+        short = [
+            i for i in short if not (found[i].n_steps and found[i].worst_error() <= PROMISE and confirmed(found[i]))
+        ]
+        for i in short:
+            found[i] = Regressions(design, self.best_factor(jobs[i]))
+        refine(reader, [found[i] for i in short], goal)
+        return found
+
+    def best_factor(self, job: Job) -> Factor:
+        if self._reader is None:
+            return cholesky(self.design, self.gram, job, self.rounding)
+        if self._triangle is None:
+            self._triangle = read_triangle(self._reader, self.design)
+        return householder(self.design, self._triangle, job)
+
+    def factor_of_features(self) -> Factor:
+        """X's own factor, to report on. Only a small problem is read again for it."""
+        job = Job(0.0, np.empty(0, np.intp))
+        if self._triangle is None:
+            factor = cholesky(self.design, self.gram, job, self.rounding)
+            if self._goal == PROMISE or not (factor.n_dependent or factor.contraction > _MAX_CONTRACTION):
+                return factor
+        return self.best_factor(job)
+
+    def finish(self, found: Regressions) -> Solution:
+        design, factor = self.design, found.factor
+        m = factor.n_dependent
+        if m:
+            coef, error = shortest(found)
+            intercept = design.intercepts(coef, found.columns[m:])
+            if not found.n_steps and (error > _MAX_FIRST_ORDER or not plausible(found, self.gram, self._n_rows)):
+                error = math.inf
+        else:
+            coef, intercept = residuals.narrow(found.coef, found.columns, design.shift)
+            error = found.worst_error()
+        method = f"{factor.method}+refinement" if found.n_steps else factor.method
+        return Solution(coef, intercept, found.residual_squares[m:], error + EPS, method, factor.excess)

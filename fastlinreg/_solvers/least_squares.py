@@ -1,0 +1,209 @@
+"""Ordinary least squares and ridge: the public functions."""
+
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._data.block import Schema
+from .._data.columns import as_floats
+from .._data.entry import open_data
+from .._data.memory import require_memory
+from .._data.moments import Moments
+from .._data.options import flag, non_negative, whole_number
+from .._data.source import Reader
+from .._types import Floats
+from .._warnings import ConvergenceWarning
+from .design import Design, Job, Options
+from .report import Models, in_user_units, stack, warn_if_short
+from .results import Fit, Path
+from .route import Route
+from .routing import blas_policy, routes
+
+
+def ols(
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    positive: bool = False,
+    rcond: float | None = None,
+    refine: bool | Literal["auto"] = "auto",
+) -> Fit:
+    """Minimise sum_i s_i (y_i - w'x_i - b)^2. Where many w do, return the shortest.
+
+    Up to a condition number of 1e10, the coefficients are within 1e-10 of the exact solution.
+    `error_estimate` says how close this fit is, and an `AccuracyWarning` is raised past 1e-6.
+
+    Parameters
+    ----------
+    X, y
+        An n x d array, sparse matrix or table, and n or n x k labels. Or a Source or Moments, alone.
+    sample_weight
+        The weights s, which act as repeats.
+    fit_intercept
+        Whether to fit b. It is outside the norm that "shortest" refers to.
+    positive
+        Allow no negative coefficient.
+    rcond
+        Drop the singular values of the centred, scaled columns below this share of the largest.
+        By default, only what rounding in the stored values could explain is dropped.
+    refine
+        "auto" reads the rows again where the promise needs it, or where that costs next to nothing.
+        True always does. False never does, whatever the accuracy.
+    """
+    if not isinstance(refine, str):
+        refine = flag("refine", refine)
+    elif refine != "auto":
+        raise ValueError(f'refine must be "auto", True or False, not {refine!r}.')
+    options = Options(flag("fit_intercept", fit_intercept), flag("positive", positive), refine=refine)
+    if rcond is not None:
+        options.rcond = non_negative("rcond", rcond)
+        if options.rcond >= 1:
+            raise ValueError(f"rcond must be below 1, not {rcond}: that would drop every direction.")
+        if positive:
+            raise ValueError("rcond cannot be combined with positive=True. Leave one of them out.")
+    return fit_linear(open_data(X, y, sample_weight), 0.0, options)[0]
+
+
+def ridge(
+    X: Any,
+    y: Any = None,
+    *,
+    alpha: ArrayLike = 1.0,
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    positive: bool = False,
+) -> Fit:
+    """Minimise sum_i s_i (y_i - w'x_i - b)^2 + alpha |w|^2, as accurately as `ols`.
+
+    `alpha` is a number, or one for each target. With `standardize`, the penalty applies to the
+    coefficients of features scaled to variance 1 (ddof=0), and `coef` is still in the user's units.
+    The other arguments are those of `ols`.
+    """
+    options = Options(
+        flag("fit_intercept", fit_intercept), flag("positive", positive), flag("standardize", standardize)
+    )
+    alphas = check_alpha(alpha)
+    return fit_linear(_penalisable(open_data(X, y, sample_weight)), alphas, options)[0]
+
+
+def ridge_path(
+    X: Any,
+    y: Any = None,
+    *,
+    alphas: ArrayLike = 100,
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+) -> Path:
+    """`ridge` for many alphas, which share their passes over the rows.
+
+    `alphas` is an array, or a count for a geometric grid: from 100 times the sum of the features'
+    squared lengths, where the coefficients are near 0, down to 1e-6 times the least of them.
+    """
+    options = Options(flag("fit_intercept", fit_intercept), standardize=flag("standardize", standardize))
+    if isinstance(alphas, Real):
+        if not isinstance(alphas, Integral):
+            raise TypeError(f"alphas must be a count or an array. For that one alpha, pass [{alphas}].")
+        count, grid = whole_number("alphas", alphas), None
+    else:
+        grid = np.sort(_alphas("alphas", alphas))[::-1].copy()
+        count = len(grid)
+    data = _penalisable(open_data(X, y, sample_weight))
+    schema = _schema(data)
+    require_memory(3 * count * schema.n_targets * schema.n_features, f"A path of {count:,} alphas", "Use fewer.")
+
+    groups = []
+    for route in routes(data, options):
+        design = route.design
+        grid = _default_grid(design, count) if grid is None else grid
+        targets = np.arange(design.d, len(design.squares))
+        with blas_policy(route):
+            solutions = route.solve([Job(alpha, targets) for alpha in grid.tolist()])
+        groups.append(in_user_units(design, solutions, np.tile(targets, count)))
+    warn_if_short(stack(groups), had_rows=isinstance(data, Reader))
+
+    assert grid is not None
+    coefs = np.concatenate([group.coef.reshape(count, -1, schema.n_features) for group in groups], axis=1)
+    intercepts = np.concatenate([group.intercept.reshape(count, -1) for group in groups], axis=1)
+    target = 0 if schema.y_is_vector else slice(None)
+    return Path(grid, coefs[:, target], intercepts[:, target], schema.feature_names)
+
+
+def fit_linear(
+    data: Reader | Moments, alpha: float | Floats, options: Options, convergence: type[Warning] = ConvergenceWarning
+) -> tuple[Fit, list[Route]]:
+    """Fit checked data. The routes are returned too, for estimators that report more than a Fit does."""
+    schema = _schema(data)
+    if not isinstance(alpha, float) and len(alpha) != schema.n_targets:
+        raise ValueError(f"alpha must be one number, or one for each of {schema.n_targets} targets, not {len(alpha)}.")
+    groups, taken, start = [], [], 0
+    for route in routes(data, options):
+        stop = start + len(route.design.squares) - route.design.d
+        with blas_policy(route):
+            groups.append(_solve(route, alpha if isinstance(alpha, float) else alpha[start:stop]))
+            if start == 0:
+                rank, cond = route.conditioning()
+        taken.append(route)
+        start = stop
+
+    models = stack(groups)
+    n_passes = 0 if isinstance(data, Moments) else data.n_passes
+    warn_if_short(models, had_rows=n_passes > 0 and options.refine is not False, convergence=convergence)
+    coef, intercept, mse, r2, error, method, n_iter, converged = models
+    model = (coef[0], intercept.item(), mse.item(), r2.item()) if schema.y_is_vector else (coef, intercept, mse, r2)
+    return Fit(
+        *model, route.n_rows, schema.feature_names, method, n_passes, rank, cond, error, n_iter, converged
+    ), taken
+
+
+def check_alpha(alpha: Any) -> float | Floats:
+    if isinstance(alpha, Real | str) or alpha is None:
+        return non_negative("alpha", alpha)
+    alphas = _alphas("alpha", alpha)
+    return alphas.item() if len(alphas) == 1 else alphas
+
+
+def _solve(route: Route, alpha: float | Floats) -> Models:
+    design = route.design
+    targets = np.arange(design.d, len(design.squares))
+    if isinstance(alpha, float):
+        return in_user_units(design, route.solve([Job(alpha, targets)]), targets)
+    jobs = [Job(value, targets[alpha == value]) for value in np.unique(alpha).tolist()]
+    solved = np.concatenate([job.targets for job in jobs])
+    return in_user_units(design, route.solve(jobs), solved).take(np.argsort(solved))
+
+
+def _alphas(argument: str, values: Any) -> Floats:
+    alphas = np.atleast_1d(as_floats(argument, values))
+    if alphas.ndim != 1 or not alphas.size:
+        raise ValueError(f"{argument} must be a 1-D array of at least one number, but its shape is {alphas.shape}.")
+    non_negative(argument, alphas.min())
+    return alphas
+
+
+def _default_grid(design: Design, count: int) -> Floats:
+    live = np.isfinite(design.noise)
+    if not live.any():
+        return np.geomspace(1e2, 1e-6, count)
+    units, exponents = design.units()
+    of_weights = 0 if design.exponents is None else design.exponents[-1]
+    logs = np.log2(design.squares[: design.d][live] / units[live]) - 2 * exponents[live] + of_weights
+    ends = np.clip([np.logaddexp2.reduce(logs) + np.log2(1e2), logs.min() + np.log2(1e-6)], -1020, 1020)
+    return np.exp2(np.linspace(ends[0], ends[1], count))
+
+
+def _penalisable(data: Reader | Moments) -> Reader | Moments:
+    if isinstance(data, Moments) and data.n is None:
+        raise ValueError(
+            "Ridge weighs alpha against sums over the rows, so it needs their count. Give from_covariance an n."
+        )
+    return data
+
+
+def _schema(data: Reader | Moments) -> Schema:
+    return data._schema if isinstance(data, Moments) else data.schema

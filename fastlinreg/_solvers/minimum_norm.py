@@ -1,0 +1,87 @@
+"""The shortest of the solutions that dependent features allow.
+
+Each dependent feature is a combination of the basis: a row of T. If u solves the problem on the
+basis alone, so do the coefficients z on the dependent features and u - T'z on the basis, for any z.
+
+"Shortest" is meant in the user's units, where columns may differ in size by many orders. A rounding
+error in T that ties a large column to a small one would then pass for a cheap way to shorten the
+small one's large coefficient. So the zeros of T are made exact, and kept so.
+"""
+
+import numpy as np
+import scipy.linalg
+
+from .._types import Floats, Indices
+from .design import EPS, ROUNDING, worst_ratio
+from .refine import Regressions
+
+_MAX_ENTRY = 2.0
+
+
+def shortest(found: Regressions) -> tuple[Floats, float]:
+    """Return the targets' coefficients, and their worst relative error."""
+    design, factor = found.design, found.factor
+    m = factor.n_dependent
+    basis, dependent = factor.basis.copy(), factor.dependent.copy()
+    tableau = found.coef[:, basis, 0]  # T, and below it u for each target
+    tableau[:m] = _without_noise(found, tableau[:m])
+
+    squares, exponents = design.units()
+    exponents = exponents - (exponents[factor.features].max() + exponents[factor.features].min()) // 2
+    units = np.ldexp(np.sqrt(squares), exponents.clip(-900, 900))
+    with np.errstate(over="ignore", under="ignore"):
+        # With no large entry in T, its normal equations are well conditioned.
+        while abs(t := tableau[:m] * units[basis] / units[dependent, None]).max() > _MAX_ENTRY:
+            _exchange(tableau, basis, dependent, *divmod(int(abs(t).argmax()), len(basis)))
+        z = _share(t, tableau[m:] * units[basis]) / units[dependent]
+
+        coef = np.zeros((len(z), design.d))
+        coef[:, dependent], coef[:, basis] = z, tableau[m:] - z @ tableau[:m]
+
+        # An error in T moves z by that error times the coefficients, both in the user's units.
+        sizes = np.log2(factor.scale[dependent] / units[dependent])[:, None] - np.log2(
+            factor.scale[basis] / units[basis]
+        )
+        gains = np.where(tableau[:m] != 0, np.exp2(2 * sizes.clip(0, 200)), 0)
+        moved = np.linalg.norm(abs(coef[:, basis] * factor.scale[basis]) @ gains.T, axis=1)
+    errors = np.array(found.errors[m:]) + worst_ratio(found.errors[:m], found.sizes[:m]) * moved
+    errors += len(factor.features) ** 0.5 * ROUNDING * np.array(found.sizes[m:])
+    lengths = np.linalg.norm(coef * factor.scale, axis=1)
+    return coef, worst_ratio(errors, np.maximum(lengths, np.array(found.sizes[m:]) / len(factor.features) ** 0.5))
+
+
+def _without_noise(found: Regressions, combinations: Floats) -> Floats:
+    """Zero the entries of T that the data cannot tell from 0, unless together they matter to the fit."""
+    factor = found.factor
+    m, scale = factor.n_dependent, factor.scale[factor.basis]
+    if found.n_steps:
+        inexact = np.sqrt(found.residual_squares[:m])
+    else:
+        noise = np.sqrt(found.design.noise)
+        inexact = noise[factor.dependent] + abs(combinations) @ noise[factor.basis]
+    blur = (inexact + np.array(found.errors[:m]) + EPS**1.5 * np.array(found.sizes[:m]))[:, None]
+    doubtful = abs(combinations) * scale <= blur / factor.smallest
+    effects = np.linalg.norm(np.where(doubtful, combinations, 0) @ factor.root[: factor.rank], axis=1, keepdims=True)
+    return np.where(np.where(effects <= 2 * blur, doubtful, abs(combinations) * scale <= blur), 0, combinations)
+
+
+def _exchange(tableau: Floats, basis: Indices, dependent: Indices, row: int, column: int) -> None:
+    """Swap a dependent feature with one of the basis, in place."""
+    pivot_row, pivot = tableau[row].copy(), tableau[row, column]
+    factors = tableau[:, column] / pivot
+    removed = np.outer(factors, pivot_row)
+    tableau -= removed
+    tableau[abs(tableau) <= 8 * EPS * abs(removed)] = 0
+    tableau[:, column] = factors
+    tableau[row] = -pivot_row / pivot
+    tableau[row, column] = 1 / pivot
+    basis[column], dependent[row] = dependent[row], basis[column]
+
+
+def _share(t: Floats, u: Floats) -> Floats:
+    """For each row of u, the z that minimises |u - t'z|^2 + |z|^2, from the smaller side of t."""
+    small = t if len(t) <= t.shape[1] else t.T
+    factor = scipy.linalg.cho_factor(np.eye(len(small)) + small @ small.T, check_finite=False)
+    if small is t:
+        return np.asarray(scipy.linalg.cho_solve(factor, t @ u.T, check_finite=False).T, dtype=np.float64)
+    return np.asarray((t @ scipy.linalg.cho_solve(factor, u.T, check_finite=False)).T, dtype=np.float64)

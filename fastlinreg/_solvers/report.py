@@ -1,0 +1,93 @@
+"""Turning Solutions into models in the user's units, and warning where they fall short."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Floats, Indices
+from .._warnings import AccuracyWarning, ConvergenceWarning, warn
+from .design import Design, Solution, worst_ratio
+
+_WORTH_A_WARNING = 1e-6
+
+
+class Models(NamedTuple):
+    """Linear models, one to a row, and the worst that can be said of how they were found."""
+
+    coef: Floats
+    intercept: Floats
+    mse: Floats
+    r2: Floats
+    error: float | None
+    method: str
+    n_iter: int | None
+    converged: bool
+
+    def take(self, rows: Indices) -> "Models":
+        return self._replace(coef=self.coef[rows], intercept=self.intercept[rows], mse=self.mse[rows], r2=self.r2[rows])
+
+
+def in_user_units(design: Design, solutions: Sequence[Solution], targets: Indices) -> Models:
+    """`targets` names the column of [X y] for each row of the solutions in turn."""
+    models, start = [], 0
+    for solution in solutions:
+        models.append(_convert(design, solution, targets[start : start + len(solution.coef)]))
+        start += len(solution.coef)
+    return stack(models)
+
+
+def stack(models: Sequence[Models]) -> Models:
+    if len(models) == 1:
+        return models[0]
+    coef, intercept, mse, r2, errors, methods, iterations, converged = zip(*models, strict=True)
+    return Models(
+        np.concatenate(coef),
+        np.concatenate(intercept),
+        np.concatenate(mse),
+        np.concatenate(r2),
+        None if None in errors else max(errors),
+        max(methods, key=lambda method: ("qr" in method, len(method))),  # the highest rung
+        None if None in iterations else max(iterations),
+        all(converged),
+    )
+
+
+def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] = ConvergenceWarning) -> None:
+    if not models.converged:
+        warn(
+            f"{models.method} stopped after {models.n_iter} iterations without converging, so the coefficients may "
+            "be far off. The columns are nearly dependent or very unequal in size: use ridge, or a larger alpha.",
+            convergence,
+        )
+    if models.error is not None and models.error > _WORTH_A_WARNING:
+        size = f"by {models.error:.0e} of their size" if models.error < 1 else "entirely"
+        remedy = (
+            "Drop or combine such columns, or use ridge."
+            if had_rows
+            else "One pass cannot resolve that: fit on the rows or a Source, and leave refinement on."
+        )
+        cause = "the columns are nearly dependent, or explain almost nothing of y"
+        warn(f"The coefficients may be wrong {size}: {cause}. {remedy}", AccuracyWarning)
+
+
+def _convert(design: Design, solution: Solution, targets: Indices) -> Models:
+    coef, intercept, error = solution.coef, solution.intercept, solution.error
+    squares = np.maximum(solution.residual_squares, 0)
+    mse = squares / design.weight
+    pairs = zip(squares.tolist(), design.squares[targets].tolist(), strict=True)
+    r2 = np.array([1 - left / total if total != 0 else 1.0 for left, total in pairs])
+
+    if design.exponents is not None or solution.excess is not None:
+        exponents = np.zeros(len(design.squares), np.intp) if design.exponents is None else design.exponents
+        change = exponents[targets, None] - exponents[: design.d] - (0 if solution.excess is None else solution.excess)
+        with np.errstate(over="ignore", under="ignore"):
+            coef, intercept = np.ldexp(coef, change), np.ldexp(intercept, exponents[targets])
+            mse = np.ldexp(mse, 2 * exponents[targets])
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise ValueError("The coefficients are too large for float64. Rescale X or y.")
+        scale = design.lengths[: design.d]
+        lost = abs((np.ldexp(coef, -change) - solution.coef) * scale).max(axis=1)
+        if worst_ratio(lost, abs(solution.coef * scale).max(axis=1)) > _WORTH_A_WARNING:
+            raise ValueError("The coefficients are too small for float64. Rescale X or y.")
+    return Models(coef, intercept, mse, r2, error, solution.method, solution.n_iter, solution.converged)

@@ -1,0 +1,109 @@
+"""What fits return."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .._types import Floats
+from .predict import predict_linear
+
+_ROWS_SHOWN = 24
+_TARGETS_SHOWN = 5
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Fit:
+    """A fitted linear model. With k targets, `coef` is k x d, and `intercept`, `mse` and `r2` have length k.
+
+    Attributes
+    ----------
+    coef, intercept
+        The model.
+    mse, r2
+        On the training rows, weighted. Without an intercept, `r2` is measured against predicting 0.
+    n_rows, feature_names
+        Of the training data. The names are None unless X was a table.
+    method, n_passes
+        How it was solved, and how often the rows were read.
+    rank, cond
+        Of X with its columns scaled to unit length, and centred if there is an intercept. `cond` is
+        taken over the `rank` largest singular values. Both are None after an iterative solver.
+    error_estimate
+        A cautious estimate of the coefficients' relative error, with each weighted by its column's
+        length; the worst among the targets. None after an iterative solver.
+    n_iter, converged
+        Of an iterative solver. After a direct one they are None and True.
+    """
+
+    __module__ = "fastlinreg"
+
+    coef: Floats
+    intercept: float | Floats
+    mse: float | Floats
+    r2: float | Floats
+    n_rows: int | None
+    feature_names: tuple[str, ...] | None
+    method: str
+    n_passes: int
+    rank: int | None
+    cond: float | None
+    error_estimate: float | None
+    n_iter: int | None
+    converged: bool
+
+    def predict(self, X: Any) -> Floats:
+        """Predict a value, or k, for each row. A table's columns are matched by name.
+
+        A missing value is an error, unless X is a Source: then that row's prediction is NaN.
+        """
+        return predict_linear(X, self.coef, self.intercept, self.feature_names)
+
+    def __repr__(self) -> str:
+        d = self.coef.shape[-1]
+        coef = self.coef.reshape(-1, d)
+        rows = "" if self.n_rows is None else f"{_count(self.n_rows, 'row')}, "
+        targets = f", {_count(len(coef), 'target')}" if self.coef.ndim == 2 else ""
+        lines = [f"Fit by {self.method}: {rows}{_count(d, 'feature')}{targets}"]
+
+        names = [_printable(name) for name in self.feature_names or (f"x{j}" for j in range(d))]
+        table: list[tuple[str, Any]] = [("intercept", self.intercept), *zip(names[:_ROWS_SHOWN], coef.T, strict=False)]
+        if d > _ROWS_SHOWN:
+            table.append((f"... {d - _ROWS_SHOWN:,} more", []))
+        width = max(len(name) for name, _ in table)
+        lines += [f"  {name:<{width}}{_numbers(values)}" for name, values in table]
+        lines += [f"{name:<{width + 2}}{_numbers(values)}" for name, values in [("mse", self.mse), ("r2", self.r2)]]
+
+        if self.n_iter is None:
+            lines.append(f"rank {self.rank}, cond {self.cond:.3g}, error estimate {self.error_estimate:.0e}")
+        else:
+            lines.append(f"{'converged' if self.converged else 'NOT converged'} in {_count(self.n_iter, 'iteration')}")
+        return "\n".join(line.rstrip() for line in lines)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Path:
+    """Models for descending `alphas`: `coefs` is n_alphas x d, or n_alphas x k x d, and `intercepts` matches."""
+
+    __module__ = "fastlinreg"
+
+    alphas: Floats
+    coefs: Floats
+    intercepts: Floats
+    feature_names: tuple[str, ...] | None
+
+    def __repr__(self) -> str:
+        span = f"from {self.alphas[0]:.3g} to {self.alphas[-1]:.3g}"
+        return f"Path of {_count(len(self.alphas), 'alpha')} {span}: {_count(self.coefs.shape[-1], 'feature')}"
+
+
+def _count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def _numbers(values: Any) -> str:
+    values = [values] if isinstance(values, float) else values
+    return "".join(f"{value:14.6g}" for value in values[:_TARGETS_SHOWN]) + " ..." * (len(values) > _TARGETS_SHOWN)
+
+
+def _printable(name: str) -> str:
+    """A column's name must not be able to steer a terminal."""
+    return name if name.isprintable() else repr(name)

@@ -1,0 +1,62 @@
+"""Choosing a route from the shape of the data."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+
+from .._data.blas import blas_threads
+from .._data.cutting import TARGETS_PER_GROUP
+from .._data.moments import Moments
+from .._data.source import MappedReader, Reader
+from .._data.sums import read_sums
+from .._data.threads import thread_count
+from .design import Options
+from .route import Route
+from .tall import Tall
+
+# Up to this many features, wide data takes the tall route too: it costs next to nothing.
+_ALWAYS_TALL = 64
+# Sparse data, and wide data with positive coefficients, use a Gram matrix up to this many features.
+_MAX_GRAM_BY_CHOICE = 2048
+# The BLAS keeps small matrices on one thread anyway. For middling ones its threads gain less than
+# they cost, since they spin for a while afterwards and slow the next pass.
+_SMALL_FOR_BLAS = 32
+_WORTH_BLAS_THREADS = 1000
+
+
+def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
+    """One route for the data, or one for each group of its targets, in order."""
+    if isinstance(data, Moments):
+        if options.refine is True:
+            raise ValueError("refine=True needs the rows, and Moments hold none. Pass the rows, or a Source.")
+        yield Tall(data._schema.n_features, data._sums, None, options)
+        return
+
+    d, k = data.schema.n_features, data.schema.n_targets
+    is_wide = data.n_rows is not None and d > max(data.n_rows, _ALWAYS_TALL)
+    if d > _MAX_GRAM_BY_CHOICE and (data.is_sparse or (is_wide and options.positive)):
+        from .iterative import Iterative  # scipy.sparse and scipy.optimize are slow to import
+
+        yield Iterative(data.collect(), options)
+    elif is_wide and not (data.is_sparse or options.positive):
+        from .wide import Wide
+
+        yield Wide(data.collect(), options)
+    elif k <= (size := max(TARGETS_PER_GROUP, d)):
+        yield Tall(d, read_sums(data), data, options)
+    else:
+        for start in range(0, k, size):
+            group = _with_targets(data, slice(start, start + size))
+            yield Tall(d, read_sums(group), group, options)
+
+
+def blas_policy(route: Route) -> AbstractContextManager[None]:
+    d = route.design.d
+    if d <= _SMALL_FOR_BLAS:
+        return nullcontext()
+    return blas_threads(thread_count() if d >= _WORTH_BLAS_THREADS else 1)
+
+
+def _with_targets(reader: Reader, targets: slice) -> Reader:
+    labels = reader.schema.target_labels[targets]
+    schema = reader.schema._replace(n_targets=len(labels), target_labels=labels)
+    return MappedReader(reader, lambda block: block.with_targets(targets, schema), schema)

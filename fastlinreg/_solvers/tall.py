@@ -1,0 +1,106 @@
+"""The route through the Gram matrix, for data with a modest number of features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._data.source import MappedReader, Reader
+from .._data.sums import Sums, require_weight
+from .._types import Floats
+from .condition import singular_range
+from .design import PROMISE, Design, Job, Options, Solution
+from .factor import Factor
+from .ladder import Ladder
+from .route import Route
+from .spectral import FeatureSpectrum, Metric
+from .truncated import solve_truncated
+
+# Refinement aims beyond the promise where a pass costs next to nothing. The sizes are rows times
+# columns times targets, of which a pass gets through about a thousand in a microsecond.
+_TINY, _SMALL = 2**12, 2**17
+_GOAL_IF_SMALL = 1e-13
+# Exact even in a coefficient a hundred million times smaller than the others.
+_GOAL_IF_TINY = 1e-24
+# From this many alphas, one eigendecomposition is cheaper than a Cholesky factor for each.
+_WORTH_A_SPECTRUM = 8
+# Jobs climb the ladder together while their factors fit in so many numbers.
+_VALUES_IN_FACTORS = 2**21
+
+
+class Tall(Route):
+    sums: Sums
+
+    def __init__(self, d: int, sums: Sums, reader: Reader | None, options: Options) -> None:
+        require_weight(sums.weight)
+        self.sums, self.n_rows, self._options = sums, sums.n_rows, options
+        self.design = Design(d, sums.weight, sums.means, sums.products.diagonal(), sums.exponents, options)
+        if options.refine is False:
+            reader = None
+        elif reader is not None and (exponents := sums.exponents) is not None:
+            reader = MappedReader(reader, lambda block: block.rescaled(exponents), reader.schema)
+        p = len(sums.means)
+        size = 0 if options.refine is True else (sums.n_rows or 0) * p * (p - d)
+        goal = _GOAL_IF_TINY if size <= _TINY else _GOAL_IF_SMALL if size <= _SMALL else PROMISE
+        self._ladder = Ladder(self.design, sums, reader, goal)
+        self._unpenalised: Factor | None = None
+        self._truncation: tuple[int, float] | None = None
+
+    def solve(self, jobs: Sequence[Job]) -> list[Solution]:
+        if len(jobs) == 1 or self._options.positive:
+            return [solution for job in jobs for solution in self._solve_one(job)]
+        ladder, solutions = self._ladder, self._from_spectrum(jobs)
+        rest = [i for i in range(len(jobs)) if i not in solutions]
+        together = max(1, _VALUES_IN_FACTORS // ladder.gram.size)
+        for start in range(0, len(rest), together):
+            group = rest[start : start + together]
+            solutions.update(zip(group, map(ladder.finish, ladder.climb([jobs[i] for i in group])), strict=True))
+        return [solutions[i] for i in range(len(jobs))]
+
+    def conditioning(self) -> tuple[int, float]:
+        if self._truncation is not None:
+            return self._truncation
+        factor = self._factor_of_features()
+        largest, smallest = factor.largest, factor.smallest
+        if factor.n_dependent:
+            square = np.linalg.qr(factor.scaled_features().T, mode="r").T.copy()
+            largest, smallest = singular_range(square, np.arange(factor.rank), np.ones(factor.rank))
+        return factor.rank, largest / smallest
+
+    def singular_values(self) -> Floats:
+        factor = self._factor_of_features()
+        return self.design.singular_values(factor.root[: len(factor.features)].T, factor.features)
+
+    def _solve_one(self, job: Job) -> list[Solution]:
+        ladder, rcond = self._ladder, self._options.rcond
+        (found,) = ladder.climb([job])
+        if job.alpha == 0:
+            self._unpenalised = found.factor
+        if self._options.positive:
+            from .nonnegative import solve_nonnegative  # scipy.optimize is slow to import
+
+            return solve_nonnegative(ladder, job, found.factor)
+        if rcond is not None and self.conditioning()[1] * rcond >= 1:
+            return [self._truncated(job, rcond)]
+        return [ladder.finish(found)]
+
+    def _truncated(self, job: Job, rcond: float) -> Solution:
+        factor = self._ladder.best_factor(job)
+        labels = factor.root[len(factor.features) :].T
+        rounding = factor.rounding * (1 if factor.method == "qr" else 1 / rcond)
+        solution, rank, condition = solve_truncated(
+            self.design, factor.features, factor.scaled_features(), labels, job.targets, rcond, rounding
+        )
+        self._truncation = rank, condition
+        return solution
+
+    def _from_spectrum(self, jobs: Sequence[Job]) -> dict[int, Solution]:
+        """The jobs that one eigendecomposition solves well enough."""
+        if len(jobs) < _WORTH_A_SPECTRUM or self.design.exponents is not None or np.isinf(self.design.noise).all():
+            return {}
+        spectrum = FeatureSpectrum(Metric(self.design), self._ladder.gram, self._ladder.rounding)
+        return {i: solution for i, job in enumerate(jobs) if (solution := spectrum.solve(job)) is not None}
+
+    def _factor_of_features(self) -> Factor:
+        if self._unpenalised is None:
+            self._unpenalised = self._ladder.factor_of_features()
+        return self._unpenalised

@@ -1,0 +1,162 @@
+"""The route for dense data with more features than rows, which works on the n x n side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from .._data.block import Block
+from .._data.memory import require_memory
+from .._data.source import ArrayReader
+from .._kernels import residuals
+from .._types import Floats
+from .centring import centre
+from .design import EPS, PROMISE, ROUNDING, Job, Options, Solution, worst_ratio
+from .factor import dependence_floor
+from .refine import read_residuals
+from .route import Route
+from .row_space import RowSpace
+from .spectral import Metric, RowSpectrum
+from .truncated import solve_truncated
+
+_COPIES_OF_X = 6
+_MAX_STEPS = 10
+# Eigenvalues of X X' below this share of the largest have too few digits to report.
+_RESOLVED = 1e-10
+
+
+class Wide(Route):
+    def __init__(self, rows: Block, options: Options) -> None:
+        n, p = rows.n_rows, rows.schema.n_columns
+        require_memory(_COPIES_OF_X * n * p, f"A fit of {n:,} rows and {p:,} columns", "Use fewer of either.")
+        self.n_rows, self._options = n, options
+        self.design, self._rows, matrix, means, self._roots = centre(rows, options)
+        self._metric = metric = Metric(self.design)
+        matrix -= means
+        matrix *= self._roots[:, None]
+        if options.fit_intercept:
+            matrix = self._reflect(matrix)[1:]
+        self._features, self._labels = matrix[:, metric.columns], matrix[:, self.design.d :].copy()
+        self._features /= metric.units
+        self._truncation: tuple[int, float] | None = None
+
+    def solve(self, jobs: Sequence[Job]) -> list[Solution]:
+        return [self._solve_one(job) for job in jobs]
+
+    def conditioning(self) -> tuple[int, float]:
+        values = self._range[0]
+        return self._truncation or (len(values), float(values[0] / values[-1]) if len(values) else 1.0)
+
+    def singular_values(self) -> Floats:
+        rank = self.conditioning()[0]
+        return self.design.singular_values(self._features * self._metric.units, self._metric.columns)[:rank]
+
+    def _solve_one(self, job: Job) -> Solution:
+        design, metric, rcond = self.design, self._metric, self._options.rcond
+        if not self._features.size:
+            coef = np.zeros((len(job.targets), design.d))
+            return Solution(coef, design.intercepts(coef, job.targets), design.squares[job.targets], EPS, "eigen")
+        if rcond is not None and self.conditioning()[1] * rcond >= 1:
+            scaled = self._features / metric.lengths
+            solution, rank, condition = solve_truncated(
+                design, metric.columns, scaled, self._labels, job.targets, rcond, ROUNDING
+            )
+            self._truncation = rank, condition
+            return solution
+        if self._options.refine is not True and (job.alpha > 0 or self._range[1] is None):
+            if (solved := self._spectrum.solve(job)) is not None:
+                return solved
+        return self._from_row_space(job)
+
+    def _reflect(self, columns: Floats) -> Floats:
+        """Swap the direction of the weights' roots, which centring has emptied, with the first row's."""
+        mirror = self._roots / np.linalg.norm(self._roots)
+        mirror[0] += 1
+        columns -= np.outer(mirror @ columns, mirror / mirror[0]).T
+        return columns
+
+    @cached_property
+    def _spectrum(self) -> RowSpectrum:
+        return RowSpectrum(self._metric, self._features, self._labels, ROUNDING)
+
+    @cached_property
+    def _range(self) -> tuple[Floats, Floats | None]:
+        """The scaled features' non-zero singular values, and their range if that is not everything."""
+        if not self._features.size:
+            return np.empty(0), None
+        design, columns = self.design, self._metric.columns
+        scaled = self._features / self._metric.lengths
+        noise = np.sqrt(design.noise[columns] / design.squares[columns] + dependence_floor(design))
+        squares = scipy.linalg.eigvalsh(scaled @ scaled.T, check_finite=False)[::-1]
+        if squares[-1] > max(_RESOLVED * squares[0], noise @ noise):
+            return np.sqrt(squares), None
+
+        # In units of each column's noise, the noise alone has singular values below this.
+        left, values, _ = np.linalg.svd(np.linalg.qr((scaled / noise).T, mode="r").T, full_matrices=False)
+        rank = max(1, int((values > np.sqrt(max(1, len(columns) / len(scaled)))).sum()))
+        if rank == len(scaled):
+            return scipy.linalg.svdvals(scaled.T, check_finite=False), None
+        return scipy.linalg.svdvals(scaled.T @ left[:, :rank], check_finite=False), left[:, :rank]
+
+    @cached_property
+    def _row_space(self) -> RowSpace:
+        return RowSpace(self._in_range(self._features))
+
+    def _in_range(self, columns: Floats) -> Floats:
+        basis = self._range[1]
+        return columns if basis is None else basis.T @ columns
+
+    def _from_row_space(self, job: Job) -> Solution:
+        design, metric, space = self.design, self._metric, self._row_space
+        alpha, excess = metric.penalty(job.alpha)
+        labels = self._labels[:, job.targets - design.d]
+        plain, factor = space.solve(self._in_range(labels), alpha)
+        coef = residuals.widen(metric.spread(plain), job.targets, design.remainder)
+        if self._options.refine is False:
+            squares = ((labels - self._features @ plain.T) ** 2).sum(axis=0)
+            condition = self.conditioning()[1] * metric.lengths.max() / metric.lengths.min()
+            error, method = ROUNDING * condition * (1 if self._range[1] is None else condition), "qr"
+        else:
+            squares, error = self._refine(job, coef, factor, alpha)
+            method = "qr+refinement"
+        return Solution(*residuals.narrow(coef, job.targets, design.shift), squares, error + EPS, method, excess)
+
+    def _refine(self, job: Job, coef: Floats, factor: Floats, alpha: float) -> tuple[Floats, float]:
+        """Correct `coef` in place. Return the residual sums of squares and the relative error."""
+        design, metric, space = self.design, self._metric, self._row_space
+        columns, reader, error = metric.columns, ArrayReader(self._rows), np.inf
+        penalty = alpha * metric.diagonal if alpha else None
+        for _ in range(_MAX_STEPS):
+            sums = read_residuals(reader, design, job.targets, coef)
+            gradients = residuals.gradient(sums, coef, penalty, design.remainder)
+            steps = metric.spread(space.step(factor, gradients[:, columns] / metric.units))
+            squares = residuals.advance(coef, steps, gradients, sums, penalty, design.remainder, design.weight)
+
+            strays = metric.spread(space.outside(self._beyond_rows(coef)[:, columns] / metric.units))
+            coef[:] = residuals.add(coef, residuals.widen(strays, job.targets, None))
+
+            scale = design.lengths[: design.d]
+            sizes = np.linalg.norm(coef[:, :-1, 0] * scale, axis=1)
+            previous, error = error, worst_ratio(np.linalg.norm((abs(steps) + abs(strays)) * scale, axis=1), sizes)
+            if error <= PROMISE / 100 or (error > previous / 2 and error <= PROMISE):
+                break
+        return squares, error + ROUNDING + (EPS * self.conditioning()[1]) ** 2
+
+    def _beyond_rows(self, coef: Floats) -> Floats:
+        """X'a - w, for the a that makes it small, from double-double sums.
+
+        The factor's span is tilted from the rows' by its rounding. The exact solution is a
+        combination of the rows, so this shows the part of w that the tilt has put outside them.
+        """
+        design, metric, basis = self.design, self._metric, self._range[1]
+        dual = self._row_space.combination(coef[:, metric.columns, 0] * metric.units)
+        dual = dual if basis is None else basis @ dual
+        if self._options.fit_intercept:
+            dual = self._reflect(np.vstack([np.zeros(len(coef)), dual]))
+        # With a as the labels and no model, the refinement pass sums X'a.
+        rows = replace(self._rows, y=(dual / self._roots[:, None],))
+        shift = np.append(design.shift[: design.d], np.zeros(len(coef)))
+        sums = residuals.measure(rows.table(), shift, design.d + np.arange(len(coef)), np.zeros_like(coef))
+        return residuals.gradient(sums, coef, metric.diagonal, design.remainder)
