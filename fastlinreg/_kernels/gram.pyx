@@ -8,15 +8,10 @@ cimport numpy as cnp
 from libc.string cimport memset
 
 from .simd cimport FLR_MAX_LANES
-from .support cimport accumulate, doubles, zeros
+from .support cimport FE_UNDERFLOW, accumulate, doubles, feclearexcept, fetestexcept, line_start, zeros
 from .table cimport Table
 
 cnp.import_array()
-
-cdef extern from "<fenv.h>" nogil:
-    int FE_UNDERFLOW
-    int feclearexcept(int)
-    int fetestexcept(int)
 
 # Columns and weights of this size, or its inverse, leave room for every later square and product.
 SAFE_EXPONENT = 100
@@ -39,7 +34,7 @@ def summarise(Table table):
     cdef Py_ssize_t ld = ((p // FLR_MAX_LANES + 1) | 1) * FLR_MAX_LANES
     cdef cnp.ndarray work = zeros((ld + 2) * ld), means = zeros(p, 2), products = zeros(p, p)
     cdef double *shift = doubles(work)
-    cdef double *raw = shift + ld + (-<size_t> shift % 64) // sizeof(double)
+    cdef double *raw = line_start(shift + ld)
     cdef double *mean = doubles(means)
     cdef double *centred = doubles(products)
     cdef int sweep, status

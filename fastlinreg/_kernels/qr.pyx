@@ -4,16 +4,17 @@ Triangles are stored transposed: LAPACK's upper triangle is NumPy's lower one.
 """
 
 cimport numpy as cnp
-from libc.math cimport sqrt
 from scipy.linalg.cython_lapack cimport dtpqrt
 
-from .support cimport doubles, zeros
+from .simd cimport FLR_PACK_ROWS
+from .support cimport doubles, line_start, zeros
 from .table cimport Table
 
 cnp.import_array()
 
 cdef enum:
-    CHUNK_ROWS = 248  # a chunk stays in cache, and its columns in different cache sets
+    CHUNK_ROWS = 2 * FLR_PACK_ROWS
+    STRIDE = CHUNK_ROWS + 8  # the spare line keeps the columns in different cache sets
     MAX_PANEL = 32
 
 
@@ -25,26 +26,16 @@ cdef void absorb(double *triangle, int p, double *rows, int n, int ld, int n_tri
 
 def triangle(Table table, shift):
     """Return R' for the rows sqrt(weight) [1, table - shift]."""
-    cdef Py_ssize_t p = table.n_columns + 1, start = 0, n, i, j
-    cdef cnp.ndarray result = zeros(p, p), space = zeros(p * (CHUNK_ROWS + 2 * MAX_PANEL))
+    cdef Py_ssize_t p = table.n_columns + 1, start = 0, n
+    cdef cnp.ndarray result = zeros(p, p), space = zeros((p + 1) * (STRIDE + 2 * MAX_PANEL))
     cdef const double *by = doubles(shift)
     cdef double *r = doubles(result)
-    cdef double *roots = doubles(space)
-    cdef double *column
+    cdef double *rows = line_start(doubles(space))
     with nogil:
         while start < table.n_rows:
             n = min(<Py_ssize_t> CHUNK_ROWS, table.n_rows - start)
-            for i in range(n):
-                roots[i] = 1
-            table.copy_weights(start, n, roots)
-            for i in range(n):
-                roots[i] = sqrt(roots[i])
-            table.copy_rows(start, n, roots + CHUNK_ROWS, CHUNK_ROWS)
-            for j in range(1, p):
-                column = roots + j * CHUNK_ROWS
-                for i in range(n):
-                    column[i] = (column[i] - by[j - 1]) * roots[i]
-            absorb(r, p, roots, n, CHUNK_ROWS, 0, roots + p * CHUNK_ROWS)
+            table.pack(start, n, by, rows, rows + STRIDE, STRIDE)
+            absorb(r, p, rows, n, STRIDE, 0, rows + p * STRIDE)
             start += n
     return result
 

@@ -1,6 +1,6 @@
 cdef extern from "kernels.h" nogil:
     enum:
-        FLR_F64, FLR_F32, FLR_I64, FLR_I32, FLR_I16, FLR_I8, FLR_U8, FLR_MAX_LANES
+        FLR_F64, FLR_F32, FLR_I64, FLR_I32, FLR_I16, FLR_I8, FLR_U8, FLR_MAX_LANES, FLR_PACK_ROWS
 
     ctypedef struct flr_column:
         const char *data
@@ -28,9 +28,13 @@ cdef extern from "kernels.h" nogil:
 
     ctypedef struct flr_kernels:
         const char *name
+        Py_ssize_t blas_columns
         int (*gram)(const flr_table *, const double *, double *, Py_ssize_t) noexcept nogil
         int (*dense_residuals)(const flr_table *, const flr_models *) noexcept nogil
         int (*sparse_residuals)(const flr_csr *, const flr_models *) noexcept nogil
+        void (*pack)(
+            const flr_table *, Py_ssize_t, Py_ssize_t, const double *, double *, double *, Py_ssize_t
+        ) noexcept nogil
         const double *(*read)(const flr_column *, Py_ssize_t, Py_ssize_t, double *) noexcept nogil
 
     const flr_kernels *flr_supported(int i)

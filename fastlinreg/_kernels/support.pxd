@@ -5,6 +5,13 @@ cimport numpy as cnp
 from libc.math cimport fma
 
 
+cdef extern from "<fenv.h>" nogil:
+    int FE_UNDERFLOW
+    int feclearexcept(int)
+    int feraiseexcept(int)
+    int fetestexcept(int)
+
+
 cdef inline void *contents(cnp.ndarray array, int kind) except NULL:
     if cnp.PyArray_TYPE(array) != kind or not cnp.PyArray_ISCARRAY_RO(array):
         raise TypeError(f"a kernel was given a strided, misaligned or {array.dtype} array")
@@ -22,6 +29,11 @@ cdef inline Py_ssize_t *indices(cnp.ndarray array) except NULL:
 cdef inline cnp.ndarray zeros(cnp.npy_intp a, cnp.npy_intp b=-1, cnp.npy_intp c=-1):
     cdef cnp.npy_intp[3] shape = [a, b, c]
     return cnp.PyArray_ZEROS(1 + (b >= 0) + (c >= 0), shape, cnp.NPY_DOUBLE, 0)
+
+
+cdef inline double *line_start(double *address) noexcept nogil:
+    """The next start of a cache line: up to 7 doubles on."""
+    return address + (-<size_t> address % 64) // sizeof(double)
 
 
 cdef inline void accumulate(double *total, double high, double low) noexcept nogil:

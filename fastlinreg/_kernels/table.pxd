@@ -10,7 +10,9 @@ cdef class Table:
     cdef void guess_centre(self, double *shift) noexcept nogil
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil
     cdef int residuals(self, const flr_models *models) noexcept nogil
-    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t n, double *out, Py_ssize_t ld) noexcept nogil
+    cdef void pack(
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+    ) noexcept nogil
     cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil
     cdef void hash_rows(self, Py_ssize_t start, Py_ssize_t n, uint64_t *hashes) noexcept nogil
 
@@ -20,6 +22,7 @@ cdef class DenseTable(Table):
     cdef flr_column *columns
 
     cdef double value(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
+    cdef int gram_by_blas(self, const double *shift, double *out, int ld) noexcept nogil
 
 
 cdef class SparseTable(Table):

@@ -1,20 +1,28 @@
 """A weighted block of rows [X y], dense or sparse, as the loops see it. Nothing is copied."""
 
 cimport numpy as cnp
-from libc.math cimport NAN
+from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memmove
+from scipy.linalg.cython_blas cimport dsyrk
 
-from .simd cimport FLR_F32, FLR_F64, FLR_I8, FLR_I16, FLR_I32, FLR_I64, FLR_U8, flr_column, flr_models, kernels
-from .support cimport doubles, indices
+from .simd cimport (
+    FLR_F32, FLR_F64, FLR_I8, FLR_I16, FLR_I32, FLR_I64, FLR_PACK_ROWS, FLR_U8, flr_column, flr_csr, flr_models,
+    kernels,
+)
+from .support cimport FE_UNDERFLOW, doubles, feraiseexcept, indices, line_start
 
 import numpy as np
 
 cnp.import_array()
 
+cdef extern from "sparse_gram.h" nogil:
+    int flr_sparse_gram(const flr_csr *rows, const double *shift, double *out, Py_ssize_t ld)
+
 cdef enum:
     HASH_ROWS = 128
+    BLAS_ROWS = 3 * FLR_PACK_ROWS
 
 cdef dict TYPE_CODES = {
     np.dtype(name): code
@@ -38,8 +46,10 @@ cdef class Table:
     cdef int residuals(self, const flr_models *models) noexcept nogil:
         """Fill in models.sums."""
 
-    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t n, double *out, Py_ssize_t ld) noexcept nogil:
-        """Write n rows as doubles, column by column."""
+    cdef void pack(
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+    ) noexcept nogil:
+        """As flr_kernels.pack."""
 
     cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
         """Write n weights, if there are any."""
@@ -126,19 +136,43 @@ cdef class DenseTable(Table):
             shift[j] = median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]))
 
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
+        if self.n_columns >= kernels().blas_columns:
+            return self.gram_by_blas(shift, out, ld)
         return kernels().gram(&self.view, shift, out, ld)
+
+    cdef int gram_by_blas(self, const double *shift, double *out, int ld) noexcept nogil:
+        cdef int p = self.n_columns + 1, stride = BLAS_ROWS + 8, n
+        cdef Py_ssize_t start = 0, i, j
+        cdef double one = 1
+        cdef double *space = <double *> calloc(p + 1, stride * sizeof(double))
+        cdef double *packed = line_start(space)
+        if not space:
+            return -1
+        while start < self.n_rows:
+            n = min(<Py_ssize_t> BLAS_ROWS, self.n_rows - start)
+            self.pack(start, n, shift, packed + self.n_columns * stride, packed, stride)
+            dsyrk(b"U", b"T", &p, &n, &one, packed, &stride, &one, out, &ld)
+            # The BLAS's own threads keep their floating-point flags to themselves.
+            for j in range(self.n_columns):
+                if out[j * ld + j] == 0:
+                    for i in range(n):
+                        if packed[j * stride + i] != 0:
+                            feraiseexcept(FE_UNDERFLOW)
+            start += n
+        free(space)
+        return 0
 
     cdef int residuals(self, const flr_models *models) noexcept nogil:
         return kernels().dense_residuals(&self.view, models)
 
-    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t n, double *out, Py_ssize_t ld) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(self.n_columns):
-            copy_column(&self.columns[j], start, n, out + j * ld)
+    cdef void pack(
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+    ) noexcept nogil:
+        kernels().pack(&self.view, start, n, shift, roots, out, ld)
 
     cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
         if self.view.weight:
-            copy_column(self.view.weight, start, n, out)
+            memmove(out, kernels().read(self.view.weight, start, n, out), n * sizeof(double))
 
     cdef void hash_rows(self, Py_ssize_t start, Py_ssize_t n, uint64_t *hashes) noexcept nogil:
         cdef double[HASH_ROWS] scratch
@@ -148,12 +182,6 @@ cdef class DenseTable(Table):
             values = kernels().read(&self.columns[j], start, n, scratch)
             for i in range(n):
                 hashes[i] += hash_value(values[i], j)
-
-
-cdef inline void copy_column(const flr_column *column, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
-    cdef const double *values = kernels().read(column, start, n, out)
-    if values != out:
-        memmove(out, values, n * sizeof(double))
 
 
 cdef class SparseTable(Table):
@@ -186,29 +214,24 @@ cdef class SparseTable(Table):
         free(counts)
 
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
-        cdef Py_ssize_t p = self.n_columns + 1, i, j
-        cdef double *sums = <double *> calloc(p * (p + 1) + p, sizeof(double))
-        cdef Py_ssize_t *columns = <Py_ssize_t *> calloc(2 * p, sizeof(Py_ssize_t))
-        cdef bint allocated = sums and columns
-        if allocated:
-            add_outer_products(&self.view, shift, sums, sums + p * (p + 1), columns, columns + p)
-            for i in range(p):
-                for j in range(i + 1):
-                    out[i * ld + j] += sums[i * (i + 1) + 2 * j] + sums[i * (i + 1) + 2 * j + 1]
-        free(sums)
-        free(columns)
-        return 0 if allocated else -1
+        return flr_sparse_gram(&self.view, shift, out, ld)
 
     cdef int residuals(self, const flr_models *models) noexcept nogil:
         return kernels().sparse_residuals(&self.view, models)
 
-    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t n, double *out, Py_ssize_t ld) noexcept nogil:
+    cdef void pack(
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+    ) noexcept nogil:
         cdef Py_ssize_t i, j, at
+        for i in range(n):
+            roots[i] = sqrt(self.view.weight[start + i]) if self.view.weight else 1
         for j in range(self.n_columns):
-            memset(out + j * ld, 0, n * sizeof(double))
+            for i in range(n):
+                out[j * ld + i] = -shift[j] * roots[i]
         for i in range(n):
             for at in range(self.view.row_starts[start + i], self.view.row_starts[start + i + 1]):
-                out[self.view.indices[at] * ld + i] = self.view.values[at]
+                j = self.view.indices[at]
+                out[j * ld + i] = (self.view.values[at] - shift[j]) * roots[i]
 
     cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
         if self.view.weight:
@@ -219,45 +242,3 @@ cdef class SparseTable(Table):
         for i in range(n):
             for at in range(self.view.row_starts[start + i], self.view.row_starts[start + i + 1]):
                 hashes[i] += hash_value(self.view.values[at], self.view.indices[at])
-
-
-cdef void add_outer_products(
-    const flr_csr *rows, const double *shift, double *sums, double *values, Py_ssize_t *columns, Py_ssize_t *shifted
-) noexcept nogil:
-    """Sum the outer products of the rows [x - shift, 1] into a packed lower triangle.
-
-    Each sum is a pair, the total and its rounding errors: a plain sum of many equal terms would
-    drift. Entries of a row are in order of column; the last three arguments are work space.
-    """
-    cdef Py_ssize_t n_shifted = 0, n, i, j, a, b, at, end
-    cdef double weight, factor, term, total
-    cdef double *line
-    cdef double *entry
-    for j in range(rows.n_columns + 1):
-        if j == rows.n_columns or shift[j] != 0:
-            shifted[n_shifted] = j
-            n_shifted += 1
-
-    for i in range(rows.n_rows):
-        n, at, end = 0, rows.row_starts[i], rows.row_starts[i + 1]
-        for a in range(n_shifted):
-            j = shifted[a]
-            while at < end and rows.indices[at] < j:
-                columns[n], values[n] = rows.indices[at], rows.values[at]
-                n, at = n + 1, at + 1
-            columns[n], values[n] = j, 1 if j == rows.n_columns else -shift[j]
-            if at < end and rows.indices[at] == j:
-                values[n] += rows.values[at]
-                at += 1
-            n += 1
-
-        weight = rows.weight[i] if rows.weight else 1
-        if weight < 0:
-            weight = NAN  # as the dense kernel's square root gives
-        for a in range(n):
-            factor, line = weight * values[a], sums + columns[a] * (columns[a] + 1)
-            for b in range(a + 1):
-                entry, term = line + 2 * columns[b], factor * values[b]
-                total = entry[0] + term
-                entry[1] += term - (total - entry[0])
-                entry[0] = total

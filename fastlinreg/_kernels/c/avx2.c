@@ -13,10 +13,9 @@
 #endif
 
 #define LANES 4
-#include "gram.h"
-#include "residuals.h"
+#include "loops.h"
 
-const flr_kernels flr_avx2 = {"avx2", gram, dense_residuals, sparse_residuals, read_column};
+const flr_kernels flr_avx2 = KERNELS("avx2", NEVER);
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -13,10 +13,9 @@
 #endif
 
 #define LANES 8
-#include "gram.h"
-#include "residuals.h"
+#include "loops.h"
 
-const flr_kernels flr_avx512 = {"avx512", gram, dense_residuals, sparse_residuals, read_column};
+const flr_kernels flr_avx512 = KERNELS("avx512", NEVER);
 
 #ifdef __clang__
 #pragma clang attribute pop

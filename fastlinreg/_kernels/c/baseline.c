@@ -6,7 +6,6 @@
 #else
 #define LANES 1
 #endif
-#include "gram.h"
-#include "residuals.h"
+#include "loops.h"
 
-const flr_kernels flr_baseline = {"baseline", gram, dense_residuals, sparse_residuals, read_column};
+const flr_kernels flr_baseline = KERNELS("baseline", 40);

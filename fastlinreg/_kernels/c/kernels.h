@@ -41,19 +41,25 @@ typedef struct {
     double *sums;            /* [n_models][n_features + 2][2]: sum s r (x_j - shift_j), s r, s r^2 */
 } flr_models;
 
-/* The loops for one instruction set. Each returns 0, or -1 when out of memory. */
+/* The loops for one instruction set. Those with a result return -1 when out of memory. */
 typedef struct {
     const char *name;
+    ptrdiff_t blas_columns; /* from this width, the BLAS's syrk is faster than `gram` */
     /* Add Z'Z to the lower triangle of `out`, where Z = sqrt(weight) [table - shift, 1].
      * `ld` is at least n_columns + 1, and a multiple of FLR_MAX_LANES. */
     int (*gram)(const flr_table *, const double *shift, double *out, ptrdiff_t ld);
     int (*dense_residuals)(const flr_table *, const flr_models *);
     int (*sparse_residuals)(const flr_csr *, const flr_models *);
+    /* Write rows [start, start + n) of that Z column by column: its last to `roots`, the others to
+     * `out`, `ld` apart. Each column starts on a cache line, with room for a multiple of FLR_PACK_ROWS. */
+    void (*pack)(const flr_table *, ptrdiff_t start, ptrdiff_t n, const double *shift, double *roots, double *out,
+                 ptrdiff_t ld);
     /* Rows [start, start + n) of a column as contiguous doubles: in place, or else in `scratch`. */
     const double *(*read)(const flr_column *, ptrdiff_t start, ptrdiff_t n, double *scratch);
 } flr_kernels;
 
 #define FLR_MAX_LANES 8
+#define FLR_PACK_ROWS 128
 
 /* The i-th best instruction set that this CPU runs, or NULL after the last. */
 const flr_kernels *flr_supported(int i);

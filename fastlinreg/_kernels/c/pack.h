@@ -1,116 +1,153 @@
-/* Packing: the one place that deals with layout, type, shift and weights.
+/* Packing: the one place that deals with layout, shift and weights.
  *
- * A chunk of rows becomes panels of LANES columns each. A panel is an array of vectors, one for
- * each row, so the loops that follow see one format and read it in sequence. */
+ * A chunk of rows is copied into cache as (value - shift) * scale, in one of two formats, so that
+ * the loops that follow read whole, aligned vectors in sequence. `scale` has an entry for each row.
+ * It is NULL or not at compile time, so unweighted rows pay for no multiplication. */
 #ifndef FLR_PACK_H
 #define FLR_PACK_H
 
-#include "kernels.h"
-#include "vector.h"
+#include "prefetch.h"
+#include "read.h"
 
-#define MAX_CHUNK_ROWS 256
+/* ---- Columns: the lanes of a vector are consecutive rows. ---- */
 
-#define CONVERT(type, step)                                   \
-    for (ptrdiff_t i = 0; i < n; i++) {                       \
-        type value;                                           \
-        memcpy(&value, from + i * (step), sizeof value);      \
-        scratch[i] = (double)value;                           \
+#define COLUMN_VECTORS 16
+#define COLUMN_ROWS (COLUMN_VECTORS * LANES)
+/* The spare line keeps the columns from falling into the same cache sets. */
+typedef vec packed_column[COLUMN_VECTORS + CACHE_LINE / sizeof(vec)];
+#define COLUMN_STRIDE ((ptrdiff_t)(sizeof(packed_column) / sizeof(vec)))
+
+#define SCALED_ROWS(x, v) (scale ? (x) * scale[v] : (x))
+
+/* Read along the rows, and transpose a square at a time. */
+INLINE void transpose_into_columns(const flr_column *first, const int type, const int adjacent, ptrdiff_t start,
+                                   const double *shifts, const vec *scale, vec *restrict out, ptrdiff_t ld,
+                                   prefetcher *ahead) {
+    const vec shift = load_doubles(shifts, adjacent);
+    const ptrdiff_t stride = first->stride;
+    const char *from = first->data + start * stride;
+    for (ptrdiff_t v = 0; v < COLUMN_VECTORS; v++) {
+        vec square[LANES];
+        if (v % (COLUMN_VECTORS / LANES) == 0) prefetch_some(ahead);
+        UNROLL for (int i = 0; i < LANES; i++, from += stride) square[i] = load_row(from, type, adjacent) - shift;
+        transpose(square);
+        UNROLL for (int j = 0; j < LANES; j++)
+            if (j < adjacent) out[j * ld + v] = SCALED_ROWS(square[j], v);
     }
-/* The first branch has a constant step, so it vectorises. */
-#define CONVERT_ANY_STRIDE(type)                              \
-    if (stride == sizeof(type)) CONVERT(type, sizeof(type))   \
-    else CONVERT(type, stride)                                \
-    break;
-
-static const double *read_column(const flr_column *column, ptrdiff_t start, ptrdiff_t n,
-                               double *restrict scratch) {
-    const ptrdiff_t stride = column->stride;
-    const char *from = column->data + start * stride;
-    switch (column->type) {
-    case FLR_F64:
-        if (stride == sizeof(double) && (uintptr_t)from % sizeof(double) == 0) return (const double *)from;
-        CONVERT_ANY_STRIDE(double)
-    case FLR_F32: CONVERT_ANY_STRIDE(float)
-    case FLR_I64: CONVERT_ANY_STRIDE(int64_t)
-    case FLR_I32: CONVERT_ANY_STRIDE(int32_t)
-    case FLR_I16: CONVERT_ANY_STRIDE(int16_t)
-    case FLR_I8: CONVERT_ANY_STRIDE(int8_t)
-    case FLR_U8: CONVERT_ANY_STRIDE(uint8_t)
-    }
-    return scratch;
 }
 
-/* How many of these columns, from the first, are floats that lie side by side in each row. */
-INLINE int count_adjacent(const flr_column *columns, int n) {
-    if (n < 2 || columns->type > FLR_F32) return 0;
-    const intptr_t size = columns->type == FLR_F64 ? sizeof(double) : sizeof(float);
-    int count = 1;
-    while (count < n && columns[count].type == columns->type && columns[count].stride == columns->stride &&
-           (intptr_t)columns[count].data == (intptr_t)columns->data + count * size)
-        count++;
-    return count > 1 ? count : 0;
+/* Column j starts at out[j * ld], and is zero past `n_rows`. This prefetches about once a column. */
+INLINE void pack_columns(const flr_table *table, ptrdiff_t start, int n_rows, const double *shift, const vec *scale,
+                         vec *out, ptrdiff_t ld, prefetcher *ahead) {
+    for (ptrdiff_t j = 0; j < table->n_columns;) {
+        const flr_column *column = &table->columns[j];
+        const int adjacent = n_rows < COLUMN_ROWS ? 0 : count_adjacent(column, (int)MIN(LANES, table->n_columns - j));
+        if (adjacent > LANES / 4) {
+            vec *to = out + j * ld;
+            if (column->type == FLR_F32)
+                transpose_into_columns(column, FLR_F32, adjacent, start, shift + j, scale, to, ld, ahead);
+            else if (adjacent == LANES)
+                transpose_into_columns(column, FLR_F64, LANES, start, shift + j, scale, to, ld, ahead);
+            else
+                transpose_into_columns(column, FLR_F64, adjacent, start, shift + j, scale, to, ld, ahead);
+            j += adjacent;
+            continue;
+        }
+        prefetch_some(ahead);
+        double *packed = (double *)(out + j * ld);
+        const double *values = read_column(column, start, n_rows, packed), by = shift[j];
+        if (n_rows < COLUMN_ROWS) {
+            values = memmove(packed, values, n_rows * sizeof(double));
+            for (int i = n_rows; i < COLUMN_ROWS; i++) packed[i] = by;
+        }
+        UNROLL for (ptrdiff_t v = 0; v < COLUMN_VECTORS; v++) out[j * ld + v] = SCALED_ROWS(load(values + v * LANES) - by, v);
+        j++;
+    }
 }
 
-/* `scale` is NULL or not at compile time, so unweighted rows pay for no multiplication. */
-#define SCALED(x, row) (scale ? (x) * scale[row] : (x))
+/* The same, weighted. `roots` receives the column of ones: the roots of the weights. */
+INLINE void pack_weighted_columns(const flr_table *table, ptrdiff_t start, int n_rows, const double *shift, vec *roots,
+                                  vec *out, ptrdiff_t ld, prefetcher *ahead) {
+    for (int v = 0; v < COLUMN_VECTORS; v++) roots[v] = splat(1);
+    for (int i = n_rows; i < COLUMN_ROWS; i++) ((double *)roots)[i] = 0;
+    if (table->weight) {
+        read_roots(table->weight, start, n_rows, (double *)roots);
+        pack_columns(table, start, n_rows, shift, roots, out, ld, ahead);
+    } else {
+        pack_columns(table, start, n_rows, shift, NULL, out, ld, ahead);
+    }
+}
+
+static void pack_for_blas(const flr_table *table, ptrdiff_t start, ptrdiff_t n_rows, const double *shift, double *roots,
+                          double *out, ptrdiff_t ld) {
+    prefetcher idle = {0};
+    for (ptrdiff_t i = 0; i < n_rows; i += COLUMN_ROWS)
+        pack_weighted_columns(table, start + i, (int)MIN(COLUMN_ROWS, n_rows - i), shift, (vec *)(roots + i),
+                              (vec *)(out + i), ld / LANES, &idle);
+}
+
+/* ---- Panels: the lanes of a vector are consecutive columns, and a panel has a vector for each row. ---- */
+
+#define PANEL_ROWS 128
+typedef vec packed_panel[PANEL_ROWS + CACHE_LINE / sizeof(vec)];
+
+#define SCALED_ROW(x, i) (scale ? (x) * scale[i] : (x))
 
 /* One vector load a row for the first `adjacent` columns; the few others go in one by one. */
-INLINE void pack_by_rows(const flr_column *columns, int n_columns, int adjacent, ptrdiff_t start, int n_rows,
-                         const double *shifts, const double *scale, vec *restrict panel) {
+INLINE void copy_into_panel(const flr_column *columns, int n_columns, int adjacent, ptrdiff_t start, int n_rows,
+                            const double *shifts, const double *scale, vec *restrict panel) {
     const vec shift = load(shifts);
     const ptrdiff_t stride = columns->stride;
     const char *from = columns->data + start * stride;
     if (adjacent == 0)
-        for (int i = 0; i < n_rows; i++) panel[i] = SCALED(-shift, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED_ROW(-shift, i);
     else if (columns->type == FLR_F64)
-        for (int i = 0; i < n_rows; i++) panel[i] = SCALED(load_doubles(from + i * stride, adjacent) - shift, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED_ROW(load_doubles(from + i * stride, adjacent) - shift, i);
     else
-        for (int i = 0; i < n_rows; i++) panel[i] = SCALED(load_floats(from + i * stride, adjacent) - shift, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED_ROW(load_floats(from + i * stride, adjacent) - shift, i);
 
     for (int j = adjacent; j < n_columns; j++) {
-        double scratch[MAX_CHUNK_ROWS];
+        double scratch[PANEL_ROWS];
         const double *values = read_column(&columns[j], start, n_rows, scratch), by = shifts[j];
-        for (int i = 0; i < n_rows; i++) ((double *)&panel[i])[j] = SCALED(values[i] - by, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) ((double *)&panel[i])[j] = SCALED_ROW(values[i] - by, i);
     }
 }
 
 /* Read down the columns, and transpose a square at a time. */
-INLINE void pack_by_columns(const flr_column *columns, int n_columns, ptrdiff_t start, int n_rows,
-                            const double *shifts, const double *scale, vec *restrict panel) {
-    static const double zeros[MAX_CHUNK_ROWS] = {0};
-    double scratch[LANES][MAX_CHUNK_ROWS];
+INLINE void transpose_into_panel(const flr_column *columns, int n_columns, ptrdiff_t start, int n_rows,
+                                 const double *shifts, const double *scale, vec *restrict panel) {
+    static const double zeros[PANEL_ROWS] = {0};
+    double scratch[LANES][PANEL_ROWS];
     const double *values[LANES];
     for (int j = 0; j < LANES; j++)
         values[j] = j < n_columns ? read_column(&columns[j], start, n_rows, scratch[j]) : zeros;
 
     const vec shift = load(shifts);
-    int i = 0;
+    ptrdiff_t i = 0;
     for (; i + LANES <= n_rows; i += LANES) {
         vec square[LANES];
         UNROLL for (int j = 0; j < LANES; j++) square[j] = load(values[j] + i);
         transpose(square);
-        UNROLL for (int j = 0; j < LANES; j++) panel[i + j] = SCALED(square[j] - shift, i + j);
+        UNROLL for (int j = 0; j < LANES; j++) panel[i + j] = SCALED_ROW(square[j] - shift, i + j);
     }
     for (; i < n_rows; i++)
-        for (int j = 0; j < LANES; j++) ((double *)&panel[i])[j] = SCALED(values[j][i] - shifts[j], i);
+        for (int j = 0; j < LANES; j++) ((double *)&panel[i])[j] = SCALED_ROW(values[j][i] - shifts[j], i);
 }
 
-/* panels[p * panel_stride + i] = (row start + i, columns of panel p, minus shift) * scale[i].
- * Columns past the table's last read as 0, so a shift of -1 there appends a column of ones. */
-INLINE void pack(const flr_table *table, ptrdiff_t start, int n_rows, const double *shift, const double *scale,
-                 vec *panels, ptrdiff_t n_panels, ptrdiff_t panel_stride) {
+/* Columns past the table's last read as 0, so a shift of -1 there appends a column of ones. */
+INLINE void pack_panels(const flr_table *table, ptrdiff_t start, int n_rows, const double *shift, const double *scale,
+                        packed_panel *panels, ptrdiff_t n_panels) {
     for (ptrdiff_t p = 0; p < n_panels; p++) {
         const int n_columns = (int)MIN(LANES, table->n_columns - p * LANES);
         const flr_column *columns = table->columns + (n_columns ? p * LANES : 0);
         const int adjacent = count_adjacent(columns, n_columns);
         const double *shifts = shift + p * LANES;
-        vec *panel = panels + p * panel_stride;
         if (adjacent == LANES)
-            pack_by_rows(columns, LANES, LANES, start, n_rows, shifts, scale, panel);
+            copy_into_panel(columns, LANES, LANES, start, n_rows, shifts, scale, panels[p]);
         else if (n_columns - adjacent <= LANES / 4)
-            pack_by_rows(columns, n_columns, adjacent, start, n_rows, shifts, scale, panel);
+            copy_into_panel(columns, n_columns, adjacent, start, n_rows, shifts, scale, panels[p]);
         else
-            pack_by_columns(columns, n_columns, start, n_rows, shifts, scale, panel);
+            transpose_into_panel(columns, n_columns, start, n_rows, shifts, scale, panels[p]);
     }
 }
 

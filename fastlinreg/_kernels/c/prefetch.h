@@ -13,8 +13,7 @@ typedef struct {
 } stream;
 
 typedef struct {
-    const char *next;
-    ptrdiff_t lines_left;
+    const char *next, *stop;
     const stream *following, *end;
     ptrdiff_t first_row, n_rows, lines_per_call;
 } prefetcher;
@@ -42,27 +41,33 @@ static inline ptrdiff_t find_streams(const flr_table *table, stream *streams) {
     return n;
 }
 
-/* Spread the given rows over `n_calls` calls of prefetch_some. */
-INLINE prefetcher plan_prefetch(const stream *streams, ptrdiff_t n_streams, ptrdiff_t first_row,
-                                ptrdiff_t n_rows, ptrdiff_t n_calls) {
-    ptrdiff_t lines = 0;
-    if (n_rows <= 0) n_streams = 0;
-    for (ptrdiff_t i = 0; i < n_streams; i++)
-        lines += CEIL_DIV(n_rows * magnitude(streams[i].stride), CACHE_LINE);
-    return (prefetcher){NULL, 0, streams, streams + n_streams, first_row, n_rows, CEIL_DIV(lines, n_calls)};
+/* A plan to spread each chunk's rows over `n_calls` calls of prefetch_some. An even pace matters:
+ * a burst fills the queue of outstanding misses, and then the arithmetic waits too. */
+static inline prefetcher plan_prefetch(const flr_table *table, stream *streams, ptrdiff_t chunk_rows,
+                                       ptrdiff_t n_calls) {
+    const ptrdiff_t n_streams = find_streams(table, streams);
+    ptrdiff_t n_lines = 0;
+    for (ptrdiff_t i = 0; i < n_streams; i++) n_lines += CEIL_DIV(chunk_rows * magnitude(streams[i].stride), CACHE_LINE);
+    return (prefetcher){NULL, NULL, streams, streams + n_streams, 0, chunk_rows, CEIL_DIV(n_lines, n_calls)};
+}
+
+/* That plan, aimed at the chunk after the one at `start`. */
+INLINE prefetcher prefetch_after(prefetcher plan, ptrdiff_t start, ptrdiff_t total_rows) {
+    plan.first_row = start + plan.n_rows;
+    if (plan.first_row + plan.n_rows > total_rows) plan.lines_per_call = 0;
+    return plan;
 }
 
 INLINE void prefetch_some(prefetcher *p) {
-    for (ptrdiff_t i = 0; i < p->lines_per_call; i++) {
-        if (p->lines_left <= 0) {
+    for (ptrdiff_t i = p->lines_per_call; i > 0; i--) {
+        if (p->next >= p->stop) {
             if (p->following == p->end) return;
             const stream *s = p->following++;
             p->next = s->data + (s->stride < 0 ? p->first_row + p->n_rows - 1 : p->first_row) * s->stride;
-            p->lines_left = CEIL_DIV(p->n_rows * magnitude(s->stride), CACHE_LINE);
+            p->stop = p->next + p->n_rows * magnitude(s->stride);
         }
         PREFETCH(p->next);
         p->next += CACHE_LINE;
-        p->lines_left--;
     }
 }
 

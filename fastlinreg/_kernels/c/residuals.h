@@ -6,49 +6,42 @@
 #include "pack.h"
 #include "prefetch.h"
 
-#define CHUNK_VECTORS 8
-#define CHUNK_ROWS (CHUNK_VECTORS * LANES)
 /* Vectors of rows whose residuals are summed together, to hide the latency of each sum. */
 #define INTERLEAVE (LANES == 8 ? 4 : 2)
 /* Models served by one sweep over the rows. It bounds the memory for their sums. */
 #define MODELS_PER_SWEEP 16
 
-typedef dd chunk_column[CHUNK_VECTORS];
+typedef dd exact_column[COLUMN_VECTORS + 1];
 
 /* Read a chunk into columns of exactly shifted values. Rows past the end get the weight 0. */
-INLINE void load_chunk(const flr_table *table, ptrdiff_t start, const double *shift, const double *zeros,
-                       vec *panels, chunk_column *columns, double *weights) {
-    const ptrdiff_t n_panels = CEIL_DIV(table->n_columns, LANES);
-    const int n_rows = (int)MIN(CHUNK_ROWS, table->n_rows - start);
-    pack(table, start, n_rows, zeros, NULL, panels, n_panels, CHUNK_ROWS);
+INLINE void load_chunk(const flr_table *table, ptrdiff_t start, const double *shift, exact_column *columns,
+                       double *weights, prefetcher *ahead) {
+    static const double no_shift[LANES] = {0};
+    const int n_rows = (int)MIN(COLUMN_ROWS, table->n_rows - start);
+    for (int i = 0; i < COLUMN_ROWS; i++) weights[i] = i < n_rows;
+    if (table->weight) memmove(weights, read_column(table->weight, start, n_rows, weights), n_rows * sizeof(double));
 
-    for (int i = 0; i < CHUNK_ROWS; i++) weights[i] = i < n_rows;
-    if (table->weight)
-        memmove(weights, read_column(table->weight, start, n_rows, weights), n_rows * sizeof(double));
-    /* A row without weight may hold values so large that its residual overflows. */
-    if (table->weight || n_rows < CHUNK_ROWS)
-        for (int i = 0; i < CHUNK_ROWS; i++)
-            if (weights[i] == 0)
-                for (ptrdiff_t p = 0; p < n_panels; p++) panels[p * CHUNK_ROWS + i] = splat(0);
-
-    for (ptrdiff_t p = 0; p < n_panels; p++)
-        for (int v = 0; v < CHUNK_VECTORS; v++) {
-            vec square[LANES];
-            UNROLL for (int i = 0; i < LANES; i++) square[i] = panels[p * CHUNK_ROWS + v * LANES + i];
-            transpose(square);
-            UNROLL for (int i = 0; i < LANES; i++) {
-                const ptrdiff_t j = p * LANES + i;
-                if (j < table->n_columns) columns[j][v] = two_sum(square[i], splat(-shift[j]));
-            }
+    for (ptrdiff_t first = 0; first < table->n_columns; first += LANES) {
+        const flr_table group = {table->columns + first, NULL, table->n_rows, MIN(LANES, table->n_columns - first)};
+        packed_column packed[LANES];
+        pack_columns(&group, start, n_rows, no_shift, NULL, packed[0], COLUMN_STRIDE, ahead);
+        for (ptrdiff_t j = 0; j < group.n_columns; j++) {
+            /* A row without weight may hold values so large that its residual would overflow. */
+            double *values = (double *)packed[j];
+            if (table->weight)
+                for (int i = 0; i < COLUMN_ROWS; i++) values[i] = weights[i] == 0 ? 0 : values[i];
+            const vec by = splat(-shift[first + j]);
+            for (int v = 0; v < COLUMN_VECTORS; v++) columns[first + j][v] = two_sum(packed[j][v], by);
         }
+    }
 }
 
-INLINE void add_chunk(chunk_column *columns, const double *weights, ptrdiff_t d, ptrdiff_t target,
+INLINE void add_chunk(exact_column *columns, const double *weights, ptrdiff_t d, ptrdiff_t target,
                       const double *coef, dd *sums, prefetcher *ahead) {
-    chunk_column weighted;
+    exact_column weighted;
     dd total = dd_splat(0, 0);
     vec squares = splat(0);
-    for (int v = 0; v < CHUNK_VECTORS; v += INTERLEAVE) {
+    for (int v = 0; v < COLUMN_VECTORS; v += INTERLEAVE) {
         dd r[INTERLEAVE];
         UNROLL for (int u = 0; u < INTERLEAVE; u++)
             r[u] = dd_add(columns[target][v + u], dd_splat(-coef[2 * d], -coef[2 * d + 1]));
@@ -68,7 +61,7 @@ INLINE void add_chunk(chunk_column *columns, const double *weights, ptrdiff_t d,
     for (ptrdiff_t j = 0; j < d; j++) {
         dd sum = dd_multiply(columns[j][0], weighted[0]);
         prefetch_some(ahead);
-        UNROLL for (int v = 1; v < CHUNK_VECTORS; v++) sum = dd_add(sum, dd_multiply(columns[j][v], weighted[v]));
+        UNROLL for (int v = 1; v < COLUMN_VECTORS; v++) sum = dd_add(sum, dd_multiply(columns[j][v], weighted[v]));
         sums[j] = dd_normalise(dd_add(sums[j], sum));
     }
     sums[d] = dd_normalise(dd_add(sums[d], total));
@@ -87,29 +80,22 @@ INLINE void store_total(double *to, const dd *lanes) {
 
 /* Here the lanes of a vector are rows. */
 static int dense_residuals(const flr_table *table, const flr_models *models) {
-    const ptrdiff_t d = models->n_features, n_panels = CEIL_DIV(table->n_columns, LANES);
-    const ptrdiff_t most_sums = MIN(models->n_models, MODELS_PER_SWEEP) * (d + 2);
-
+    const ptrdiff_t d = models->n_features, most_sums = MIN(models->n_models, MODELS_PER_SWEEP) * (d + 2);
     void *allocation;
-    vec *panels = allocate_lines(n_panels * (CHUNK_ROWS + 1) * sizeof(vec) + most_sums * sizeof(dd) +
-                                     (table->n_columns + 1) * (sizeof(chunk_column) + sizeof(stream)),
-                                 &allocation);
-    if (!panels) return -1;
-    vec *zeros = memset(panels + n_panels * CHUNK_ROWS, 0, n_panels * sizeof(vec));
-    dd *sums = (dd *)(zeros + n_panels);
-    chunk_column *columns = (chunk_column *)(sums + most_sums);
-    stream *streams = (stream *)(columns + table->n_columns);
-    const ptrdiff_t n_streams = find_streams(table, streams);
+    dd *sums = allocate_lines(most_sums * sizeof(dd) + (table->n_columns + 1) * (sizeof(exact_column) + sizeof(stream)),
+                              &allocation);
+    if (!sums) return -1;
+    exact_column *columns = (exact_column *)(sums + most_sums);
+    const prefetcher plan = plan_prefetch(table, (stream *)(columns + table->n_columns), COLUMN_ROWS,
+                                          d * (COLUMN_VECTORS / INTERLEAVE + 2));
 
     for (ptrdiff_t first = 0; first < models->n_models; first += MODELS_PER_SWEEP) {
         const ptrdiff_t n_models = MIN(MODELS_PER_SWEEP, models->n_models - first);
         memset(sums, 0, most_sums * sizeof(dd));
-        for (ptrdiff_t start = 0; start < table->n_rows; start += CHUNK_ROWS) {
-            const ptrdiff_t next = start + CHUNK_ROWS;
-            prefetcher ahead = plan_prefetch(streams, n_streams, next, MIN(CHUNK_ROWS, table->n_rows - next),
-                                             d * (CHUNK_VECTORS / INTERLEAVE + 1));
-            double weights[CHUNK_ROWS];
-            load_chunk(table, start, models->shift, (double *)zeros, panels, columns, weights);
+        for (ptrdiff_t start = 0; start < table->n_rows; start += COLUMN_ROWS) {
+            prefetcher ahead = prefetch_after(plan, start, table->n_rows);
+            double weights[COLUMN_ROWS];
+            load_chunk(table, start, models->shift, columns, weights, &ahead);
             for (ptrdiff_t m = 0; m < n_models; m++)
                 add_chunk(columns, weights, d, models->target[first + m],
                           models->coef + (first + m) * (d + 1) * 2, sums + m * (d + 2), &ahead);

@@ -41,6 +41,14 @@ INLINE vec load(const void *from) {
 
 INLINE void store(void *to, vec v) { memcpy(to, &v, sizeof v); }
 
+/* Stops the compiler from loading a value afresh for each use, which would make loads the bottleneck. */
+INLINE vec in_register(vec v) {
+#if LANES > 1 && defined(__x86_64__)
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 /* load_doubles and load_floats read the first n lanes, touch no byte beyond, and zero the rest. */
 #if LANES == 8
 #define HAS_FMA 1

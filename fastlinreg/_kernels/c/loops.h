@@ -1,0 +1,22 @@
+/* All the loops, for the LANES that the including file has set. */
+#ifndef FLR_LOOPS_H
+#define FLR_LOOPS_H
+
+#include "gram_columns.h"
+#include "gram_panels.h"
+#include "residuals.h"
+
+/* Dot products win while a chunk and their sums stay in L1. */
+#define MAX_COLUMNS_FOR_DOTS 24
+
+static int gram(const flr_table *table, const double *shift, double *out, ptrdiff_t ld) {
+    return (table->n_columns <= MAX_COLUMNS_FOR_DOTS ? gram_by_columns : gram_by_panels)(table, shift, out, ld);
+}
+
+/* With AVX2 or AVX-512, syrk measured slower at every width tried (see docs/architecture.md). */
+#define NEVER PTRDIFF_MAX
+
+#define KERNELS(name, blas_columns) \
+    {name, blas_columns, gram, dense_residuals, sparse_residuals, pack_for_blas, read_column}
+
+#endif
