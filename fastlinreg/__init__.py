@@ -6,7 +6,7 @@ Start with `ols`, `ridge` and `ridge_path`, or the scikit-learn estimators `Line
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from ._version import __version__ as __version__
 
 __all__ = [
     "AccuracyWarning",

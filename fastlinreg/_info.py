@@ -6,6 +6,7 @@ from importlib.metadata import version
 from ._data.blas import blas_libraries
 from ._data.threads import thread_count
 from ._kernels import simd
+from ._version import __version__
 
 
 def info() -> dict[str, str | int | list[str]]:
@@ -13,8 +14,6 @@ def info() -> dict[str, str | int | list[str]]:
 
     `simd_supported` lists the sets that this CPU runs, any of which FASTLINREG_SIMD may name.
     """
-    from . import __version__
-
     return {
         "fastlinreg": __version__,
         "python": platform.python_version(),

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .. import __version__
+from .._version import __version__
 
 
 class _BadInput(click.ClickException):
@@ -25,16 +25,16 @@ def main() -> None:
     """Fast, accurate linear regression."""
 
 
-@main.command()
-def demo() -> None:
+@main.command("demo")
+def demo_command() -> None:
     """Fit real data, then race NumPy on a large problem."""
     from .demo import run
 
     run()
 
 
-@main.command()
-def info() -> None:
+@main.command("info")
+def info_command() -> None:
     """Show the versions, instruction set and threads in use."""
     from .._info import info
 

@@ -51,7 +51,7 @@ class Block:
     def rows(self, start: int, stop: int) -> "Block":
         """Some of the rows, with deferred parts converted. The methods below need that done."""
         rows = slice(start, stop)
-        x = tuple([part[rows] for part in self.x]) if isinstance(self.x, tuple) else self.x[rows]
+        x = tuple([part[rows] for part in self.x]) if isinstance(self.x, tuple) else _sparse_rows(self.x, start, stop)
         weight = None if self.weight is None else self.weight[rows]
         return Block(self.schema, x, tuple([part[rows] for part in self.y]), weight, stop - start, self.offset + start)
 
@@ -70,13 +70,17 @@ class Block:
         return _side_by_side(self.x, self.n_rows, self.schema.n_features)
 
     def matrix(self) -> Floats | Sparse:
-        """[X y] as a new float64 matrix: Fortran-ordered, or canonical CSR."""
+        """[X y] as a new float64 matrix: dense, or canonical CSR."""
         if isinstance(self.x, tuple):
             return _side_by_side(self.x + self.y, self.n_rows, self.schema.n_columns)
         from scipy.sparse import csr_array, hstack
 
-        labels = csr_array(_side_by_side(self.y, self.n_rows, self.schema.n_targets))
-        matrix = hstack([self.features(), labels], format="csr")
+        n, k = self.n_rows, self.schema.n_targets
+        index = np.int32 if n * k < 2**31 else np.int64
+        layout: tuple[Array, Array] = np.tile(np.arange(k, dtype=index), n), k * np.arange(n + 1, dtype=index)
+        labels: Sparse = csr_array((_side_by_side(self.y, n, k).ravel(), *layout), shape=(n, k))
+        features: Sparse = self.features()
+        matrix = hstack([features, labels], format="csr")
         matrix.sum_duplicates()
         return matrix
 
@@ -123,6 +127,7 @@ class Block:
                 row, column = divmod(int(bad.argmax()), schema.n_columns)
             else:
                 row, column = (int(index[bad.argmax()]) for index in matrix.tocoo().coords)
+            label: object
             if column < schema.n_features:
                 argument, label = "X", (schema.feature_names or range(schema.n_features))[column]
             else:
@@ -153,8 +158,19 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     return blocks[0].holding(vstack([csr_array(matrix) for matrix in matrices], format="csr"), weights)
 
 
+def _sparse_rows(matrix: Sparse, start: int, stop: int) -> Sparse:
+    """As matrix[start:stop], without its search of every entry for the columns asked for."""
+    starts = matrix.indptr[start : stop + 1]
+    entries = slice(starts[0], starts[-1])
+    return type(matrix)(
+        (matrix.data[entries], matrix.indices[entries], starts - starts[0]), (stop - start, matrix.shape[1])
+    )
+
+
 def _side_by_side(parts: Sequence[Part], n_rows: int, width: int) -> Floats:
-    matrix = np.empty((n_rows, width), order="F")
+    # Copying in the order that the first part has is several times faster than transposing.
+    by_rows = bool(parts) and parts[0].ndim == 2 and np.asarray(parts[0]).strides[1] == np.asarray(parts[0]).itemsize
+    matrix = np.empty((n_rows, width), order="C" if by_rows else "F")
     start = 0
     for part in parts:
         columns: Array = np.asarray(part)

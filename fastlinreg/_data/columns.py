@@ -48,7 +48,12 @@ def from_sparse(argument: str, matrix: Any) -> Sparse:
 
     if matrix.dtype.kind not in "biuf":
         raise NotNumericError(f"{argument} is a sparse matrix of {matrix.dtype}. Only real numbers can be fitted.")
-    return csr_array(matrix)
+    rows = csr_array(matrix)
+    # SciPy checks neither when a matrix is built from its arrays, and the kernels index with them.
+    columns = rows.indices[: rows.indptr[-1]]
+    if (np.diff(rows.indptr) < 0).any() or (columns.size and not 0 <= columns.min() <= columns.max() < rows.shape[-1]):
+        raise ValueError(f"{argument} is a malformed sparse matrix: its indices do not fit its shape, {rows.shape}.")
+    return rows
 
 
 def from_array(argument: str, value: Any, column: str | None = None) -> Part:

@@ -45,7 +45,7 @@ def sums_from_covariance(
     _check_possible(covariance, d)
 
     n = None if n is None else whole_number("n", n)
-    sums = Sums(n, 1.0, means, covariance / 2 + covariance.T / 2)
+    sums = Sums(n, n, 1.0, means, covariance / 2 + covariance.T / 2)
     sizes = np.fmax(abs(means[:, 0]), np.sqrt(covariance.diagonal()))
     sums = sums.in_units(exponents_for(sizes, 1))
     weight = float(n or 1)

@@ -21,7 +21,7 @@ def for_reduce(rows: Block, *, as_dense: bool) -> int:
     if rows.is_sparse and not as_dense:
         per_row = rows.x.nnz // max(n, 1) + rows.schema.n_targets + 2  # type: ignore[union-attr]
         work = n * per_row * (per_row + 8) * _SPARSE_PRODUCT // 2
-        return min(n, _power_of_two(work // max(8 * _HIDES_OVERHEAD, 8 * p * p * _SPARSE_PRODUCT)))
+        return min(n, _power_of_two(work // max(8 * _HIDES_OVERHEAD, 16 * p * p * _SPARSE_PRODUCT)))
     work = n * p * (p + _READING)
     if work < 2 * _WORTH_A_THREAD:
         return 1

@@ -99,8 +99,6 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        if self.n is None or other.n is None:
-            raise ValueError("Moments cannot be merged without their row counts. Give from_covariance an n.")
         ours, theirs = self._schema, other._schema
         if ours.feature_names and theirs.feature_names and ours.feature_names != theirs.feature_names:
             if unshared := sorted(set(ours.feature_names) ^ set(theirs.feature_names)):

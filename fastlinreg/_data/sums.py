@@ -19,6 +19,7 @@ class Sums(NamedTuple):
     """The numbers behind Moments, in the units that `exponents` sets (see scaling.py)."""
 
     n_rows: int | None
+    n_weighted: int | None  # the rows of positive weight
     weight: float
     means: Floats  # p x 2: each mean as a double-double
     products: Floats  # p x p
@@ -54,22 +55,24 @@ def read_sums(reader: Reader) -> Sums:
 
 def summarise(block: Block) -> Sums:
     weight, means, products, trusted = gram.summarise(block.table())
+    n_weighted = block.n_rows if block.weight is None else int(np.count_nonzero(np.asarray(block.weight) != 0))
     if trusted:
-        return Sums(block.n_rows, weight, means, products)
+        return Sums(block.n_rows, n_weighted, weight, means, products)
 
     block.check()
-    if not block.weights().any():
-        return Sums(block.n_rows, 0.0, np.zeros_like(means), np.zeros_like(products))
+    if n_weighted == 0:
+        return Sums(block.n_rows, 0, 0.0, np.zeros_like(means), np.zeros_like(products))
     exponents = safe_exponents(block)
     weight, means, products, _ = gram.summarise(block.rescaled(exponents).table())
     if not np.isfinite(products).all():
         raise ValueError("sample_weight spans too many orders of magnitude. Set the negligible weights to 0.")
-    return Sums(block.n_rows, weight, means, products, exponents if exponents.any() else None)
+    return Sums(block.n_rows, n_weighted, weight, means, products, exponents if exponents.any() else None)
 
 
 def merge(a: Sums, b: Sums) -> Sums:
-    assert a.n_rows is not None and b.n_rows is not None
-    n_rows = a.n_rows + b.n_rows
+    if a.n_rows is None or b.n_rows is None or a.n_weighted is None or b.n_weighted is None:
+        raise ValueError("Moments cannot be merged without their row counts. Give from_covariance an n.")
+    n_rows, n_weighted = a.n_rows + b.n_rows, a.n_weighted + b.n_weighted
     if a.weight == 0 or b.weight == 0:
         return (a if a.weight else b)._replace(n_rows=n_rows)
     if a.exponents is not None or b.exponents is not None:
@@ -78,7 +81,7 @@ def merge(a: Sums, b: Sums) -> Sums:
         common = np.where(_all_zero(a), of_b, np.where(_all_zero(b), of_a, np.maximum(of_a, of_b)))
         a, b = a.in_units(common), b.in_units(common)
     means, products = gram.merge(a.weight, a.means, a.products, b.weight, b.means, b.products)
-    return Sums(n_rows, a.weight + b.weight, means, products, a.exponents, max(a.depth, b.depth) + 1)
+    return Sums(n_rows, n_weighted, a.weight + b.weight, means, products, a.exponents, max(a.depth, b.depth) + 1)
 
 
 def require_weight(weight: float) -> None:

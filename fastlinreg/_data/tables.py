@@ -69,7 +69,8 @@ def _refuse(argument: str, column: str | None, kind: object, first_rows: Any) ->
 def _pandas_column(argument: str, series: Any, name: str | None) -> Part:
     if isinstance(series.dtype, np.dtype):
         return from_array(argument, series.to_numpy(), name)
-    if series.dtype.kind not in "biuf":
+    numeric = sys.modules["pandas"].api.types.is_numeric_dtype(series.dtype) and series.dtype.kind != "c"
+    if not (numeric or series.dtype.kind == "b"):
         raise _refuse(argument, name, series.dtype, series.iloc[:1])
     values = series.array
     return Deferred((len(values),), lambda rows: np.asarray(values[rows].to_numpy(np.float64, na_value=np.nan)))

@@ -139,7 +139,7 @@ class Ridge(_LeastSquares):
     solver_
         The `method` of the fit.
     n_iter_
-        The iterations of an iterative solver, or None.
+        For each target, the iterations of an iterative solver, or 1 after a direct one.
     """
 
     __module__ = "fastlinreg"
@@ -177,4 +177,4 @@ class Ridge(_LeastSquares):
         if self.coef_.shape[:-1] == (1,):  # scikit-learn's Ridge flattens a single column of targets
             self.coef_ = self.coef_[0]
         self.solver_ = fit.method
-        self.n_iter_ = None if fit.n_iter is None else np.full(np.size(fit.intercept), fit.n_iter)
+        self.n_iter_ = np.full(np.size(fit.intercept), fit.n_iter or 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.block import Block
-from .._data.scaling import safe_exponents
+from .._data.scaling import exponents_for, safe_exponents
 from .._data.sums import require_weight
 from .._types import Floats, Sparse
 from .design import Design, Options
@@ -20,35 +20,50 @@ class Centred(NamedTuple):
 
 
 def centre(rows: Block, options: Options) -> Centred:
-    rows.check()
-    weights = rows.weights()
-    require_weight(weights.max())
-    exponents = safe_exponents(rows)
-    if exponents.any() or not weights.all():
+    exponents = None
+    with np.errstate(all="ignore"):
+        matrix, weights, shift, remainder, squares = _describe(rows)
+        sizes = np.sqrt(squares / weights.sum()) + abs(shift)
+    unseen = matrix[:, np.flatnonzero(sizes == 0)]  # all zeros, unless their squares underflowed
+    if (
+        not (weights.min() > 0 and np.isfinite(sizes).all())
+        or exponents_for(sizes, weights.max()).any()
+        or abs(unseen).sum()
+    ):
+        rows.check()
+        require_weight(weights.max())
+        exponents = safe_exponents(rows)
         rows = rows.rescaled(exponents)
-        weights = rows.weights()
-    total = float(weights.sum())
-
-    matrix = raw = rows.matrix()
-    # Shifting fills a sparse column in. One that is half zeros needs none: its mean is within its spread.
-    filled = weights @ (raw != 0) > total / 2 if rows.is_sparse else True
-    shift = np.zeros(raw.shape[1])
-    for _ in range(2):  # the second round makes a constant column exactly 0
-        shift += np.where(filled, weights @ matrix / total, 0)
-        matrix = _shifted(raw, shift)
-    remainder = weights @ matrix / total
-    squares = np.maximum(weights @ (matrix * matrix) - total * remainder**2, 0)
+        matrix, weights, shift, remainder, squares = _describe(rows)
 
     means = np.column_stack([shift + remainder, (shift - (shift + remainder)) + remainder])
-    design = Design(rows.schema.n_features, total, means, squares, exponents if exponents.any() else None, options)
+    exponents = exponents if exponents is not None and exponents.any() else None
+    design = Design(rows.schema.n_features, float(weights.sum()), means, squares, exponents, options)
     if not options.fit_intercept:
-        matrix, remainder = raw, np.zeros_like(remainder)
+        matrix, remainder = rows.matrix(), np.zeros_like(remainder)
     return Centred(design, rows, matrix, remainder, np.sqrt(weights))
 
 
-def _shifted(matrix: Floats | Sparse, shift: Floats) -> Floats | Sparse:
+def _describe(rows: Block) -> tuple[Floats | Sparse, Floats, Floats, Floats, Floats]:
+    """Return [X y] - shift, the weights, the shift, the means minus the shift, and the centred squares."""
+    matrix, weights = rows.matrix(), rows.weights()
+    total = weights.sum()
     if isinstance(matrix, np.ndarray):
-        return matrix - shift
-    from scipy.sparse import csr_array
+        # Starting from a row, the mean of a constant column comes out exact.
+        shift = matrix[weights.argmax()].copy()
+        matrix -= shift
+        step = (shift + np.einsum("i,ij->j", weights, matrix) / total) - shift
+        shift += step
+        matrix -= step
+        remainder = np.einsum("i,ij->j", weights, matrix) / total
+        squares = np.einsum("i,ij,ij->j", weights, matrix, matrix)
+    else:
+        from scipy.sparse import csr_array
 
-    return matrix - csr_array(np.ones((matrix.shape[0], 1))) @ csr_array(shift[None])
+        # Shifting fills a column in. One that is half zeros needs none: its mean is within its spread.
+        raw, filled, shift = matrix, weights @ (matrix != 0) > total / 2, np.zeros(matrix.shape[1])
+        for _ in range(2):  # the second round makes a constant column exactly 0
+            shift += np.where(filled, weights @ matrix / total, 0)
+            matrix = raw - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
+        remainder, squares = weights @ matrix / total, weights @ (matrix * matrix)
+    return matrix, weights, shift, remainder, np.maximum(squares - total * remainder**2, 0)

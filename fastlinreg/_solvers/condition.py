@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal, solve_triangular
+from scipy.linalg import eigvalsh_tridiagonal, qr
+from scipy.linalg.blas import dtrmv, dtrsv
 
 from .._kernels import triangular
 from .._types import Floats, Indices
@@ -19,12 +20,14 @@ def singular_range(root: Floats, order: Indices, scale: Floats) -> tuple[float, 
     if rank <= _MAX_EXACT_RANK:
         return triangular.singular_range(root, order, scale) if rank else (1.0, 1.0)
     upper = (root[:rank] / scale[order[:rank], None]).T
+    largest = _largest_eigenvalue(lambda v: dtrmv(upper, dtrmv(upper, v), trans=1), rank)
+    of_inverse = _largest_eigenvalue(lambda v: dtrsv(upper, dtrsv(upper, v, trans=1)), rank)
+    return largest**0.5, of_inverse**-0.5
 
-    def inverse(v: Floats) -> Floats:
-        half = solve_triangular(upper, v, trans="T", check_finite=False)
-        return np.asarray(solve_triangular(upper, half, check_finite=False), dtype=np.float64)
 
-    return _largest_eigenvalue(lambda v: (upper @ v) @ upper, rank) ** 0.5, _largest_eigenvalue(inverse, rank) ** -0.5
+def square_root_of_rows(wide: Floats) -> Floats:
+    """The lower triangle L with L L' = A A', and so with A's singular values and left vectors."""
+    return np.ascontiguousarray(qr(wide.T, mode="r", check_finite=False)[0][: len(wide)].T, dtype=np.float64)
 
 
 def _largest_eigenvalue(apply: Callable[[Floats], Floats], n: int) -> float:

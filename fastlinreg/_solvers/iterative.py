@@ -1,14 +1,15 @@
 """The route for data with too many features for a Gram matrix: LSMR, with implicit centring."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from .._data.block import Block
-from .._types import Floats, Sparse
+from .._types import Floats, Indices, Sparse
 from .centring import centre
 from .design import Job, Options, Solution
 from .route import Route
@@ -18,17 +19,11 @@ _ITERATIONS_PER_DIMENSION = 10
 _MAX_ITERATIONS = 50_000
 _RAN_OUT = 7  # LSMR's reason for stopping
 # A penalty below this share of a column's squares is too weak to pull LSMR to the shortest solution.
-_WEAK_PENALTY = 1e-4
-# Relative sizes below which a probe's lost part, a change in the fit or a gradient counts as 0.
+_WEAK_PENALTY = 1e-5
+# Relative sizes below which a probe's lost part, and a gradient, count as 0.
 _UNINVOLVED = 1e-8
 _NEGLIGIBLE = 1e-11
 _MAX_ROUNDS = 8
-
-
-@dataclass
-class _Progress:
-    n_iter: int = 0
-    converged: bool = True
 
 
 class Iterative(Route):
@@ -46,31 +41,17 @@ class Iterative(Route):
         return [self._solve_one(job.alpha, int(target)) for job in jobs for target in job.targets]
 
     def _solve_one(self, alpha: float, target: int) -> Solution:
-        design, progress = self.design, _Progress()
+        design = self.design
         penalty, excess = design.penalty(alpha)
         squares = design.squares[: design.d]
         scaling = self._live / np.sqrt(np.where(self._live, squares + (0 if penalty is None else penalty), 1))
         label = self._labels[:, target - design.d]
-        if self._positive:
-            coef = self._nonnegative(label, scaling, penalty, progress)
-        else:
-            coef = self._least_squares(label, scaling, penalty, progress)
-            if penalty is None or (penalty < _WEAK_PENALTY * squares).all():
-                coef = self._shortest(coef, progress)
+        solve, method = (self._nonnegative, "l-bfgs-b+lsmr") if self._positive else (self._shortest, "lsmr")
+        coef, n_iter, converged = solve(label, scaling, penalty)
 
         residual = label - self._apply(coef)
         intercept = design.intercepts(coef[None], np.array([target]))
-        method = "l-bfgs-b+lsmr" if self._positive else "lsmr"
-        return Solution(
-            coef[None],
-            intercept,
-            np.array([residual @ residual]),
-            None,
-            method,
-            excess,
-            progress.n_iter,
-            progress.converged,
-        )
+        return Solution(coef[None], intercept, np.array([residual @ residual]), None, method, excess, n_iter, converged)
 
     def _apply(self, coef: Floats) -> Floats:
         return np.asarray(self._roots * (self._x @ coef - self._means @ coef))
@@ -79,88 +60,83 @@ class Iterative(Route):
         weighted = self._roots * residual
         return np.asarray(self._x_transposed @ weighted - self._means * weighted.sum())
 
-    def _least_squares(self, label: Floats, scaling: Floats, penalty: Floats | None, progress: _Progress) -> Floats:
-        """The solution that is shortest once divided by `scaling`. A scaling of 0 leaves a feature out."""
-        n, d = self._x.shape
-        if penalty is None:
-            operator = LinearOperator(
-                (n, d), lambda v: self._apply(scaling * v), lambda r: scaling * self._apply_transposed(r), dtype=float
-            )
-        else:
-            damping = np.sqrt(penalty) * scaling
-            operator = LinearOperator(
-                (n + d, d),
-                lambda v: np.concatenate([self._apply(scaling * v), damping * v]),
-                lambda r: scaling * self._apply_transposed(r[:n]) + damping * r[n:],
-                dtype=float,
-            )
-            label = np.concatenate([label, np.zeros(d)])
-        limit = min(100 + _ITERATIONS_PER_DIMENSION * min(operator.shape), _MAX_ITERATIONS)
-        scaled, reason, n_iter, *_ = lsmr(operator, label, atol=_TOLERANCE, btol=_TOLERANCE, conlim=0, maxiter=limit)
-        progress.n_iter += n_iter
-        progress.converged &= reason != _RAN_OUT
-        return np.asarray(scaling * scaled)
+    def _gradient(self, coef: Floats, label: Floats, penalty: Floats | None) -> Floats:
+        return self._apply_transposed(self._apply(coef) - label) + (0 if penalty is None else penalty * coef)
 
-    def _shortest(self, coef: Floats, progress: _Progress) -> Floats:
-        """Among equally good solutions, column scaling picked the shortest in the wrong units.
+    def _improve(
+        self, coef: Floats, label: Floats, scaling: Floats, penalty: Floats | None
+    ) -> tuple[Floats, int, bool]:
+        """Run LSMR from `coef`. Return the result, the iterations, and whether they sufficed.
 
-        Solving again without it converges slowly, so only the features that take part in a
-        dependency do: those for which a random vector cannot be recovered from its image.
+        The change is the shortest there is once divided by `scaling`, and 0 where that is 0.
         """
+        n, d = self._x.shape
+        roots = np.empty(0) if penalty is None else np.sqrt(penalty)
+        m = len(roots)
+
+        def apply(v: Floats) -> Floats:
+            step = scaling * v
+            return np.concatenate([self._apply(step), roots * step[:m]])
+
+        def apply_transposed(r: Floats) -> Floats:
+            return scaling * (self._apply_transposed(r[:n]) + (roots * r[n:] if m else 0))
+
+        operator = LinearOperator((n + m, d), apply, apply_transposed, dtype=float)
+        residual = np.concatenate([label - self._apply(coef), -roots * coef[:m]])
+        limit = min(100 + _ITERATIONS_PER_DIMENSION * min(n + m, d), _MAX_ITERATIONS)
+        step, reason, n_iter, *_ = lsmr(operator, residual, atol=_TOLERANCE, btol=_TOLERANCE, conlim=0, maxiter=limit)
+        return coef + scaling * step, n_iter, reason != _RAN_OUT
+
+    @cached_property
+    def _involved(self) -> Indices:
+        """The features that take part in a dependency: a random vector's image does not give them back."""
         design = self.design
         lengths = np.where(self._live, design.lengths[: design.d], 1)
         probe = np.random.default_rng(0).standard_normal(design.d) * self._live
-        recovered = lengths * self._least_squares(self._apply(probe / lengths), self._live / lengths, None, progress)
-        involved = np.flatnonzero(abs(probe - recovered) > _UNINVOLVED)
-        if not involved.size:
-            return coef
+        recovered, _, _ = self._improve(np.zeros(design.d), self._apply(probe / lengths), self._live / lengths, None)
+        return np.flatnonzero(abs(probe - lengths * recovered) > _UNINVOLVED)
 
-        scaling, moved = np.zeros(design.d), np.zeros(design.d)
-        scaling[involved], moved[involved] = 1 / design.relative_units(involved)[0], coef[involved]
-        shortest = coef - moved
-        image = missing = self._apply(moved)
+    def _shortest(self, label: Floats, scaling: Floats, penalty: Floats | None) -> tuple[Floats, int, bool]:
+        """Scaling the columns speeds LSMR up, but changes which of many solutions it finds.
+
+        Unless the penalty settles that, the features involved keep their relative sizes.
+        """
+        design, steps = self.design, scaling
+        if (penalty is None or (penalty < _WEAK_PENALTY * design.squares[: design.d]).any()) and self._involved.size:
+            units, _ = design.relative_units(self._involved)
+            steps = scaling.copy()
+            steps[self._involved] = (scaling[self._involved] * units).min() / units
+
+        # LSMR's own test would overlook the smallest of those, so the gradient is checked as well.
+        coef, total, tolerance = np.zeros(design.d), 0, _NEGLIGIBLE * np.linalg.norm(label)
         for _ in range(_MAX_ROUNDS):
-            shortest += self._least_squares(missing, scaling, None, progress)
-            missing = self._apply(coef - shortest)
-            if np.linalg.norm(missing) <= _NEGLIGIBLE * np.linalg.norm(image):
-                return shortest
-            if not progress.converged:
-                break
-        progress.converged = False
-        return coef
+            coef, n_iter, sufficed = self._improve(coef, label, steps, penalty)
+            total += n_iter
+            if not sufficed or abs(scaling * self._gradient(coef, label, penalty)).max() <= tolerance:
+                return coef, total, sufficed
+        return coef, total, False
 
-    def _nonnegative(self, label: Floats, scaling: Floats, penalty: Floats | None, progress: _Progress) -> Floats:
+    def _nonnegative(self, label: Floats, scaling: Floats, penalty: Floats | None) -> tuple[Floats, int, bool]:
         """L-BFGS-B finds which coefficients are positive, and LSMR their values."""
         length = float(np.linalg.norm(label)) or 1.0
-        damping = 0 if penalty is None else penalty * scaling**2
+        label = label / length
 
-        def objective(v: Floats) -> tuple[float, Floats]:
-            residual = self._apply(scaling * v) - label / length
-            return float(residual @ residual + v @ (damping * v)) / 2, scaling * self._apply_transposed(
-                residual
-            ) + damping * v
+        def objective(scaled: Floats) -> tuple[float, Floats]:
+            coef = scaling * scaled
+            residual, shrinkage = self._apply(coef) - label, 0 * coef if penalty is None else penalty * coef
+            loss = float(residual @ residual + coef @ shrinkage) / 2
+            return loss, scaling * (self._apply_transposed(residual) + shrinkage)
 
-        def optimal(v: Floats) -> bool:
-            gradient = objective(v)[1]
-            return bool(v.min() >= 0 and np.where(v > 0, abs(gradient), -gradient).max() <= tolerance)
+        start = np.zeros_like(scaling)
+        tolerance = _NEGLIGIBLE * abs(objective(start)[1]).max()
+        settings: Any = {"ftol": 0, "gtol": tolerance, "maxiter": _MAX_ITERATIONS // 10, "maxfun": _MAX_ITERATIONS}
+        rough = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(0), options=settings)
 
-        tolerance = _NEGLIGIBLE * abs(objective(np.zeros_like(scaling))[1]).max()
-        settings = {"ftol": 0, "gtol": tolerance, "maxiter": _MAX_ITERATIONS // 10, "maxfun": _MAX_ITERATIONS}
-        rough = minimize(
-            objective, np.zeros_like(scaling), jac=True, method="L-BFGS-B", bounds=Bounds(0), options=settings
-        )  # type: ignore[call-overload]
-        progress.n_iter += rough.nit
-        v: Floats = rough.x
+        coef, total = scaling * rough.x, rough.nit
         for _ in range(_MAX_ROUNDS):
-            if optimal(v):
-                break
-            free = scaling * ((v > 0) | (objective(v)[1] < -tolerance))
-            if penalty is None:  # solve for the change, which keeps v's choice among equal solutions
-                coef = scaling * v + self._least_squares(
-                    label / length - self._apply(scaling * v), free, None, progress
-                )
-            else:
-                coef = self._least_squares(label / length, free, penalty, progress)
-            v = np.divide(coef, scaling, out=np.zeros_like(coef), where=scaling > 0).clip(0)
-        progress.converged = optimal(v)
-        return length * scaling * (v if progress.converged else rough.x)
+            gradient = scaling * self._gradient(coef, label, penalty)
+            if np.where(coef > 0, abs(gradient), -gradient).max() <= tolerance:
+                return length * coef, total, True
+            coef, n_iter, _ = self._improve(coef, label, scaling * ((coef > 0) | (gradient < -tolerance)), penalty)
+            coef, total = coef.clip(0), total + n_iter
+        return length * scaling * rough.x, total, False

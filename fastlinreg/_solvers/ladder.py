@@ -32,7 +32,7 @@ class Ladder:
         self.design, self.gram = design, sums.products
         if design.remainder is None:
             self.gram = self.gram + sums.weight * np.outer(sums.means[:, 0], sums.means[:, 0])
-        self._reader, self._n_rows, self._goal = reader, sums.n_rows, goal
+        self._reader, self._n_rows, self._goal = reader, sums.n_weighted, goal
         self.rounding = ROUNDING + sums.depth * EPS / 8
         self._triangle: Floats | None = None
 

@@ -154,11 +154,23 @@ def fit_linear(
     models = stack(groups)
     n_passes = 0 if isinstance(data, Moments) else data.n_passes
     warn_if_short(models, had_rows=n_passes > 0 and options.refine is not False, convergence=convergence)
-    coef, intercept, mse, r2, error, method, n_iter, converged = models
-    model = (coef[0], intercept.item(), mse.item(), r2.item()) if schema.y_is_vector else (coef, intercept, mse, r2)
-    return Fit(
-        *model, route.n_rows, schema.feature_names, method, n_passes, rank, cond, error, n_iter, converged
-    ), taken
+    single = schema.y_is_vector
+    fit = Fit(
+        coef=models.coef[0] if single else models.coef,
+        intercept=models.intercept.item() if single else models.intercept,
+        mse=models.mse.item() if single else models.mse,
+        r2=models.r2.item() if single else models.r2,
+        n_rows=route.n_rows,
+        feature_names=schema.feature_names,
+        method=models.method,
+        n_passes=n_passes,
+        rank=rank,
+        cond=cond,
+        error_estimate=models.error,
+        n_iter=models.n_iter,
+        converged=models.converged,
+    )
+    return fit, taken
 
 
 def check_alpha(alpha: Any) -> float | Floats:

@@ -16,9 +16,9 @@ class RowSpace:
     def __init__(self, rows: Floats) -> None:
         by_size = np.argsort(-abs(rows).max(axis=0), kind="stable")
         q, r, self._pivots = scipy.linalg.qr(rows[:, by_size].T, mode="economic", pivoting=True, check_finite=False)
-        self._q: Floats = np.empty_like(q)
+        self._q: Floats = np.empty(q.shape)
         self._q[by_size] = q
-        self._r: Floats = r
+        self._r: Floats = np.asarray(r, dtype=np.float64)
 
     def solve(self, labels: Floats, alpha: float) -> tuple[Floats, Floats]:
         """Minimise |B w - c|^2 + alpha |w|^2 for each column c. Return each w as a row, and a factor for `step`."""

@@ -5,7 +5,6 @@ alpha's answer is offered only if its error estimate keeps the promise.
 """
 
 import numpy as np
-import scipy.linalg
 
 from .._types import Floats
 from .design import PROMISE, Design, Job, Solution, worst_ratio
@@ -86,5 +85,5 @@ class RowSpectrum:
 
 
 def _decompose(symmetric: Floats) -> tuple[Floats, Floats]:
-    values, vectors = scipy.linalg.eigh(symmetric, driver="evd", check_finite=False)
+    values, vectors = np.linalg.eigh(symmetric)
     return np.maximum(values, 0), vectors

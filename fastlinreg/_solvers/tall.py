@@ -7,7 +7,7 @@ import numpy as np
 from .._data.source import MappedReader, Reader
 from .._data.sums import Sums, require_weight
 from .._types import Floats
-from .condition import singular_range
+from .condition import singular_range, square_root_of_rows
 from .design import PROMISE, Design, Job, Options, Solution
 from .factor import Factor
 from .ladder import Ladder
@@ -62,7 +62,7 @@ class Tall(Route):
         factor = self._factor_of_features()
         largest, smallest = factor.largest, factor.smallest
         if factor.n_dependent:
-            square = np.linalg.qr(factor.scaled_features().T, mode="r").T.copy()
+            square = square_root_of_rows(factor.scaled_features())
             largest, smallest = singular_range(square, np.arange(factor.rank), np.ones(factor.rank))
         return factor.rank, largest / smallest
 

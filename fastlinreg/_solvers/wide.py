@@ -13,6 +13,7 @@ from .._data.source import ArrayReader
 from .._kernels import residuals
 from .._types import Floats
 from .centring import centre
+from .condition import square_root_of_rows
 from .design import EPS, PROMISE, ROUNDING, Job, Options, Solution, worst_ratio
 from .factor import dependence_floor
 from .refine import read_residuals
@@ -34,12 +35,20 @@ class Wide(Route):
         self.n_rows, self._options = n, options
         self.design, self._rows, matrix, means, self._roots = centre(rows, options)
         self._metric = metric = Metric(self.design)
-        matrix -= means
-        matrix *= self._roots[:, None]
+        roots = self._roots
         if options.fit_intercept:
-            matrix = self._reflect(matrix)[1:]
-        self._features, self._labels = matrix[:, metric.columns], matrix[:, self.design.d :].copy()
-        self._features /= metric.units
+            # Centred columns have n - 1 degrees of freedom. Reflecting the roots of the weights onto
+            # the first row empties it, and for the other rows amounts to a different centre.
+            share = roots[0] / (roots[0] + np.linalg.norm(roots))
+            matrix, roots, centres = matrix[1:], roots[1:], means + share * (matrix[0] - means)
+            matrix -= centres
+        if (roots != 1).any():
+            matrix *= roots[:, None]
+        d = self.design.d
+        self._features = matrix[:, :d] if len(metric.columns) == d else matrix[:, metric.columns]
+        self._labels = matrix[:, d:].copy()
+        if (metric.units != 1).any():
+            self._features /= metric.units
         self._truncation: tuple[int, float] | None = None
 
     def solve(self, jobs: Sequence[Job]) -> list[Solution]:
@@ -65,17 +74,16 @@ class Wide(Route):
             )
             self._truncation = rank, condition
             return solution
-        if self._options.refine is not True and (job.alpha > 0 or self._range[1] is None):
-            if (solved := self._spectrum.solve(job)) is not None:
-                return solved
-        return self._from_row_space(job)
+        may_do = self._options.refine is not True and (job.alpha > 0 or self._range[1] is None)
+        return (self._spectrum.solve(job) if may_do else None) or self._from_row_space(job)
 
-    def _reflect(self, columns: Floats) -> Floats:
-        """Swap the direction of the weights' roots, which centring has emptied, with the first row's."""
+    def _reflect_back(self, columns: Floats) -> Floats:
+        """Columns of n - 1 reflected rows, as the centred columns of n rows that they stand for."""
         mirror = self._roots / np.linalg.norm(self._roots)
         mirror[0] += 1
-        columns -= np.outer(mirror @ columns, mirror / mirror[0]).T
-        return columns
+        padded: Floats = np.vstack([np.zeros(columns.shape[1]), columns])
+        padded -= np.outer(mirror / mirror[0], mirror @ padded)
+        return padded
 
     @cached_property
     def _spectrum(self) -> RowSpectrum:
@@ -89,12 +97,12 @@ class Wide(Route):
         design, columns = self.design, self._metric.columns
         scaled = self._features / self._metric.lengths
         noise = np.sqrt(design.noise[columns] / design.squares[columns] + dependence_floor(design))
-        squares = scipy.linalg.eigvalsh(scaled @ scaled.T, check_finite=False)[::-1]
+        squares = np.linalg.eigvalsh(scaled @ scaled.T)[::-1]
         if squares[-1] > max(_RESOLVED * squares[0], noise @ noise):
             return np.sqrt(squares), None
 
         # In units of each column's noise, the noise alone has singular values below this.
-        left, values, _ = np.linalg.svd(np.linalg.qr((scaled / noise).T, mode="r").T, full_matrices=False)
+        left, values, _ = np.linalg.svd(square_root_of_rows(scaled / noise), full_matrices=False)
         rank = max(1, int((values > np.sqrt(max(1, len(columns) / len(scaled)))).sum()))
         if rank == len(scaled):
             return scipy.linalg.svdvals(scaled.T, check_finite=False), None
@@ -154,7 +162,7 @@ class Wide(Route):
         dual = self._row_space.combination(coef[:, metric.columns, 0] * metric.units)
         dual = dual if basis is None else basis @ dual
         if self._options.fit_intercept:
-            dual = self._reflect(np.vstack([np.zeros(len(coef)), dual]))
+            dual = self._reflect_back(dual)
         # With a as the labels and no model, the refinement pass sums X'a.
         rows = replace(self._rows, y=(dual / self._roots[:, None],))
         shift = np.append(design.shift[: design.d], np.zeros(len(coef)))
