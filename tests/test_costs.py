@@ -1,0 +1,99 @@
+"""Costs that can be counted without a clock."""
+
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from problems import conditioned, dummies, gaussian
+from scipy.sparse import csr_array, random_array
+
+import fastlinreg as flr
+
+
+def peak_allocation(call):
+    call()  # imports and caches are not the call's cost
+    tracemalloc.start()
+    try:
+        with flr.threads(2):
+            call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("fit", "condition", "dependent", "passes"),
+    [
+        (flr.ols, 10, False, 1),
+        (flr.ols, 1e4, False, 2),
+        (flr.ols, 10, True, 2),
+        (flr.ols, 1e9, False, 3),
+        (flr.moments, 1e9, False, 1),
+        (lambda source: flr.ridge(source, alpha=1e4), 1e9, True, 1),
+        (flr.ridge_path, 10, False, 1),
+        (flr.ridge_path, 1e4, False, 2),
+    ],
+)
+def test_passes_over_the_data(fit, condition, dependent, passes):
+    X, y = conditioned(60_000, 8, condition, spread=0)
+    X = np.column_stack([X, dummies(len(X), 3, 4)]) if dependent else X
+    calls = []
+    result = fit(flr.source(lambda: calls.append(1) or [(X, y)]))
+    assert len(calls) == getattr(result, "n_passes", passes) == passes
+
+
+def test_iterations_of_lsmr():
+    X = random_array((20_000, 3000), density=0.003, format="csr", random_state=np.random.default_rng(0))
+    y = np.random.default_rng(1).standard_normal(20_000)
+    assert flr.ridge(X * 10.0 ** (np.arange(3000) % 4), y).n_iter < 90
+
+
+@pytest.mark.parametrize(
+    ("store", "megabytes"),
+    [
+        (np.asarray, 1),
+        (np.asfortranarray, 1),
+        (lambda X: X.astype(np.float32), 1),
+        (lambda X: X[::-1, ::-1], 1),
+        (lambda X: X.astype(np.int64), 1),
+        (pd.DataFrame, 1),
+        (pl.DataFrame, 1),
+        (lambda X: X.astype(">f8"), 24),
+        (lambda X: pd.DataFrame(X).astype("Float64"), 24),
+    ],
+    ids=["C", "Fortran", "float32", "strided", "int64", "pandas", "Polars", "big-endian", "nullable"],
+)
+def test_a_tall_fit_does_not_copy_its_64_megabytes(store, megabytes):
+    X, y = gaussian(400_000, 20)
+    X, weights = store(X), np.ones(len(y))
+    for call in (flr.ols, flr.LinearRegression().fit):
+        assert peak_allocation(lambda call=call: call(X, y, sample_weight=weights)) < megabytes * 1e6
+    fit = flr.ols(X, y)
+    assert peak_allocation(lambda: fit.predict(X)) < 2 * y.nbytes + 10e6
+
+
+def test_the_upper_rungs_do_not_copy_either():
+    X, y = conditioned(200_000, 20, 1e9)
+    assert peak_allocation(lambda: flr.ols(X, y)) < 1e6
+
+
+def test_sparse_data_is_never_dense():
+    X = csr_array(random_array((100_000, 300), density=0.01, random_state=np.random.default_rng(0)))
+    y = X @ np.ones(300)
+    assert peak_allocation(lambda: flr.ols(X, y)) < 0.1 * 8 * 100_000 * 300
+
+
+@pytest.mark.parametrize(
+    ("code", "allowed"),
+    [("", set()), ("flr.ols([[0], [1]], [0, 1]); flr.ridge([[0], [1]], [0, 1])", {"numpy", "scipy.linalg"})],
+)
+def test_modules_imported(code, allowed):
+    script = f"import sys, fastlinreg as flr\n{code}\nprint(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True).stdout
+    heavy = {"numpy", "scipy.linalg", "scipy.sparse", "scipy.optimize", "threadpoolctl", "click", "rich"}
+    heavy |= {"sklearn", "numba", "pandas", "polars", "pyarrow", "dask", "matplotlib"}
+    assert heavy & set(loaded.split()) == allowed

@@ -1,0 +1,59 @@
+"""The public names, the command line, and the code in the docs."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import LinearRegression
+
+import fastlinreg as flr
+from fastlinreg._cli import demo, main
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = {
+    page.name: code
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if (code := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+}
+
+
+def test_the_public_names():
+    assert all(hasattr(flr, name) for name in flr.__all__)
+    assert sorted(name for name in vars(flr) if not name.startswith("_")) == sorted(flr.__all__)
+    assert not hasattr(flr, "missing")
+
+
+def test_demo(monkeypatch):
+    monkeypatch.setattr(demo, "_ROWS", 5000)
+    monkeypatch.setattr(demo, "_PAUSE", 0)
+    result = CliRunner().invoke(main, ["demo"])
+    assert result.exit_code == 0
+    bmi = LinearRegression().fit(*load_diabetes(return_X_y=True, scaled=False)).coef_[2]
+    assert float(re.search(r"bmi +(\S+)", result.output)[1]) == pytest.approx(bmi, rel=1e-5)
+    assert float(re.search(r"agree to (\S+)", result.output)[1]) < 1e-12
+    assert f"Instruction set: {flr.info()['simd']}. Threads: {flr.info()['threads']}." in result.output
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "status", "text"),
+    [
+        ("FASTLINREG_SIMD", "baseline", 0, "simd +baseline\n"),
+        ("FASTLINREG_NUM_THREADS", "3", 0, "threads +3\n"),
+        ("FASTLINREG_SIMD", "mmx", 2, "^Error: FASTLINREG_SIMD is 'mmx', but this CPU runs only"),
+    ],
+)
+def test_info_follows_the_environment(variable, value, status, text):
+    command = [sys.executable, "-P", "-m", "fastlinreg", "info"]
+    result = subprocess.run(command, env=os.environ | {variable: value}, capture_output=True, text=True)
+    assert result.returncode == status
+    assert re.search(text, result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize("page", EXAMPLES)
+def test_the_code_in_the_docs_runs(page):
+    exec("\n".join(EXAMPLES[page]), {})

@@ -1,0 +1,78 @@
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from problems import gaussian
+
+import fastlinreg as flr
+
+
+def arrow_in_chunks(columns):
+    return pa.Table.from_batches(pa.table(columns).to_batches(max_chunksize=70))
+
+
+@pytest.fixture(
+    params=[
+        pd.DataFrame,
+        lambda columns: pd.DataFrame(columns).convert_dtypes(),
+        lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+        pl.DataFrame,
+        lambda columns: pl.from_arrow(arrow_in_chunks(columns), rechunk=False),
+        pa.table,
+        pa.record_batch,
+        arrow_in_chunks,
+    ],
+    ids=["pandas", "nullable", "pandas on Arrow", "Polars", "Polars chunks", "Arrow", "Arrow batch", "Arrow chunks"],
+)
+def make(request):
+    return request.param
+
+
+def test_numeric_tables_give_the_arrays_answer(make):
+    X, y = gaussian(300, 6)
+    types = {"double": "f8", "single": "f4", "long": "i8", "short": "u2", "byte": "i1"}
+    columns = {name: (10 * abs(X[:, j])).astype(kind) for j, (name, kind) in enumerate(types.items())}
+    columns |= {"flag": X[:, 5] > X[:, 5].mean(), "money": [Decimal(i % 37) / 4 for i in range(300)]}
+    X, side = np.array(list(columns.values()), float).T, make({"y": y, "weight": abs(y)})
+
+    fit, expected = flr.ols(make(columns), side["y"], sample_weight=side["weight"]), flr.ols(X, y, sample_weight=abs(y))
+    assert fit.feature_names == tuple(columns)
+    assert_allclose(fit.coef, expected.coef, rtol=1e-12)
+    assert_allclose(flr.ols(X, side).coef, flr.ols(X, np.column_stack([y, abs(y)])).coef, rtol=1e-12)
+
+
+def test_predict_matches_columns_by_name(make):
+    fit = flr.ols(make({"a": [0, 1, 0], "b": [0, 0, 1]}), [1, 3, 11])
+    assert_allclose(fit.predict(make({"note": ["hello"], "b": [2], "a": [3]})), [27])
+    assert_allclose(fit.predict([[3, 2]]), [27])
+    with pytest.raises(ValueError, match="X has no column 'b'"):
+        fit.predict(make({"a": [1], "B": [1]}))
+
+
+@pytest.mark.parametrize("values", [[1.5, 2.5], [1, 2], [True, False]])
+def test_a_missing_cell_is_named(make, values):
+    with pytest.raises(ValueError, match="missing value at row 200, column 'b'"):
+        flr.ols(make({"a": list(range(201)), "b": [*values * 100, None]}), np.arange(201))
+
+
+@pytest.mark.parametrize("values", [["x", "y"], np.array([1, 2], "M8[ms]")])
+def test_text_and_dates_are_refused_by_name(make, values):
+    with pytest.raises(ValueError, match="column 'b'"):
+        flr.ols(make({"a": [1, 2], "b": values}), [1, 2])
+
+
+def test_pandas_labels():
+    assert flr.ols(pd.DataFrame(np.eye(3)), [1, 2, 3]).feature_names is None
+    with pytest.raises(ValueError, match="more than one column named 'a'"):
+        flr.ols(pd.DataFrame(np.eye(2), columns=["a", "a"]), [1, 2])
+    with pytest.raises(ValueError, match="column 'a' of X holds category"):
+        flr.ols(pd.DataFrame({"a": pd.Categorical([1, 2])}), [1, 2])
+
+
+def test_pandas_sparse_columns():
+    X = np.eye(6)[:, :2]
+    assert_allclose(flr.ols(pd.DataFrame(X).astype("Sparse[float]"), np.arange(6)).coef, [-3.5, -2.5])
