@@ -1,0 +1,98 @@
+"""The `race` fixture, and the table of ratios that ends a run."""
+
+import statistics
+import time
+
+import pytest
+from harness import PAUSE, peak_allocation, peak_flops, read_bandwidth, seconds
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from threadpoolctl import threadpool_limits
+
+import fastlinreg as flr
+
+RESULTS = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--small", action="store_true", help="run every benchmark once at a small size, as a check")
+
+
+def pytest_configure(config):
+    config.stash[RESULTS] = []
+
+
+@pytest.fixture(autouse=True)
+def equal_threads():
+    with threadpool_limits(flr.info()["threads"]):
+        yield
+
+
+@pytest.fixture
+def small(request):
+    return request.config.getoption("--small")
+
+
+@pytest.fixture
+def rows(small):
+    """The number of rows to use for a benchmark of n."""
+    return lambda n: min(n, 3_000) if small else n
+
+
+@pytest.fixture
+def race(benchmark, request, small):
+    """Time `ours` with pytest-benchmark, and each peer before every round. Return our answer."""
+
+    def run(ours, *peers, work=None, rounds=7, iterations=1):
+        rounds, iterations, pause = (1, 1, 0) if small else (rounds, iterations, PAUSE)
+        times = {peer.name: [] for peer in peers}
+
+        def run_peers():
+            for peer in peers:
+                time.sleep(pause)
+                times[peer.name].append(seconds(peer.call, iterations))
+            time.sleep(pause)
+
+        answer = ours()
+        benchmark.pedantic(lambda: seconds(ours, iterations), setup=run_peers, rounds=rounds)
+        if not benchmark.disabled:
+            benchmark.extra_info.update(
+                seconds=benchmark.stats.stats.median / iterations,
+                peers={p.name: {"seconds": statistics.median(times[p.name]), "target": p.target} for p in peers},
+                floor=work.floor() if work and not small else None,
+                memory=peak_allocation(ours),
+            )
+            request.config.stash[RESULTS].append((request.node.name.removeprefix("test_"), benchmark.extra_info))
+        return answer
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not (results := config.stash[RESULTS]):
+        return
+    full_size = not config.getoption("--small")
+    table = Table("workload", box=box.SIMPLE_HEAD)
+    for heading in ("ours, ms", "/ floor", "extra MB", "peer", "peer, ms", "speed-up", "target"):
+        table.add_column(heading, justify="left" if heading == "peer" else "right")
+    for name, result in results:
+        ours, floor = result["seconds"], result["floor"]
+        cells = [name, f"{ours * 1e3:.4g}", f"{ours / floor:.2f}" if floor else "", f"{result['memory'] / 1e6:.1f}"]
+        for peer, figures in result["peers"].items():
+            ratio, target = figures["seconds"] / ours, figures["target"]
+            verdict = f"{target:.3g}x {'met' if ratio >= target else 'MISSED'}" if target and full_size else ""
+            table.add_row(*cells, peer, f"{figures['seconds'] * 1e3:.4g}", f"{ratio:.2f}x", verdict)
+            cells = [""] * len(cells)
+
+    terminalreporter.section("medians, beside peers in the same run" if full_size else "small sizes: not a measurement")
+    console = Console(width=140, markup=False, highlight=False, color_system=None)
+    with console.capture() as captured:
+        console.print(table)
+    terminalreporter.write_line("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    if full_size:
+        setting = flr.info()
+        terminalreporter.write_line(
+            f"{setting['simd']}, {setting['threads']} threads. The floor is the larger of bytes at "
+            f"{read_bandwidth() / 1e9:.1f} GB/s and operations at {peak_flops() / 1e9:.0f} GFLOP/s."
+        )
