@@ -1,0 +1,38 @@
+# Every target sets up what it needs in .venv. Pass options on with ARGS="...".
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+KERNELS := $(wildcard fastlinreg/_kernels/*.p[xy][dx] fastlinreg/_kernels/c/*)
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/built
+	@$(BIN)/fastlinreg demo
+
+test: .venv/built .venv/extra-test
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/built .venv/extra-lint
+	PATH="$(CURDIR)/$(BIN):$$PATH" ci/lint
+
+bench: .venv/built .venv/extra-bench
+	$(BIN)/pytest benchmarks --quiet --benchmark-quiet $(ARGS)
+
+clean:
+	rm -rf .venv build *.egg-info fastlinreg/_kernels/*.so
+
+.venv/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/built: .venv/created pyproject.toml setup.py $(KERNELS)
+	@echo "Installing dependencies and compiling the kernels, which takes about a minute."
+	$(PIP) --editable .
+	@touch $@
+
+# Asking pip for ".[extra]" would compile the kernels again.
+.venv/extra-%: .venv/created pyproject.toml
+	@$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
+	$(PIP) --requirement $@.txt
+	@touch $@
