@@ -21,7 +21,9 @@ class BuildExtensions(build_ext):
         # Double-double arithmetic is exact only if no multiply and add are fused unasked.
         flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
         for extension in self.extensions:
-            extension.extra_compile_args = ["/fp:precise"] if self.compiler.compiler_type == "msvc" else flags
+            extension.extra_compile_args = (
+                ["/fp:precise", "/std:c11"] if self.compiler.compiler_type == "msvc" else flags
+            )
         super().build_extensions()
 
 

@@ -140,3 +140,18 @@ def test_mse_keeps_its_digits_when_the_fit_is_nearly_exact(noise, alpha):
 def test_the_condition_number_of_many_columns_is_estimated_closely(condition):
     X, y = conditioned(600, 200, condition)
     assert flr.ols(X, y).cond == pytest.approx(np.linalg.cond(scaled_columns(X)[0]), rel=0.03)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_one_pass_warns_when_one_row_makes_the_columns_look_equal(fit_intercept):
+    X = np.random.default_rng(0).standard_normal((100, 3))
+    X[0] = 999_999_999
+    with pytest.warns(flr.AccuracyWarning):
+        flr.ols(flr.moments(X, X @ [1, 2, 3]), fit_intercept=fit_intercept)
+
+
+def test_one_pass_accepts_standardised_dummies_and_changes_of_unit():
+    X, y = gaussian(1000, 2)
+    levels = np.eye(4)[np.random.default_rng(0).integers(4, size=1000)]
+    X = np.column_stack([X, X[:, 0] * 0.45359237, (levels - levels.mean(axis=0)) / levels.std(axis=0)])
+    np.testing.assert_allclose(flr.ols(flr.moments(X, y)).coef, flr.ols(X, y).coef, rtol=1e-9)

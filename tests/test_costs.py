@@ -97,3 +97,24 @@ def test_modules_imported(code, allowed):
     heavy = {"numpy", "scipy.linalg", "scipy.sparse", "scipy.optimize", "threadpoolctl", "click", "rich"}
     heavy |= {"sklearn", "numba", "pandas", "polars", "pyarrow", "dask", "matplotlib"}
     assert heavy & set(loaded.split()) == allowed
+
+
+def test_blocks_without_weight_are_not_copied():
+    X, y = gaussian(400_000, 20)
+    weights = (np.arange(len(y)) > len(y) / 2).astype(float)
+    assert peak_allocation(lambda: flr.ols(X, y, sample_weight=weights)) < 1e6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_resident_memory_which_includes_the_kernels_own():
+    script = """
+import re, numpy as np, fastlinreg as flr
+peak = lambda: 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+X = np.random.default_rng(0).standard_normal((500_000, 21))
+flr.ols(X[:100, 1:], X[:100, 0])
+before = peak()
+with flr.threads(2):
+    flr.ols(X[:, 1:], X[:, 0], refine=True)
+print((peak() - before) / X.nbytes)
+"""
+    assert float(subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, check=True).stdout) < 0.05

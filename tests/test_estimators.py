@@ -107,7 +107,7 @@ def test_partial_fit_says_when_fit_kept_no_moments():
 
 
 def test_estimators_warn_with_scikit_learns_class(monkeypatch):
-    monkeypatch.setattr(routing, "_MAX_GRAM_BY_CHOICE", 10)
+    monkeypatch.setattr(routing, "_MAX_SPARSE", 10)
     monkeypatch.setattr(iterative, "_MAX_ITERATIONS", 5)
     X, y = conditioned(100, 30, 1e4)
     with pytest.warns(ConvergenceWarning):
@@ -118,3 +118,18 @@ def test_estimators_warn_with_scikit_learns_class(monkeypatch):
 def test_bad_parameters_are_named_at_fit(parameter):
     with pytest.raises(ValueError, match=next(iter(parameter))):
         flr.Ridge(**parameter).fit(*gaussian(9, 2))
+
+
+def test_what_scikit_learn_converts_is_converted():
+    X = pd.DataFrame({"size": pd.Categorical([1, 2, 4, 4]), "age": [3, 1, 4, 1]})
+    for y in (pd.Series([1, 5, 2, 7], dtype="category"), np.array([1, 5, 2, 7], "m8[s]")):
+        expected = linear_model.Ridge().fit(X, [1, 5, 2, 7]).predict(X)
+        assert_allclose(flr.Ridge().fit(X, y).predict(X), expected)
+    with pytest.raises(ValueError, match="column 'name'"):
+        flr.Ridge().fit(pd.DataFrame({"name": ["a", "b"]}), [1, 2])
+
+
+def test_coefficients_may_be_set_by_hand():
+    model = flr.LinearRegression()
+    model.coef_, model.intercept_ = [1, 2], 3
+    assert_allclose(model.predict([[1, 1]]), [6])

@@ -135,3 +135,14 @@ def test_results_pickle_under_public_names():
     assert_array_equal(path.coefs, results[1].coefs)
     assert_array_equal(moments.xx, results[2].xx)
     assert_array_equal(ridge.partial_fit(X, y).coef_, results[3].partial_fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e6, 1e9])
+@pytest.mark.parametrize("dependent", [False, True])
+def test_positive_when_one_row_dwarfs_the_rest(size, dependent):
+    X, noise = gaussian(100, 6)
+    X[0] *= size
+    y = X @ [1, 2, 3, 4, 5, 0] + noise / 100
+    expected = nnls(X - X.mean(axis=0), y - y.mean())[1] ** 2 / 100
+    X = np.column_stack([X, X[:, 0], 2 * X[:, 3]]) if dependent else X
+    assert flr.ols(X, y, positive=True).mse == pytest.approx(expected, rel=1e-3)

@@ -59,9 +59,9 @@ def test_what_cannot_be_merged_or_selected():
     X, y = gaussian(9, 3)
     named, plain = flr.moments(pd.DataFrame(X, columns=list("abc")), y), flr.moments(X, y)
     for action, error, message in [
-        (lambda: named + named.select(["a", "b"]), ValueError, "Only one of these Moments has 'c'"),
+        (lambda: named + named.select(["a", "b"]), ValueError, "only one has 'c'"),
         (lambda: plain + plain.select([0]), ValueError, "3 features and 1 targets"),
-        (lambda: plain + flr.moments(X, X), ValueError, "those of 3 and 3"),
+        (lambda: plain + flr.moments(X, X), ValueError, "against 3 and 3"),
         (lambda: plain + 1, TypeError, "unsupported"),
         (lambda: named.select(["z"]), ValueError, "no column 'z'"),
         (lambda: named.select("a"), TypeError, "must be a list"),

@@ -1,6 +1,7 @@
 """What must not change a fit."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import relative_error, scaled_columns
@@ -23,6 +24,9 @@ def problems(draw, max_features=80):
 def assert_same(a, b, X, options):
     lengths = scaled_columns(X, None, options["fit_intercept"])[1]
     assert np.linalg.norm((a.coef - b.coef) * lengths) <= 2e-10 * np.linalg.norm(b.coef * lengths)
+    of_terms = abs(X.mean(axis=0)) @ abs(b.coef)
+    assert a.intercept == pytest.approx(b.intercept, rel=1e-9, abs=1e-9 * of_terms)
+    assert a.mse == pytest.approx(b.mse, rel=1e-4, abs=1e-12)
 
 
 @given(problems(), seeds)

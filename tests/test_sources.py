@@ -93,9 +93,9 @@ def test_rows_may_change_between_fits():
         ([], ValueError, "no rows"),
         (None, TypeError, "returned NoneType"),
         ([np.ones((2, 2))], TypeError, "Batch 0 must be a tuple"),
-        ([(np.eye(2), [1, 2]), (np.eye(3), [1, 2, 3])], ValueError, "In batch 1, which starts at row 2: there are 3"),
+        ([(np.eye(2), [1, 2]), (np.eye(3), [1, 2, 3])], ValueError, "In batch 1, which starts at row 2: .*against 3"),
         ([(np.eye(2), [1, 2]), (np.eye(2), [1])], ValueError, "In batch 1.*X has 2 rows but y has 1"),
-        ([(pd.DataFrame({name: [1]}), [1]) for name in "ab"], ValueError, "X has the columns 'b'"),
+        ([(pd.DataFrame({name: [1]}), [1]) for name in "ab"], ValueError, "only one has 'a', 'b'"),
     ],
 )
 def test_bad_batches(batches, error, message):

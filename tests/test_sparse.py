@@ -18,7 +18,8 @@ def sparse_problem(n, d, density=0.1):
 @pytest.fixture
 def beyond_the_gram(monkeypatch):
     """Send small problems, which have dense answers to compare with, where large ones go."""
-    monkeypatch.setattr(routing, "_MAX_GRAM_BY_CHOICE", 10)
+    monkeypatch.setattr(routing, "_MAX_SPARSE", 10)
+    monkeypatch.setattr(routing, "_MAX_WIDE_POSITIVE", 10)
 
 
 @pytest.mark.parametrize("format", ["csr", "csc", "coo", "lil", "dok", "bsr"])
@@ -98,3 +99,41 @@ def test_a_matrix_far_too_large_to_densify():
     residual = y - fit.predict(X)
     assert_allclose(residual @ X, 2 * fit.coef, atol=1e-9)
     assert abs(residual.sum()) < 1e-7
+
+
+@pytest.mark.usefixtures("beyond_the_gram")
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("kind", ["wide with a price", "groups with their size", "timestamp and ones"])
+def test_lsmr_with_one_column_far_larger_than_the_rest(alpha, kind):
+    random = np.random.default_rng(0)
+    X, y = sparse_problem(60, 300) if kind == "wide with a price" else sparse_problem(900, 150)
+    if kind == "wide with a price":
+        X = np.column_stack([X, random.lognormal(12, 1, 60)])
+    elif kind == "groups with their size":
+        X = dummies(900, 150)
+        X = np.column_stack([X, X @ random.integers(10**4, 10**5, 150)])
+    else:
+        X, y = np.column_stack([X, 1.7e9 + 10 * np.arange(900), np.ones(900)]), y + np.arange(900) / 100
+    options = {"alpha": alpha, "fit_intercept": kind != "timestamp and ones"}
+    fit, dense = flr.ridge(scipy.sparse.csr_array(X), y, **options), flr.ridge(X, y, **options)
+    assert fit.converged
+    assert_allclose(fit.coef, dense.coef, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.usefixtures("beyond_the_gram")
+@pytest.mark.parametrize("option", [{"rcond": 0.01}, {"refine": True}])
+def test_options_that_lsmr_cannot_honour_are_refused(option):
+    X, y = sparse_problem(50, 20)
+    with pytest.raises(ValueError, match=f"{next(iter(option))}.* needs a direct solver"):
+        flr.ols(scipy.sparse.csr_array(X), y, **option)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_an_empty_matrix(positive):
+    fit = flr.ols(scipy.sparse.csr_array((3, 3000)), [1, 2, 6], positive=positive)
+    assert (fit.coef.any(), fit.intercept) == (False, 3)
+
+
+def test_a_boolean_entry_stored_twice_is_one():
+    X = scipy.sparse.csr_array(([True, True, True], [0, 0, 0], [0, 2, 3, 3]), shape=(3, 1))
+    assert_allclose(flr.ols(X, [5, 5, 0]).coef, [5])

@@ -76,3 +76,24 @@ def test_pandas_labels():
 def test_pandas_sparse_columns():
     X = np.eye(6)[:, :2]
     assert_allclose(flr.ols(pd.DataFrame(X).astype("Sparse[float]"), np.arange(6)).coef, [-3.5, -2.5])
+
+
+def test_named_targets_are_matched_by_name():
+    X, y = gaussian(50, 2, k=2)
+    labels = pd.DataFrame(y, columns=["p", "q"])
+    batches = [(X[:20], labels[:20]), (X[20:], labels[20:][["q", "p"]])]
+    for data in (flr.source(lambda: batches), flr.moments(*batches[0]) + flr.moments(*batches[1])):
+        assert_allclose(flr.ols(data).coef, flr.ols(X, y).coef)
+    with pytest.raises(ValueError, match="only one has 'q', 'r'"):
+        flr.moments(X, labels) + flr.moments(X, labels.rename(columns={"q": "r"}))
+
+
+def test_numbers_as_labels_are_names():
+    table = pd.DataFrame(np.eye(3)[:, :2], columns=[2019, 2020])
+    assert_allclose(flr.ols(table, [1, 2, 3]).predict(table[[2020, 2019]]), [1, 2, 3])
+
+
+def test_a_table_of_sparse_columns_stays_sparse():
+    table = pd.DataFrame(np.eye(6)[:, :2], columns=["a", "b"]).astype(pd.SparseDtype(float, 0))
+    assert flr.source(table)._open().is_sparse
+    assert_allclose(flr.ols(table, np.arange(6)).predict(table[["b", "a"]])[:3], [0, 1, 3.5], atol=1e-14)

@@ -2,11 +2,13 @@ import multiprocessing
 import operator
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_array_equal
 from problems import conditioned, gaussian
 from threadpoolctl import threadpool_info
@@ -57,16 +59,51 @@ def test_a_pass_uses_the_threads_that_it_is_allowed(count):
     assert len(seen) == count
 
 
-def test_ctrl_c_stops_a_pass_between_blocks():
-    started = []
+def test_ctrl_c_stops_a_pass_once_the_running_blocks_end():
+    caller, both_running, started, ended = threading.get_ident(), threading.Barrier(2, timeout=30), [], []
 
     def task(index):
         started.append(index)
-        raise KeyboardInterrupt
+        both_running.wait()
+        if threading.get_ident() == caller:
+            raise KeyboardInterrupt
+        time.sleep(0.2)
+        ended.append(index)
 
-    with flr.threads(1), pytest.raises(KeyboardInterrupt):
+    with flr.threads(2), pytest.raises(KeyboardInterrupt):
         for_each(task, 100)
-    assert started == [0]
+    assert (len(started), len(ended)) == (2, 1)
+
+
+def test_no_block_is_lost_when_a_helper_is_queued_but_its_thread_cannot_start(monkeypatch):
+    submit, both_running, done = ThreadPoolExecutor.submit, threading.Barrier(2, timeout=30), []
+
+    def queue_then_fail(pool, work):
+        submit(pool, work)
+        raise RuntimeError("can't start new thread")
+
+    def task(index):
+        both_running.wait()
+        time.sleep(0.1 * (threading.current_thread() is not threading.main_thread()))
+        done.append(index)
+
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", queue_then_fail)
+    with flr.threads(2):
+        for_each(task, 2)
+    assert sorted(done) == [0, 1]
+
+
+def test_the_limit_covers_the_blas(monkeypatch):
+    svdvals, seen = scipy.linalg.svdvals, set()
+
+    def watched(*arguments, **options):
+        seen.update(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
+        return svdvals(*arguments, **options)
+
+    monkeypatch.setattr(scipy.linalg, "svdvals", watched)
+    with flr.threads(1):
+        flr.LinearRegression().fit(*gaussian(300, 100))
+    assert seen == {1}
 
 
 def test_the_limit_is_local_to_its_context():

@@ -8,23 +8,22 @@ from typing import Any
 from .block import Block, Schema
 from .inputs import as_block
 from .source import LocalReader, Reader, Source, reduce_rows
-from .tables import listed, positions
 
 
 class BatchSource(Source):
     def __init__(self, batches: Callable[[], Iterable[Any]]) -> None:
-        self._batches = batches
+        self._function = batches
 
-    def _open(self) -> Reader:
-        return BatchReader(self._batches, rereadable=True)
+    def _open(self, *, once: bool = False) -> Reader:
+        return BatchReader(self._function, once=once)
 
     def __repr__(self) -> str:
-        return f"<Source of batches from {getattr(self._batches, '__name__', type(self._batches).__name__)}>"
+        return f"<Source of batches from {getattr(self._function, '__name__', type(self._function).__name__)}>"
 
 
 class BatchReader(LocalReader):
-    def __init__(self, batches: Callable[[], Iterable[Any]], *, rereadable: bool) -> None:
-        self._call, self._rereadable = batches, rereadable
+    def __init__(self, batches: Callable[[], Iterable[Any]], *, once: bool) -> None:
+        self._function, self._once = batches, once
         self._fingerprint: tuple[int, int] | None = None
         self.n_rows = None
 
@@ -46,7 +45,7 @@ class BatchReader(LocalReader):
         n_rows = checksum = 0
         for batch in self._start_pass():
             n_rows += batch.n_rows
-            if self._rereadable:
+            if not self._once:
                 checksum += reduce_rows(batch, lambda block: block.table().checksum(), operator.add, as_dense=False)
             yield batch
         fingerprint = n_rows, checksum % 2**64
@@ -62,7 +61,7 @@ class BatchReader(LocalReader):
         rest, self._first_pass = self._first_pass, None
         while self._read_ahead:
             yield self._read_ahead.popleft()
-        yield from _checked(self._call(), self.schema) if rest is None else rest
+        yield from _checked(self._function(), self.schema) if rest is None else rest
 
 
 def _checked(batches: Iterable[Any], schema: Schema | None = None) -> Iterator[Block]:
@@ -87,16 +86,7 @@ def _checked(batches: Iterable[Any], schema: Schema | None = None) -> Iterator[B
 
 
 def _conform(block: Block, schema: Schema) -> Block:
-    found = block.schema
-    if (found.n_features, found.n_targets) != (schema.n_features, schema.n_targets):
-        raise ValueError(
-            f"there are {found.n_features} columns in X and {found.n_targets} in y, "
-            f"but the first batch had {schema.n_features} and {schema.n_targets}."
-        )
-    names, wanted = found.feature_names, schema.feature_names
-    if names is None or wanted is None or names == wanted:
-        block.schema = schema
-        return block
-    if set(names) != set(wanted):
-        raise ValueError(f"X has the columns {listed(names)}, but the first batch had {listed(wanted)}.")
-    return block.with_features(positions("X", names, wanted), schema)
+    features, targets = schema.align(block.schema, "it and the first batch")
+    block.schema = schema
+    block = block if features is None else block.with_features(features, schema)
+    return block if targets is None else block.with_targets(targets, schema)

@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels.table import DenseTable, SparseTable, Table
 from .._types import Array, Floats, Indices, Sparse
 from .columns import Deferred, Part, place
+from .tables import listed, positions
 
 
 class Schema(NamedTuple):
@@ -18,11 +19,31 @@ class Schema(NamedTuple):
     n_targets: int
     feature_names: tuple[str, ...] | None
     y_is_vector: bool
-    target_labels: Sequence[str] | range  # for messages
+    target_labels: tuple[str, ...] | range  # names, or else positions
 
     @property
     def n_columns(self) -> int:
         return self.n_features + self.n_targets
+
+    def align(self, other: "Schema", subject: str) -> tuple[list[int] | None, list[int] | None]:
+        """Where this schema's features and targets are among another's. None means in the same places."""
+        features = _reordering(self.feature_names, other.feature_names, subject)
+        # A lone target cannot be mixed up with another, whatever its name.
+        targets = _reordering(self.target_labels, other.target_labels, subject) if self.n_targets > 1 else None
+        if (self.n_features, self.n_targets) != (other.n_features, other.n_targets):
+            raise ValueError(
+                f"{subject} differ in width: {self.n_features} features and {self.n_targets} targets "
+                f"against {other.n_features} and {other.n_targets}."
+            )
+        return features, targets
+
+
+def _reordering(ours: Sequence[object] | None, theirs: Sequence[object] | None, subject: str) -> list[int] | None:
+    if not (isinstance(ours, tuple) and isinstance(theirs, tuple)) or ours == theirs:
+        return None
+    if unshared := sorted(set(ours) ^ set(theirs)):
+        raise ValueError(f"{subject} have different columns: only one has {listed(unshared)}.")
+    return positions(subject, theirs, ours)
 
 
 @dataclass(slots=True)
@@ -103,8 +124,8 @@ class Block:
         picked = self.features()[:, columns]
         return replace(self, schema=schema, x=picked if self.is_sparse else (picked,))
 
-    def with_targets(self, targets: slice, schema: Schema) -> "Block":
-        y = self.y[targets] if len(self.y) > 1 else (np.asarray(self.y[0])[:, targets],)
+    def with_targets(self, targets: Sequence[int], schema: Schema) -> "Block":
+        y = tuple(self.y[j] for j in targets) if len(self.y) > 1 else (np.asarray(self.y[0])[:, targets],)
         return replace(self, schema=schema, y=y)
 
     def rescaled(self, exponents: Indices) -> "Block":

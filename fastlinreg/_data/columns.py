@@ -53,6 +53,9 @@ def from_sparse(argument: str, matrix: Any) -> Sparse:
     columns = rows.indices[: rows.indptr[-1]]
     if (np.diff(rows.indptr) < 0).any() or (columns.size and not 0 <= columns.min() <= columns.max() < rows.shape[-1]):
         raise ValueError(f"{argument} is a malformed sparse matrix: its indices do not fit its shape, {rows.shape}.")
+    if rows.dtype.kind == "b" and not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()  # True twice is still True
     return rows
 
 

@@ -37,9 +37,9 @@ def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
     data: Reader | Moments
     if isinstance(X, Iterator):
         _require_alone("an iterator of batches", y, sample_weight)
-        data = _labelled(BatchReader(lambda: X, rereadable=False))
+        data = _labelled(BatchReader(lambda: X, once=True))
     else:
-        data = open_data(X, y, sample_weight)
+        data = open_data(X, y, sample_weight, once=True)
     if isinstance(data, Moments):
         return data
     sums = read_sums(data)
@@ -47,7 +47,7 @@ def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
     return Moments(data.schema, sums)
 
 
-def open_data(X: Any, y: Any, sample_weight: Any) -> Reader | Moments:
+def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Reader | Moments:
     """The data for a fit, in whichever form it was given."""
     if type(X) is not np.ndarray:
         if isinstance(X, Moments):
@@ -55,7 +55,7 @@ def open_data(X: Any, y: Any, sample_weight: Any) -> Reader | Moments:
             return X
         if isinstance(X, Source):
             _require_alone("a Source", y, sample_weight)
-            return _labelled(X._open())
+            return _labelled(X._open(once=once))
     return _labelled(ArrayReader(_rows(X, y, sample_weight)))
 
 

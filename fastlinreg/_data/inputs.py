@@ -7,13 +7,16 @@ import numpy as np
 
 from .block import Block, Schema
 from .columns import Columns, Part, from_array, from_sparse, is_sparse
-from .tables import from_table
+from .tables import from_table, sparse_table
 
 
 def as_block(X: Any, y: Any = None, sample_weight: Any = None, *, wanted: Sequence[str] | None = None) -> Block:
     """All the rows as one block. If X has named columns, `wanted` picks and orders them."""
+    names: tuple[str, ...] | None
     if type(X) is not np.ndarray and is_sparse(X):
         x, shape, names = from_sparse("X", X), X.shape, None
+    elif type(X) is not np.ndarray and (table := sparse_table(X, wanted)):
+        x, shape, names = from_sparse("X", table[0]), table[0].shape, table[1]
     else:
         x, shape, names = _columns("X", X, wanted)
     if len(shape) != 2:

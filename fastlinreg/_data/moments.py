@@ -11,7 +11,7 @@ from .._types import Floats
 from .block import Schema
 from .covariance import sums_from_covariance
 from .sums import Sums, merge
-from .tables import listed, positions
+from .tables import positions
 
 
 class Moments:
@@ -99,18 +99,14 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        ours, theirs = self._schema, other._schema
-        if ours.feature_names and theirs.feature_names and ours.feature_names != theirs.feature_names:
-            if unshared := sorted(set(ours.feature_names) ^ set(theirs.feature_names)):
-                raise ValueError(f"Only one of these Moments has {listed(unshared)}. Use select() to match them.")
-            other = other.select(ours.feature_names)
-        if (ours.n_features, ours.n_targets) != (theirs.n_features, theirs.n_targets):
-            raise ValueError(
-                f"Moments of {ours.n_features} features and {ours.n_targets} targets cannot be merged "
-                f"with those of {theirs.n_features} and {theirs.n_targets}."
-            )
-        schema = ours._replace(feature_names=ours.feature_names or theirs.feature_names)
-        return Moments(schema, merge(self._sums, other._sums))
+        ours, theirs, sums = self._schema, other._schema, other._sums
+        features, targets = ours.align(theirs, "The Moments to be merged")
+        if features or targets:
+            d, k = ours.n_features, ours.n_targets
+            sums = sums.select(np.append(features or range(d), np.add(d, targets or range(k))))
+        labels = (theirs if isinstance(ours.target_labels, range) else ours).target_labels
+        schema = ours._replace(feature_names=ours.feature_names or theirs.feature_names, target_labels=labels)
+        return Moments(schema, merge(self._sums, sums))
 
     def __radd__(self, other: int) -> "Moments":
         """`sum` starts from 0."""

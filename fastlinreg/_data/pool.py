@@ -10,7 +10,7 @@ from .blas import blas_threads
 from .threads import thread_count
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
 
@@ -26,17 +26,16 @@ class _Helpers:
         self._pool: ThreadPoolExecutor | None = None
         self._size = 0
 
-    def start(self, work: Callable[[], None], n: int) -> "list[Future[None]]":
+    def invite(self, work: Callable[[], None], n: int) -> None:
+        """Up to n helpers will call `work`: soon, late or never."""
         from concurrent.futures import ThreadPoolExecutor
 
-        started = []
-        # Where no thread can start, as at interpreter exit, the caller does all the work.
+        # No thread can start at interpreter exit, or past the system's limit.
         with self._lock, suppress(RuntimeError):
             if self._pool is None or self._size < n:
                 self._pool, self._size = ThreadPoolExecutor(n, "fastlinreg"), n
             for _ in range(n):
-                started.append(self._pool.submit(work))
-        return started
+                self._pool.submit(work)
 
 
 _helpers = _Helpers()
@@ -53,9 +52,11 @@ def for_each(task: Callable[[int], None], n: int) -> None:
         task(0)
         return
     queue = list(reversed(range(n)))
-    errors: dict[int, Exception] = {}
+    errors: dict[int, BaseException] = {}
+    helping: set[int] = set()
+    change = threading.Condition()
 
-    def work() -> None:
+    def work(caught: type[BaseException]) -> None:
         while not errors:
             try:
                 index = queue.pop()
@@ -63,19 +64,28 @@ def for_each(task: Callable[[int], None], n: int) -> None:
                 return
             try:
                 task(index)
-            except Exception as error:
+            except caught as error:
                 errors[index] = error
+
+    def help_out() -> None:
+        # A helper signs in before it takes a task, so the caller cannot leave without that task.
+        with change:
+            helping.add(threading.get_ident())
+        work(BaseException)
+        with change:
+            helping.remove(threading.get_ident())
+            change.notify()
 
     n_helpers = min(thread_count(), n) - 1
     with blas_threads(1):
-        helpers = _helpers.start(work, n_helpers) if n_helpers else []
         try:
-            work()
+            if n_helpers:
+                _helpers.invite(help_out, n_helpers)
+            work(Exception)
         finally:
             queue.clear()
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+            with change:
+                change.wait_for(lambda: not helping)
     if errors:
         raise errors[min(errors)]
 

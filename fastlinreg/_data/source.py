@@ -18,8 +18,11 @@ class Source(ABC):
     """Rows that can be read more than once. Make one with `flr.source`, and pass it in place of X and y."""
 
     @abstractmethod
-    def _open(self) -> "Reader":
-        """Start one fit's reading. The rows may change between fits, but not within one."""
+    def _open(self, *, once: bool = False) -> "Reader":
+        """Start one fit's reading. The rows may change between fits, but not within one.
+
+        `once` promises a single pass, which spares the check of that.
+        """
 
 
 class Reader(ABC):
@@ -114,7 +117,7 @@ class ArraySource(Source):
     def __init__(self, rows: Block) -> None:
         self._rows = rows
 
-    def _open(self) -> Reader:
+    def _open(self, *, once: bool = False) -> Reader:
         return ArrayReader(self._rows)
 
     def __repr__(self) -> str:

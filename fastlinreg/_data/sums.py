@@ -60,7 +60,7 @@ def summarise(block: Block) -> Sums:
         return Sums(block.n_rows, n_weighted, weight, means, products)
 
     block.check()
-    if n_weighted == 0:
+    if n_weighted == 0:  # with values so large that shifting them overflowed
         return Sums(block.n_rows, 0, 0.0, np.zeros_like(means), np.zeros_like(products))
     exponents = safe_exponents(block)
     weight, means, products, _ = gram.summarise(block.rescaled(exponents).table())

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,16 @@ def from_table(argument: str, value: Any, wanted: Sequence[str] | None = None) -
     return None
 
 
+def sparse_table(value: Any, wanted: Sequence[str] | None) -> tuple[Any, tuple[str, ...] | None] | None:
+    """A pandas table of sparse columns as a SciPy matrix, and its names; None for anything else."""
+    if not (_is(value, "pandas", "DataFrame") and value.shape[1]):
+        return None
+    if not all(getattr(dtype, "fill_value", None) == 0 for dtype in value.dtypes):
+        return None
+    picked, names = _pick("X", list(value.columns), wanted)
+    return value.iloc[:, picked].sparse.to_coo(), names
+
+
 def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each wanted name is among `names`."""
     found = {name: j for j, name in enumerate(names)}
@@ -48,16 +59,20 @@ def _gather(
     argument: str, items: Iterable[tuple[Any, Any]], n_rows: int, read: ColumnReader, wanted: Sequence[str] | None
 ) -> Columns:
     columns = list(items)
-    names = None
-    # pandas labels columns 0, 1, ... when nobody has named them.
-    if any(isinstance(label, str) for label, _ in columns):
-        names = tuple(str(label) for label, _ in columns)
-        if repeated := [name for name, count in Counter(names).items() if count > 1 and name in (wanted or names)]:
-            raise ValueError(f"{argument} has more than one column named {listed(repeated)}. Rename or drop them.")
-        if wanted is not None:
-            columns, names = [columns[j] for j in positions(argument, names, wanted)], tuple(wanted)
-    parts = tuple(read(argument, column, label) for label, column in columns)
+    picked, names = _pick(argument, [label for label, _ in columns], wanted)
+    parts = tuple(read(argument, columns[j][1], columns[j][0]) for j in picked)
     return Columns(parts, (n_rows, len(parts)), names)
+
+
+def _pick(argument: str, labels: list[Any], wanted: Sequence[str] | None) -> tuple[list[int], tuple[str, ...] | None]:
+    """The positions and names of the columns to read."""
+    everything = list(range(len(labels)))
+    if all(isinstance(label, Integral) for label in labels) and labels == everything:
+        return everything, None  # pandas' labels for columns that nobody has named
+    names = tuple(map(str, labels))
+    if repeated := [name for name, count in Counter(names).items() if count > 1 and name in (wanted or names)]:
+        raise ValueError(f"{argument} has more than one column named {listed(repeated)}. Rename or drop them.")
+    return (everything, names) if wanted is None else (positions(argument, names, wanted), tuple(wanted))
 
 
 def _refuse(argument: str, column: str | None, kind: object, first_rows: Any) -> NotNumericError:

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._data.block import Block
+from .._data.columns import NotNumericError
 from .._data.inputs import as_block
 from .._data.moments import Moments
 from .._data.source import Source
@@ -24,7 +25,11 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         check_is_fitted(self)
         X = _readable(X, "X")
         self._match_features(X, reset=False)
-        return predict_linear(X, self.coef_, self.intercept_, None)
+        coef = np.asarray(self.coef_)  # users may have set it themselves
+        try:
+            return predict_linear(X, coef, self.intercept_, None)
+        except NotNumericError as error:
+            return predict_linear(_converted(X, error), coef, self.intercept_, None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -36,13 +41,25 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         X = _readable(X, "X")
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        rows = as_block(X, _readable(y, "y"), sample_weight)
+        y = _readable(y, "y")
+        try:
+            rows = as_block(X, y, sample_weight)
+        except NotNumericError as error:
+            rows = as_block(_converted(X, error), _converted(y, error), sample_weight)
         if rows.n_rows == 0:
             raise ValueError("X has no rows.")
         return X, rows
 
     def _match_features(self, X: Any, *, reset: bool) -> None:
         validate_data(self, X, reset=reset, skip_check_array=True)
+
+
+def _converted(data: Any, error: NotNumericError) -> Any:
+    """Numbers held as categories, durations or text, which scikit-learn accepts. Anything else is `error`."""
+    try:
+        return check_array(data, accept_sparse=True, dtype=np.float64, ensure_all_finite=False, ensure_2d=False)
+    except (TypeError, ValueError):
+        raise error from None
 
 
 def _readable(data: Any, argument: str) -> Any:

@@ -15,6 +15,7 @@ from .._solvers.design import Options
 from .._solvers.least_squares import check_alpha, fit_linear
 from .._solvers.results import Fit
 from .._solvers.route import Route
+from .._solvers.routing import blas_policy
 from .._types import Floats
 from .base import LinearModel
 
@@ -40,7 +41,7 @@ class _LeastSquares(LinearModel):
             sums = read_sums(reader)
         self._match_features(X, reset=True)
         self._moments = None if sums is None else Moments(rows.schema, sums)
-        self._adopt(fit, routes[0])
+        self._adopt(fit, routes[0], rows.is_sparse)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -57,7 +58,7 @@ class _LeastSquares(LinearModel):
         if not is_first:
             if self._moments is None:
                 raise ValueError(
-                    "fit kept no Moments of so many columns, so partial_fit cannot add to it. "
+                    "fit kept no Moments of so many features and targets, so partial_fit cannot add to it. "
                     "Use partial_fit on a new estimator, from the first batch on."
                 )
             moments = self._moments + moments
@@ -65,7 +66,7 @@ class _LeastSquares(LinearModel):
         if is_first:
             self._match_features(X, reset=True)
         self._moments = moments
-        self._adopt(fit, routes[0])
+        self._adopt(fit, routes[0], rows.is_sparse)
         return self
 
     def _solve(self, data: Reader | Moments) -> tuple[Fit, list[Route]]:
@@ -78,7 +79,7 @@ class _LeastSquares(LinearModel):
     def _checked_alpha(self) -> float | Floats:
         """Check the estimator's own parameters, and return its penalty."""
 
-    def _adopt(self, fit: Fit, route: Route) -> None:
+    def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
         self.coef_ = fit.coef
         self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
 
@@ -95,7 +96,7 @@ class LinearRegression(_LeastSquares):
         As in scikit-learn, but always float64.
     rank_, singular_
         The rank and singular values of the centred X; those past the rank are 0. Both are None
-        after an iterative solver.
+        after an iterative solver, and `singular_` is for sparse X.
     """
 
     __module__ = "fastlinreg"
@@ -118,9 +119,10 @@ class LinearRegression(_LeastSquares):
     def _checked_alpha(self) -> float:
         return 0.0
 
-    def _adopt(self, fit: Fit, route: Route) -> None:
-        super()._adopt(fit, route)
-        self.rank_, self.singular_ = fit.rank, route.singular_values()
+    def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
+        super()._adopt(fit, route, is_sparse)
+        with blas_policy(route):
+            self.rank_, self.singular_ = fit.rank, None if is_sparse else route.singular_values()
         if self.singular_ is not None and fit.n_rows is not None:
             n_zeros = min(fit.n_rows, route.design.d) - len(self.singular_)
             self.singular_ = np.append(self.singular_, [0.0] * n_zeros)
@@ -172,8 +174,8 @@ class Ridge(_LeastSquares):
             whole_number("max_iter", self.max_iter)
         return check_alpha(self.alpha)
 
-    def _adopt(self, fit: Fit, route: Route) -> None:
-        super()._adopt(fit, route)
+    def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
+        super()._adopt(fit, route, is_sparse)
         if self.coef_.shape[:-1] == (1,):  # scikit-learn's Ridge flattens a single column of targets
             self.coef_ = self.coef_[0]
         self.solver_ = fit.method

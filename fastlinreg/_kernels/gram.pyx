@@ -19,7 +19,7 @@ cdef double LARGE = 2.0 ** SAFE_EXPONENT
 # A sweep is repeated about a better shift when centring would cancel more than this share of a sum.
 cdef double MAX_CANCELLATION = 7.0 / 8
 cdef enum:
-    MAX_SWEEPS = 5
+    MAX_SWEEPS = 5  # each gains 15 digits or so on the mean, and the second nearly always has it exactly
     MIRROR_TILE = 16
 
 
@@ -72,6 +72,11 @@ cdef bint improve_shift(const double *raw, Py_ssize_t p, Py_ssize_t ld, double *
 cdef bint in_range(const double *raw, Py_ssize_t p, Py_ssize_t ld, const double *shift, bint underflow) noexcept nogil:
     cdef double weight = raw[p * ld + p], square
     cdef Py_ssize_t j
+    if weight == 0:  # then every square is 0 too, unless a value is not finite
+        for j in range(p):
+            if raw[j * ld + j] != 0:
+                return False
+        return True
     if not 1 / LARGE < weight < LARGE:
         return False
     for j in range(p):

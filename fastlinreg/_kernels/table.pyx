@@ -1,4 +1,4 @@
-"""A weighted block of rows [X y], dense or sparse, as the loops see it. Nothing is copied."""
+"""A weighted block of rows [X y], dense or sparse, as the loops see it."""
 
 cimport numpy as cnp
 from libc.math cimport sqrt
@@ -92,7 +92,7 @@ cdef inline double median(double a, double b, double c) noexcept nogil:
 
 
 cdef class DenseTable(Table):
-    """`parts` are 1-D and 2-D arrays of NATIVE_TYPES and equal length, side by side, in any layout."""
+    """Read in place: `parts` are 1-D and 2-D arrays of NATIVE_TYPES and equal length, side by side, in any layout."""
 
     def __cinit__(self, parts, weight):
         cdef cnp.ndarray array

@@ -7,10 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 
+from .._data.sums import Sums
 from .._types import Floats
 from .factor import dependence_floor
 from .refine import Regressions
 
+# Labels that would show a remainder of this relative length vouch for all that the promise covers.
+_WOULD_SHOW = 1e-10
 _MAX_DENOMINATOR = 1000
 # A number known less exactly than this matches some simple ratio by chance.
 _MAX_UNCERTAINTY = 1e-9
@@ -30,25 +33,34 @@ def confirmed(found: Regressions) -> bool:
     return bool((left <= allowed[factor.dependent] + weights @ allowed[factor.basis]).all())
 
 
-def plausible(found: Regressions, gram: Floats, n_rows: int | None) -> bool:
+def plausible(found: Regressions, gram: Floats, sums: Sums) -> bool:
     """Without rows to ask: do the dependencies look like the exact kind?
 
-    They do if too few rows force them. Otherwise the labels must show no trace of a remainder,
-    and the columns must combine in simple ratios, as dummies, totals and changes of unit do and as
-    columns that are close by accident do not.
+    They do if too few rows force them. Otherwise neither the means nor the labels may show a trace
+    of a remainder. Labels with little noise would show none anyway, and then the columns must also
+    combine in simple ratios, as dummies and totals do and as columns close by accident do not.
     """
-    design, factor = found.design, found.factor
+    design, factor, n_rows = found.design, found.factor, sums.n_weighted
     m, rank = factor.n_dependent, factor.rank
     if m == 0 or (n_rows is not None and rank >= n_rows - (design.remainder is not None)):
         return True
 
     combinations, targets = found.coef[:m, factor.basis, 0], found.columns[m:]
-    traces = gram[np.ix_(factor.dependent, targets)] - factor.root[rank : rank + m] @ factor.root[rank + m :].T
     blur = np.sqrt(design.noise) + factor.rounding * factor.scale
     of_features = blur[factor.dependent] + abs(combinations) @ blur[factor.basis]
     of_targets = np.nan_to_num(design.lengths[targets]) + factor.largest * np.array(found.sizes[m:])
+    traces = gram[np.ix_(factor.dependent, targets)] - factor.root[rank : rank + m] @ factor.root[rank + m :].T
     if (abs(traces) > np.outer(of_features, of_targets)).any():
         return False
+    if design.remainder is None:
+        offsets = sums.means[factor.dependent, 0] - combinations @ sums.means[factor.basis, 0]
+        if (abs(offsets) * np.sqrt(design.weight) > of_features / factor.smallest).any():
+            return False
+
+    # A remainder meets the labels' residual at an angle whose cosine is about 1 / sqrt(n).
+    noise = np.sqrt(np.nan_to_num(found.residual_squares[m:]).clip(0) / (n_rows or np.inf))
+    if ((of_features / factor.scale[factor.dependent]).max() * of_targets < _WOULD_SHOW * noise).any():
+        return True
 
     errors = np.array(found.errors[:m]) + of_features / factor.smallest
     uncertainties = np.outer(errors, 1 / factor.scale[factor.basis])

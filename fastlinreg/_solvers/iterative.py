@@ -1,15 +1,14 @@
 """The route for data with too many features for a Gram matrix: LSMR, with implicit centring."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from .._data.block import Block
-from .._types import Floats, Indices, Sparse
+from .._types import Floats, Indices, Mask, Sparse
 from .centring import centre
 from .design import Job, Options, Solution
 from .route import Route
@@ -17,41 +16,50 @@ from .route import Route
 _TOLERANCE = 1e-15
 _ITERATIONS_PER_DIMENSION = 10
 _MAX_ITERATIONS = 50_000
+_MAX_RESTARTS = 8
 _RAN_OUT = 7  # LSMR's reason for stopping
 # A penalty below this share of a column's squares is too weak to pull LSMR to the shortest solution.
 _WEAK_PENALTY = 1e-5
 # Relative sizes below which a probe's lost part, and a gradient, count as 0.
-_UNINVOLVED = 1e-8
+_UNINVOLVED = 1e-6
 _NEGLIGIBLE = 1e-11
-_MAX_ROUNDS = 8
+
+
+class _Attempt(NamedTuple):
+    coef: Floats
+    n_iter: int
+    converged: bool
 
 
 class Iterative(Route):
+    """Within this class, vectors have an entry for each feature that is not constant."""
+
     def __init__(self, rows: Block, options: Options) -> None:
         self.n_rows, self._positive = rows.n_rows, options.positive
         self.design, _, matrix, means, self._roots = centre(rows, options)
         d = self.design.d
         labels = matrix[:, d:].toarray() if rows.is_sparse else matrix[:, d:]  # type: ignore[union-attr]
         self._labels = (labels - means[d:]) * self._roots[:, None]
-        self._x: Floats | Sparse = matrix[:, :d]
-        self._x_transposed, self._means = self._x.T, means[:d]
-        self._live = np.isfinite(self.design.noise)
+        self._live = np.flatnonzero(np.isfinite(self.design.noise))
+        self._x: Floats | Sparse = matrix[:, self._live]
+        self._x_transposed, self._means = self._x.T, means[self._live]
+        self._lengths = self.design.lengths[self._live]
+        self._dependencies: dict[bytes, Indices] = {}
 
     def solve(self, jobs: Sequence[Job]) -> list[Solution]:
         return [self._solve_one(job.alpha, int(target)) for job in jobs for target in job.targets]
 
     def _solve_one(self, alpha: float, target: int) -> Solution:
-        design = self.design
-        penalty, excess = design.penalty(alpha)
-        squares = design.squares[: design.d]
-        scaling = self._live / np.sqrt(np.where(self._live, squares + (0 if penalty is None else penalty), 1))
-        label = self._labels[:, target - design.d]
+        design, label = self.design, self._labels[:, target - self.design.d]
+        diagonal, excess = design.penalty(alpha)
+        penalty = np.zeros(len(self._live)) if diagonal is None else diagonal[self._live]
         solve, method = (self._nonnegative, "l-bfgs-b+lsmr") if self._positive else (self._shortest, "lsmr")
-        coef, n_iter, converged = solve(label, scaling, penalty)
+        found = solve(label, penalty) if len(self._live) else _Attempt(np.empty(0), 0, True)
 
-        residual = label - self._apply(coef)
-        intercept = design.intercepts(coef[None], np.array([target]))
-        return Solution(coef[None], intercept, np.array([residual @ residual]), None, method, excess, n_iter, converged)
+        residual, coef = label - self._apply(found.coef), np.zeros((1, design.d))
+        coef[0, self._live] = found.coef
+        intercept, squares = design.intercepts(coef, np.array([target])), np.array([residual @ residual])
+        return Solution(coef, intercept, squares, None, method, excess, found.n_iter, found.converged)
 
     def _apply(self, coef: Floats) -> Floats:
         return np.asarray(self._roots * (self._x @ coef - self._means @ coef))
@@ -60,19 +68,17 @@ class Iterative(Route):
         weighted = self._roots * residual
         return np.asarray(self._x_transposed @ weighted - self._means * weighted.sum())
 
-    def _gradient(self, coef: Floats, label: Floats, penalty: Floats | None) -> Floats:
-        return self._apply_transposed(self._apply(coef) - label) + (0 if penalty is None else penalty * coef)
+    def _scaling(self, penalty: Floats) -> Floats:
+        return 1 / np.sqrt(self._lengths**2 + penalty)
 
-    def _improve(
-        self, coef: Floats, label: Floats, scaling: Floats, penalty: Floats | None
-    ) -> tuple[Floats, int, bool]:
-        """Run LSMR from `coef`. Return the result, the iterations, and whether they sufficed.
+    def _scaled_gradient(self, coef: Floats, label: Floats, penalty: Floats) -> Floats:
+        return self._scaling(penalty) * (self._apply_transposed(self._apply(coef) - label) + penalty * coef)
 
-        The change is the shortest there is once divided by `scaling`, and 0 where that is 0.
-        """
+    def _improve(self, coef: Floats, label: Floats, penalty: Floats, scaling: Floats) -> _Attempt:
+        """Run LSMR from `coef`. Its change is the shortest once divided by `scaling`, and 0 where that is 0."""
         n, d = self._x.shape
-        roots = np.empty(0) if penalty is None else np.sqrt(penalty)
-        m = len(roots)
+        m = d if penalty.any() else 0  # the penalty's rows
+        roots = np.sqrt(penalty[:m])
 
         def apply(v: Floats) -> Floats:
             step = scaling * v
@@ -85,47 +91,59 @@ class Iterative(Route):
         residual = np.concatenate([label - self._apply(coef), -roots * coef[:m]])
         limit = min(100 + _ITERATIONS_PER_DIMENSION * min(n + m, d), _MAX_ITERATIONS)
         step, reason, n_iter, *_ = lsmr(operator, residual, atol=_TOLERANCE, btol=_TOLERANCE, conlim=0, maxiter=limit)
-        return coef + scaling * step, n_iter, reason != _RAN_OUT
+        return _Attempt(coef + scaling * step, n_iter, reason != _RAN_OUT)
 
-    @cached_property
-    def _involved(self) -> Indices:
-        """The features that take part in a dependency: a random vector's image does not give them back."""
-        design = self.design
-        lengths = np.where(self._live, design.lengths[: design.d], 1)
-        probe = np.random.default_rng(0).standard_normal(design.d) * self._live
-        recovered, _, _ = self._improve(np.zeros(design.d), self._apply(probe / lengths), self._live / lengths, None)
-        return np.flatnonzero(abs(probe - lengths * recovered) > _UNINVOLVED)
+    def _minimise(self, label: Floats, penalty: Floats, scaling: Floats) -> _Attempt:
+        """LSMR's own test overlooks columns that `scaling` leaves small, so it is restarted until ours passes."""
+        coef, total, tolerance = np.zeros(len(scaling)), 0, _NEGLIGIBLE * np.linalg.norm(label)
+        for _ in range(_MAX_RESTARTS):
+            coef, n_iter, sufficed = self._improve(coef, label, penalty, scaling)
+            total += n_iter
+            if not sufficed or abs(self._scaled_gradient(coef, label, penalty)).max() <= tolerance:
+                return _Attempt(coef, total, sufficed)
+        return _Attempt(coef, total, False)
 
-    def _shortest(self, label: Floats, scaling: Floats, penalty: Floats | None) -> tuple[Floats, int, bool]:
+    def _dependent_among(self, features: Mask) -> Indices:
+        """Those that depend on each other: the image of a random vector does not give their entries back."""
+        if features.sum() < 2:
+            return np.empty(0, np.intp)
+        if (key := features.tobytes()) not in self._dependencies:
+            scaling, zeros = features / self._lengths, np.zeros(len(features))
+            probe = np.random.default_rng(0).standard_normal(len(features)) * scaling
+            recovered = self._improve(zeros, self._apply(probe), zeros, scaling).coef
+            self._dependencies[key] = np.flatnonzero(abs(probe - recovered) * self._lengths > _UNINVOLVED)
+        return self._dependencies[key]
+
+    def _shortest(self, label: Floats, penalty: Floats) -> _Attempt:
         """Scaling the columns speeds LSMR up, but changes which of many solutions it finds.
 
-        Unless the penalty settles that, the features involved keep their relative sizes.
+        Unless the penalty settles that, the features involved must keep their relative sizes.
         """
-        design, steps = self.design, scaling
-        if (penalty is None or (penalty < _WEAK_PENALTY * design.squares[: design.d]).any()) and self._involved.size:
-            units, _ = design.relative_units(self._involved)
-            steps = scaling.copy()
-            steps[self._involved] = (scaling[self._involved] * units).min() / units
+        scaling = self._scaling(penalty)
+        involved = self._dependent_among(penalty < _WEAK_PENALTY * self._lengths**2)
+        if not involved.size:
+            return self._minimise(label, penalty, scaling)
 
-        # LSMR's own test would overlook the smallest of those, so the gradient is checked as well.
-        coef, total, tolerance = np.zeros(design.d), 0, _NEGLIGIBLE * np.linalg.norm(label)
-        for _ in range(_MAX_ROUNDS):
-            coef, n_iter, sufficed = self._improve(coef, label, steps, penalty)
-            total += n_iter
-            if not sufficed or abs(scaling * self._gradient(coef, label, penalty)).max() <= tolerance:
-                return coef, total, sufficed
-        return coef, total, False
+        # Without its residual the label has the same solution, and LSMR's test is much stricter.
+        plain = self._minimise(label, 0 * penalty, 1 / self._lengths)
+        units, _ = self.design.relative_units(self._live[involved])
+        scaling[involved] = (scaling[involved] * units).min() / units
+        coef, n_iter, converged = self._minimise(
+            self._apply(plain.coef) if plain.converged else label, penalty, scaling
+        )
+        # A best fit that may not be the shortest is of more use than a short one that does not fit.
+        return _Attempt(coef if converged or penalty.any() else plain.coef, plain.n_iter + n_iter, converged)
 
-    def _nonnegative(self, label: Floats, scaling: Floats, penalty: Floats | None) -> tuple[Floats, int, bool]:
+    def _nonnegative(self, label: Floats, penalty: Floats) -> _Attempt:
         """L-BFGS-B finds which coefficients are positive, and LSMR their values."""
-        length = float(np.linalg.norm(label)) or 1.0
+        scaling, length = self._scaling(penalty), float(np.linalg.norm(label)) or 1.0
         label = label / length
 
         def objective(scaled: Floats) -> tuple[float, Floats]:
             coef = scaling * scaled
-            residual, shrinkage = self._apply(coef) - label, 0 * coef if penalty is None else penalty * coef
-            loss = float(residual @ residual + coef @ shrinkage) / 2
-            return loss, scaling * (self._apply_transposed(residual) + shrinkage)
+            residual = self._apply(coef) - label
+            loss = float(residual @ residual + coef @ (penalty * coef)) / 2
+            return loss, scaling * (self._apply_transposed(residual) + penalty * coef)
 
         start = np.zeros_like(scaling)
         tolerance = _NEGLIGIBLE * abs(objective(start)[1]).max()
@@ -133,10 +151,11 @@ class Iterative(Route):
         rough = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(0), options=settings)
 
         coef, total = scaling * rough.x, rough.nit
-        for _ in range(_MAX_ROUNDS):
-            gradient = scaling * self._gradient(coef, label, penalty)
+        for _ in range(_MAX_RESTARTS):
+            gradient = self._scaled_gradient(coef, label, penalty)
             if np.where(coef > 0, abs(gradient), -gradient).max() <= tolerance:
-                return length * coef, total, True
-            coef, n_iter, _ = self._improve(coef, label, scaling * ((coef > 0) | (gradient < -tolerance)), penalty)
+                return _Attempt(length * coef, total, True)
+            coef, n_iter, _ = self._improve(coef, label, penalty, scaling * ((coef > 0) | (gradient < -tolerance)))
             coef, total = coef.clip(0), total + n_iter
-        return length * scaling * rough.x, total, False
+        # Clipping can make a step worse than its start, which no step of L-BFGS-B is.
+        return _Attempt(length * scaling * rough.x, total, False)

@@ -32,7 +32,7 @@ class Ladder:
         self.design, self.gram = design, sums.products
         if design.remainder is None:
             self.gram = self.gram + sums.weight * np.outer(sums.means[:, 0], sums.means[:, 0])
-        self._reader, self._n_rows, self._goal = reader, sums.n_weighted, goal
+        self._reader, self._sums, self._goal = reader, sums, goal
         self.rounding = ROUNDING + sums.depth * EPS / 8
         self._triangle: Floats | None = None
 
@@ -67,7 +67,8 @@ class Ladder:
         job = Job(0.0, np.empty(0, np.intp))
         if self._triangle is None:
             factor = cholesky(self.design, self.gram, job, self.rounding)
-            if self._goal == PROMISE or not (factor.n_dependent or factor.contraction > _MAX_CONTRACTION):
+            passes_are_cheap = self._goal < PROMISE
+            if not (passes_are_cheap and (factor.n_dependent or factor.contraction > _MAX_CONTRACTION)):
                 return factor
         return self.best_factor(job)
 
@@ -77,7 +78,7 @@ class Ladder:
         if m:
             coef, error = shortest(found)
             intercept = design.intercepts(coef, found.columns[m:])
-            if not found.n_steps and (error > _MAX_FIRST_ORDER or not plausible(found, self.gram, self._n_rows)):
+            if not found.n_steps and (error > _MAX_FIRST_ORDER or not plausible(found, self.gram, self._sums)):
                 error = math.inf
         else:
             coef, intercept = residuals.narrow(found.coef, found.columns, design.shift)

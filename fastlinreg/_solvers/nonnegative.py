@@ -4,12 +4,11 @@ import numpy as np
 from scipy.optimize import nnls
 
 from .._types import Floats, Mask
-from .design import ROUNDING, Job, Solution
+from .design import PROMISE, ROUNDING, Job, Solution
 from .factor import Factor
 from .ladder import Ladder
 
-# A feature must beat this gradient, relative to the label's length, to get a coefficient.
-_THRESHOLD = 16 * ROUNDING
+_CHARGE = 16 * ROUNDING
 
 
 def solve_nonnegative(ladder: Ladder, job: Job, factor: Factor) -> list[Solution]:
@@ -17,6 +16,8 @@ def solve_nonnegative(ladder: Ladder, job: Job, factor: Factor) -> list[Solution
 
     The factor picks the features that are positive, and the ladder then solves on those alone.
     """
+    if factor.method != "qr" and factor.contraction > 100 * PROMISE:  # too rough to tell small coefficients' signs
+        factor = ladder.best_factor(job)
     features = factor.scaled_features()
     labels = factor.root[len(factor.features) :]
     pending = {}
@@ -39,10 +40,20 @@ def solve_nonnegative(ladder: Ladder, job: Job, factor: Factor) -> list[Solution
 
 
 def _support(features: Floats, label: Floats) -> Mask:
+    rank, d = features.shape
     length = np.linalg.norm(label)
     if length == 0:
-        return np.zeros(features.shape[1], bool)
-    # The extra row charges _THRESHOLD for each unit of coefficient. Without it, dependent
-    # features could cancel to rounding noise, and a huge multiple of that noise improve the fit.
-    charged = np.vstack([features, np.full(features.shape[1], _THRESHOLD)])
-    return nnls(charged, np.append(label / length, -1), maxiter=30 * features.shape[1])[0] > 0
+        return np.zeros(d, bool)
+    label, limit = label / length, 30 * d
+    if rank == d:
+        return nnls(features, label, maxiter=limit)[0] > 0
+
+    # Dependent features cancel to rounding noise, and a huge multiple of that noise could improve
+    # the fit. An extra row charges each unit of coefficient more than the noise can gain, which is
+    # in proportion to the residual. So the charge comes down with it.
+    charged, residual = np.vstack([features, np.full(d, _CHARGE)]), 1.0
+    while True:
+        coef = nnls(charged, np.append(label, -residual), maxiter=limit)[0]
+        previous, residual = residual, max(float(np.linalg.norm(label - features @ coef)), ROUNDING)
+        if residual > previous / 10:
+            return coef > 0

@@ -17,7 +17,7 @@ def predict_linear(X: Any, coef: Floats, intercept: float | Floats, names: tuple
     if isinstance(X, Moments):
         raise TypeError("Moments hold no rows to predict for. Pass the rows themselves.")
     allow_missing = isinstance(X, Source)
-    reader = _by_name(X._open(), names) if allow_missing else ArrayReader(as_block(X, wanted=names))
+    reader = _by_name(X._open(once=True), names) if allow_missing else ArrayReader(as_block(X, wanted=names))
     if reader.schema.n_features != coef.shape[-1]:
         raise ValueError(f"X has {reader.schema.n_features} features, but the model was fitted on {coef.shape[-1]}.")
 

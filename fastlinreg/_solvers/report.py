@@ -47,7 +47,7 @@ def stack(models: Sequence[Models]) -> Models:
         np.concatenate(mse),
         np.concatenate(r2),
         None if None in errors else max(errors),
-        max(methods, key=lambda method: ("qr" in method, len(method))),  # the highest rung
+        max(methods, key=_rung),
         None if None in iterations else max(iterations),
         all(converged),
     )
@@ -57,7 +57,7 @@ def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] 
     if not models.converged:
         warn(
             f"{models.method} stopped after {models.n_iter} iterations without converging, so the coefficients may "
-            "be far off. The columns are nearly dependent or very unequal in size: use ridge, or a larger alpha.",
+            "be far off. Columns are nearly dependent: centre those far from 0, fit an intercept, or raise alpha.",
             convergence,
         )
     if models.error is not None and models.error > _WORTH_A_WARNING:
@@ -69,6 +69,10 @@ def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] 
         )
         cause = "the columns are nearly dependent, or explain almost nothing of y"
         warn(f"The coefficients may be wrong {size}: {cause}. {remedy}", AccuracyWarning)
+
+
+def _rung(method: str) -> tuple[bool, bool]:
+    return "qr" in method, "refinement" in method
 
 
 def _convert(design: Design, solution: Solution, targets: Indices) -> Models:

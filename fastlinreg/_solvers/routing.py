@@ -15,8 +15,9 @@ from .tall import Tall
 
 # Up to this many features, wide data takes the tall route too: it costs next to nothing.
 _ALWAYS_TALL = 64
-# Sparse data, and wide data with positive coefficients, use a Gram matrix up to this many features.
-_MAX_GRAM_BY_CHOICE = 2048
+# Past these numbers of features, an iterative solver takes over from the Gram matrix.
+_MAX_SPARSE = 2048
+_MAX_WIDE_POSITIVE = 512
 # The BLAS keeps small matrices on one thread anyway. For middling ones its threads gain less than
 # they cost, since they spin for a while afterwards and slow the next pass.
 _SMALL_FOR_BLAS = 32
@@ -33,7 +34,12 @@ def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
 
     d, k = data.schema.n_features, data.schema.n_targets
     is_wide = data.n_rows is not None and d > max(data.n_rows, _ALWAYS_TALL)
-    if d > _MAX_GRAM_BY_CHOICE and (data.is_sparse or (is_wide and options.positive)):
+    if (data.is_sparse and d > _MAX_SPARSE) or (is_wide and options.positive and d > _MAX_WIDE_POSITIVE):
+        if options.rcond is not None or options.refine is True:
+            option = "refine=True" if options.rcond is None else "rcond"
+            raise ValueError(
+                f"{option} needs a direct solver, and these {d:,} features need an iterative one. Leave it out."
+            )
         from .iterative import Iterative  # scipy.sparse and scipy.optimize are slow to import
 
         yield Iterative(data.collect(), options)
@@ -45,7 +51,7 @@ def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
         yield Tall(d, read_sums(data), data, options)
     else:
         for start in range(0, k, size):
-            group = _with_targets(data, slice(start, start + size))
+            group = _with_targets(data, range(start, min(start + size, k)))
             yield Tall(d, read_sums(group), group, options)
 
 
@@ -56,7 +62,7 @@ def blas_policy(route: Route) -> AbstractContextManager[None]:
     return blas_threads(thread_count() if d >= _WORTH_BLAS_THREADS else 1)
 
 
-def _with_targets(reader: Reader, targets: slice) -> Reader:
-    labels = reader.schema.target_labels[targets]
+def _with_targets(reader: Reader, targets: range) -> Reader:
+    labels = reader.schema.target_labels[targets.start : targets.stop]
     schema = reader.schema._replace(n_targets=len(labels), target_labels=labels)
     return MappedReader(reader, lambda block: block.with_targets(targets, schema), schema)

@@ -23,6 +23,7 @@ from .spectral import Metric, RowSpectrum
 from .truncated import solve_truncated
 
 _COPIES_OF_X = 6
+_SCRATCH_ROWS = 300  # the refinement kernel's, however few rows there are
 _MAX_STEPS = 10
 # Eigenvalues of X X' below this share of the largest have too few digits to report.
 _RESOLVED = 1e-10
@@ -31,7 +32,9 @@ _RESOLVED = 1e-10
 class Wide(Route):
     def __init__(self, rows: Block, options: Options) -> None:
         n, p = rows.n_rows, rows.schema.n_columns
-        require_memory(_COPIES_OF_X * n * p, f"A fit of {n:,} rows and {p:,} columns", "Use fewer of either.")
+        require_memory(
+            (_COPIES_OF_X * n + _SCRATCH_ROWS) * p, f"A fit of {n:,} rows and {p:,} columns", "Use fewer of either."
+        )
         self.n_rows, self._options = n, options
         self.design, self._rows, matrix, means, self._roots = centre(rows, options)
         self._metric = metric = Metric(self.design)

@@ -23,7 +23,7 @@ typedef struct {
     ptrdiff_t n_rows, n_columns;
 } flr_table;
 
-/* Compressed sparse rows, without duplicate entries. */
+/* Compressed sparse rows, each sorted by column and without duplicates. */
 typedef struct {
     const double *values, *weight; /* weight may be NULL */
     const ptrdiff_t *indices, *row_starts;
@@ -46,7 +46,7 @@ typedef struct {
     const char *name;
     ptrdiff_t blas_columns; /* from this width, the BLAS's syrk is faster than `gram` */
     /* Add Z'Z to the lower triangle of `out`, where Z = sqrt(weight) [table - shift, 1].
-     * `ld` is at least n_columns + 1, and a multiple of FLR_MAX_LANES. */
+     * `out` is ld x ld, and the rest of it is scratch. `ld` is a multiple of FLR_MAX_LANES above n_columns. */
     int (*gram)(const flr_table *, const double *shift, double *out, ptrdiff_t ld);
     int (*dense_residuals)(const flr_table *, const flr_models *);
     int (*sparse_residuals)(const flr_csr *, const flr_models *);

@@ -9,6 +9,8 @@
 #include "prefetch.h"
 #include "read.h"
 
+#define SCALED(x, i) (scale ? (x) * scale[i] : (x))
+
 /* ---- Columns: the lanes of a vector are consecutive rows. ---- */
 
 #define COLUMN_VECTORS 16
@@ -16,8 +18,6 @@
 /* The spare line keeps the columns from falling into the same cache sets. */
 typedef vec packed_column[COLUMN_VECTORS + CACHE_LINE / sizeof(vec)];
 #define COLUMN_STRIDE ((ptrdiff_t)(sizeof(packed_column) / sizeof(vec)))
-
-#define SCALED_ROWS(x, v) (scale ? (x) * scale[v] : (x))
 
 /* Read along the rows, and transpose a square at a time. */
 INLINE void transpose_into_columns(const flr_column *first, const int type, const int adjacent, ptrdiff_t start,
@@ -32,7 +32,7 @@ INLINE void transpose_into_columns(const flr_column *first, const int type, cons
         UNROLL for (int i = 0; i < LANES; i++, from += stride) square[i] = load_row(from, type, adjacent) - shift;
         transpose(square);
         UNROLL for (int j = 0; j < LANES; j++)
-            if (j < adjacent) out[j * ld + v] = SCALED_ROWS(square[j], v);
+            if (j < adjacent) out[j * ld + v] = SCALED(square[j], v);
     }
 }
 
@@ -60,7 +60,7 @@ INLINE void pack_columns(const flr_table *table, ptrdiff_t start, int n_rows, co
             values = memmove(packed, values, n_rows * sizeof(double));
             for (int i = n_rows; i < COLUMN_ROWS; i++) packed[i] = by;
         }
-        UNROLL for (ptrdiff_t v = 0; v < COLUMN_VECTORS; v++) out[j * ld + v] = SCALED_ROWS(load(values + v * LANES) - by, v);
+        UNROLL for (ptrdiff_t v = 0; v < COLUMN_VECTORS; v++) out[j * ld + v] = SCALED(load(values + v * LANES) - by, v);
         j++;
     }
 }
@@ -91,8 +91,6 @@ static void pack_for_blas(const flr_table *table, ptrdiff_t start, ptrdiff_t n_r
 #define PANEL_ROWS 128
 typedef vec packed_panel[PANEL_ROWS + CACHE_LINE / sizeof(vec)];
 
-#define SCALED_ROW(x, i) (scale ? (x) * scale[i] : (x))
-
 /* One vector load a row for the first `adjacent` columns; the few others go in one by one. */
 INLINE void copy_into_panel(const flr_column *columns, int n_columns, int adjacent, ptrdiff_t start, int n_rows,
                             const double *shifts, const double *scale, vec *restrict panel) {
@@ -100,16 +98,16 @@ INLINE void copy_into_panel(const flr_column *columns, int n_columns, int adjace
     const ptrdiff_t stride = columns->stride;
     const char *from = columns->data + start * stride;
     if (adjacent == 0)
-        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED_ROW(-shift, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED(-shift, i);
     else if (columns->type == FLR_F64)
-        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED_ROW(load_doubles(from + i * stride, adjacent) - shift, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED(load_doubles(from + i * stride, adjacent) - shift, i);
     else
-        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED_ROW(load_floats(from + i * stride, adjacent) - shift, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) panel[i] = SCALED(load_floats(from + i * stride, adjacent) - shift, i);
 
     for (int j = adjacent; j < n_columns; j++) {
         double scratch[PANEL_ROWS];
         const double *values = read_column(&columns[j], start, n_rows, scratch), by = shifts[j];
-        for (ptrdiff_t i = 0; i < n_rows; i++) ((double *)&panel[i])[j] = SCALED_ROW(values[i] - by, i);
+        for (ptrdiff_t i = 0; i < n_rows; i++) ((double *)&panel[i])[j] = SCALED(values[i] - by, i);
     }
 }
 
@@ -128,10 +126,10 @@ INLINE void transpose_into_panel(const flr_column *columns, int n_columns, ptrdi
         vec square[LANES];
         UNROLL for (int j = 0; j < LANES; j++) square[j] = load(values[j] + i);
         transpose(square);
-        UNROLL for (int j = 0; j < LANES; j++) panel[i + j] = SCALED_ROW(square[j] - shift, i + j);
+        UNROLL for (int j = 0; j < LANES; j++) panel[i + j] = SCALED(square[j] - shift, i + j);
     }
     for (; i < n_rows; i++)
-        for (int j = 0; j < LANES; j++) ((double *)&panel[i])[j] = SCALED_ROW(values[j][i] - shifts[j], i);
+        for (int j = 0; j < LANES; j++) ((double *)&panel[i])[j] = SCALED(values[j][i] - shifts[j], i);
 }
 
 /* Columns past the table's last read as 0, so a shift of -1 there appends a column of ones. */

@@ -1,5 +1,6 @@
 /* The Gram matrix of sparse rows, one line of the result at a time (Gustavson's method).
- * Adding each row's outer product directly would miss the cache at nearly every term. */
+ * Adding each row's outer product directly would miss the cache at nearly every term.
+ * It is scalar code, so one build serves every instruction set. */
 #ifndef FLR_SPARSE_GRAM_H
 #define FLR_SPARSE_GRAM_H
 
@@ -62,7 +63,7 @@ static void add_line(const sparse_entry *entries, const uint32_t *at, const uint
     memset(sums, 0, (column + 1) * sizeof *sums);
 }
 
-/* As flr_kernels.gram. The rows' entries must be in order of column. */
+/* As flr_kernels.gram. */
 static int flr_sparse_gram(const flr_csr *rows, const double *shift, double *out, ptrdiff_t ld) {
     const ptrdiff_t p = rows->n_columns + 1, enough = SPARSE_CHUNK_ENTRIES + p * p / SPARSE_CHUNK_SHARE;
     sparse_entry *entries = malloc((enough + p) * sizeof *entries);
