@@ -67,7 +67,7 @@ class Block:
 
     @property
     def is_deferred(self) -> bool:
-        return any(isinstance(part, Deferred) for part in (*(() if self.is_sparse else self.x), *self.y))
+        return Deferred in map(type, (*(self.x if isinstance(self.x, tuple) else ()), *self.y, self.weight))
 
     def rows(self, start: int, stop: int) -> "Block":
         """Some of the rows, with deferred parts converted. The methods below need that done."""

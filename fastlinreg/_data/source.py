@@ -83,7 +83,7 @@ class LocalReader(Reader):
 def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool) -> T:
     count = cutting.for_reduce(rows, as_dense=as_dense)
     if count == 1:
-        return summarise(rows.rows(0, rows.n_rows))
+        return summarise(rows.rows(0, rows.n_rows) if rows.is_deferred else rows)
     tree = MergeTree(merge)
     for_each(lambda index: tree.add(index, summarise(cutting.piece(rows, index, count))), count)
     return tree.total()

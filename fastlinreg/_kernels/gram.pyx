@@ -5,6 +5,7 @@ by 1e-7, and the difference of two such means is all that a merge works from.
 """
 
 cimport numpy as cnp
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from .simd cimport FLR_MAX_LANES
@@ -134,3 +135,28 @@ def merge(double weight_a, means_a, products_a, double weight_b, means_b, produc
             for j in range(p):
                 both[i * p + j] = (a[i * p + j] + b[i * p + j]) + harmonic * (gap[i] * gap[j])
     return means, products
+
+
+def describe(double weight, cnp.ndarray means, centred_squares, Py_ssize_t d, bint centred, double precision):
+    """Return the shift, remainder, squares and lengths of the columns, centred or not, and the noise of the first d.
+
+    The noise is the squared length of errors of relative size `precision` in a column's stored
+    values, which centring does not shrink. It is infinite where the column is nothing else.
+    """
+    cdef Py_ssize_t p = means.shape[0], j
+    cdef cnp.ndarray shift = zeros(p), remainder = zeros(p), squares = centred_squares.copy()
+    cdef cnp.ndarray lengths = zeros(p), noise = zeros(d)
+    cdef const double *mean = doubles(means)
+    cdef double *square = doubles(squares)
+    cdef double raw, rounding
+    for j in range(p):
+        raw = square[j] + weight * mean[2 * j] * mean[2 * j]
+        if centred:
+            doubles(shift)[j], doubles(remainder)[j] = mean[2 * j], mean[2 * j + 1]
+        else:
+            square[j] = raw
+        doubles(lengths)[j] = sqrt(square[j])
+        if j < d:
+            rounding = raw * precision * precision
+            doubles(noise)[j] = rounding if square[j] > rounding else INFINITY
+    return shift, remainder if centred else None, squares, lengths, noise

@@ -7,12 +7,14 @@ the coordinates of another column's projection on the basis. LAPACK sees the tra
 
 cimport numpy as cnp
 from libc.math cimport sqrt
-from scipy.linalg.cython_blas cimport dtrsm, dtrsv
-from scipy.linalg.cython_lapack cimport dgesvd, dpstrf
+from scipy.linalg.cython_blas cimport dsyrk, dtrsm, dtrsv
+from scipy.linalg.cython_lapack cimport dgesvd, dpstrf, dsterf, dsytd2
 
 from .support cimport doubles, indices, zeros
 
 cnp.import_array()
+
+cdef double RESOLVED = 1e-8
 
 
 cdef void substitute(char *transposed, double *root, int rank, double *rows, int m, int ld) noexcept nogil:
@@ -132,17 +134,28 @@ def singular_range(cnp.ndarray root, order, scale):
     """The largest and smallest singular values of the basis, its columns divided by `scale`."""
     cdef int rank = root.shape[1], n_work = 8 * rank, one = 1, info
     cdef Py_ssize_t i, j
-    cdef cnp.ndarray space = zeros(rank * (rank + 9))
+    cdef cnp.ndarray space = zeros(rank * (2 * rank + 9))
     cdef const Py_ssize_t *column = indices(order)
     cdef const double *r = doubles(root)
     cdef const double *by = doubles(scale)
     cdef double *a = doubles(space)
-    cdef double *values = a + rank * rank
+    cdef double *gram = a + rank * rank
+    cdef double *values = gram + rank * rank
+    cdef double *work = values + rank
+    cdef double unit = 1, nothing = 0, largest, smallest
     with nogil:
         for i in range(rank):
             for j in range(i + 1):
                 a[i * rank + j] = r[i * rank + j] / by[column[i]]
-        dgesvd(b"N", b"N", &rank, &rank, a, &rank, values, NULL, &one, NULL, &one, values + rank, &n_work, &info)
+        # The Gram matrix's eigenvalues take half the time, and usually have digits enough.
+        dsyrk(b"L", b"T", &rank, &rank, &unit, a, &rank, &nothing, gram, &rank)
+        dsytd2(b"L", &rank, gram, &rank, values, work, work + rank, &info)
+        dsterf(&rank, values, work, &info)
+        if info == 0 and values[0] > RESOLVED * values[rank - 1]:
+            largest, smallest = sqrt(values[rank - 1]), sqrt(values[0])
+        else:
+            dgesvd(b"N", b"N", &rank, &rank, a, &rank, values, NULL, &one, NULL, &one, work, &n_work, &info)
+            largest, smallest = values[0], values[rank - 1]
     if info:
         raise ArithmeticError("the singular values did not converge")
-    return values[0], values[rank - 1]
+    return largest, smallest

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import scipy.linalg
 
-from .._kernels import residuals
+from .._kernels import gram, residuals
 from .._types import Floats, Indices, Mask
 
 EPS = float(np.finfo(np.float64).eps)
@@ -58,7 +58,12 @@ class Solution:
 
 
 class Design:
-    """The columns of [X y], centred if there is an intercept."""
+    """The columns of [X y], centred if there is an intercept.
+
+    Passes read rows as x - `shift`, whose mean is then `remainder`; that is None without an intercept.
+    `noise` is the squared length of the rounding in each feature's stored values, and infinite for a
+    feature that is nothing else. It is why a column in Kelvin depends on its Celsius twin.
+    """
 
     __slots__ = (
         "_variances",
@@ -81,23 +86,14 @@ class Design:
         exponents: Indices | None,
         options: Options,
     ) -> None:
-        fit_intercept = options.fit_intercept
         self.d, self.weight, self.exponents = d, weight, exponents
-        mean = means[:, 0].copy()
-        raw_squares = centred_squares + weight * mean * mean
-        # Rows are read as x - shift, and their mean is then `remainder`.
-        self.shift: Floats = mean if fit_intercept else np.zeros(len(mean))
-        self.remainder: Floats | None = means[:, 1].copy() if fit_intercept else None
-        self.squares: Floats = centred_squares if fit_intercept else raw_squares
-        self.lengths: Floats = np.sqrt(self.squares)
-        # The squared length of the rounding in each feature's stored values, and infinite for a
-        # feature that is nothing else. Centring does not shrink it, which is why a column in
-        # Kelvin depends on its Celsius twin.
-        self.noise: Floats = raw_squares[:d] * (STORED_ERROR**2 if options.rcond is None else 0.0)
+        precision = STORED_ERROR if options.rcond is None else 0.0
+        self.shift, self.remainder, self.squares, self.lengths, self.noise = gram.describe(
+            weight, means, centred_squares, d, options.fit_intercept, precision
+        )
         self._variances: Floats | None = None
         if options.standardize:
             self._variances = np.where(centred_squares[:d] > self.noise, centred_squares[:d] / weight, 0)
-        self.noise[self.squares[:d] <= self.noise] = np.inf
 
     def units(self) -> tuple[Floats, Indices]:
         """(squares, exponents): the norm to penalise or minimise is sum (w 2**exponents)**2 squares."""

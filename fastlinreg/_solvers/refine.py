@@ -32,12 +32,12 @@ class Regressions:
         self.n_steps = 0
         self._movements = [math.inf] * len(self.columns)
 
-        self.residual_squares = design.squares[self.columns] - explained * explained
+        # There are few regressions as a rule, and for those plain floats are far quicker than arrays.
+        pairs = list(zip(design.squares[self.columns].tolist(), explained.tolist(), strict=True))
+        self.residual_squares = np.array([total - length * length for total, length in pairs])
         if factor.penalty is not None:
             self.residual_squares -= (plain * plain) @ factor.penalty
-        self._lengths = np.fmax(
-            design.lengths[self.columns], explained
-        ).tolist()  # a label's variance may be unknown: NaN
+        self._lengths = [length if math.isnan(total) else math.sqrt(total) for total, length in pairs]  # NaN: not given
         self.sizes = self._measure_sizes()
 
         # A change E in the Gram matrix G and e in X'y moves w by G^-1 (e - E w). QR errs in X and y

@@ -30,6 +30,8 @@ class Models(NamedTuple):
 
 def in_user_units(design: Design, solutions: Sequence[Solution], targets: Indices) -> Models:
     """`targets` names the column of [X y] for each row of the solutions in turn."""
+    if len(solutions) == 1:
+        return _convert(design, solutions[0], targets)
     models, start = [], 0
     for solution in solutions:
         models.append(_convert(design, solution, targets[start : start + len(solution.coef)]))
@@ -77,9 +79,9 @@ def _rung(method: str) -> tuple[bool, bool]:
 
 def _convert(design: Design, solution: Solution, targets: Indices) -> Models:
     coef, intercept, error = solution.coef, solution.intercept, solution.error
-    squares = np.maximum(solution.residual_squares, 0)
-    mse = squares / design.weight
-    pairs = zip(squares.tolist(), design.squares[targets].tolist(), strict=True)
+    squares = [0.0 if left < 0 else left for left in solution.residual_squares.tolist()]
+    mse = np.array([left / design.weight for left in squares])
+    pairs = zip(squares, design.squares[targets].tolist(), strict=True)
     r2 = np.array([1 - left / total if total != 0 else 1.0 for left, total in pairs])
 
     if design.exponents is not None or solution.excess is not None:

@@ -22,6 +22,7 @@ _MAX_WIDE_POSITIVE = 512
 # they cost, since they spin for a while afterwards and slow the next pass.
 _SMALL_FOR_BLAS = 32
 _WORTH_BLAS_THREADS = 1000
+_AS_IT_IS = nullcontext()
 
 
 def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
@@ -58,7 +59,7 @@ def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
 def blas_policy(route: Route) -> AbstractContextManager[None]:
     d = route.design.d
     if d <= _SMALL_FOR_BLAS:
-        return nullcontext()
+        return _AS_IT_IS
     return blas_threads(thread_count() if d >= _WORTH_BLAS_THREADS else 1)
 
 

@@ -18,7 +18,7 @@ from .truncated import solve_truncated
 # Refinement aims beyond the promise where a pass costs next to nothing. The sizes are rows times
 # columns times targets, of which a pass gets through about a thousand in a microsecond.
 _TINY, _SMALL = 2**12, 2**17
-_GOAL_IF_SMALL = 1e-13
+_GOAL_IF_SMALL = 1e-12
 # Exact even in a coefficient a hundred million times smaller than the others.
 _GOAL_IF_TINY = 1e-24
 # From this many alphas, one eigendecomposition is cheaper than a Cholesky factor for each.
