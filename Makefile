@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard fastlinreg/_kernels/*.p[xy][dx] fastlinreg/_kernels/c/*)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench bench-small bench-history clean
 
 demo: .venv/built
 	@$(BIN)/fastlinreg demo
@@ -16,7 +16,13 @@ lint: .venv/built .venv/extra-lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" ci/lint
 
 bench: .venv/built .venv/extra-bench
-	$(BIN)/pytest benchmarks --quiet --benchmark-quiet $(ARGS)
+	$(BIN)/pytest benchmarks --quiet --benchmark-quiet --benchmark-autosave --benchmark-storage=.benchmarks/runs $(ARGS)
+
+bench-small: .venv/built .venv/extra-bench
+	$(BIN)/pytest benchmarks --quiet --benchmark-quiet --small $(ARGS)
+
+bench-history: .venv/extra-bench
+	@$(BIN)/python benchmarks/history.py
 
 clean:
 	rm -rf .venv build *.egg-info fastlinreg/_kernels/*.so

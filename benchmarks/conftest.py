@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import fastlinreg as flr
 
+collect_ignore = ["gate"]  # ci/compare-perf runs those
 RESULTS = pytest.StashKey[list]()
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import scipy.linalg
 import workloads
+from checks import assert_optimal
 from harness import Peer, Work
 from sklearn import linear_model
 
@@ -31,14 +32,6 @@ def scikit_learn(model, X, y, target=None, **arguments):
     return Peer("scikit-learn", lambda: model.fit(X, y, **arguments), target)
 
 
-def assert_least_squares(fit, X, y, weights=1.0, tolerance=1e-10):
-    """The residual is orthogonal to the columns and to the intercept's."""
-    X = np.asarray(X, dtype=float)
-    residual = weights * (y - X @ fit.coef - fit.intercept)
-    cosines = np.append(residual @ X / np.linalg.norm(X, axis=0), residual.sum() / len(y) ** 0.5)
-    assert abs(cosines).max() < tolerance * np.linalg.norm(y)
-
-
 @pytest.mark.parametrize(
     ("n", "d", "over_shortcut", "over_lstsq"),
     [
@@ -51,7 +44,8 @@ def assert_least_squares(fit, X, y, weights=1.0, tolerance=1e-10):
 def test_ols(race, rows, n, d, over_shortcut, over_lstsq):
     X, y = workloads.gaussian(rows(n), d)
     peers = shortcut(X, y, over_shortcut), lstsq(X, y, over_lstsq), scikit_learn(linear_model.LinearRegression(), X, y)
-    assert_least_squares(race(lambda: flr.ols(X, y), *peers, work=Work.of_gram(n, d)), X, y)
+    fit = race(lambda: flr.ols(X, y), *peers, work=Work.of_gram(n, d))
+    assert_optimal(fit.coef, fit.intercept, X, y)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +56,7 @@ def test_ols_ill_conditioned(race, rows, condition, target):
     fit = race(lambda: flr.ols(X, y), lstsq(X, y, target), work=Work.of_gram(*X.shape))
     assert fit.rank == 20
     assert fit.error_estimate < 1e-10
-    assert_least_squares(fit, X, y, tolerance=1e-15 * condition)
+    assert_optimal(fit.coef, fit.intercept, X, y, tolerance=1e-15 * condition)
 
 
 @pytest.mark.parametrize("n", [1_000_000], ids=["1M x 20"])
@@ -70,7 +64,7 @@ def test_ols_dependent_dummies(race, rows, n):
     X, y = workloads.with_dummies(rows(n), 20)
     fit = race(lambda: flr.ols(X, y), lstsq(X, y, 8), work=Work.of_gram(*X.shape))
     assert abs(fit.coef[10:14].sum()) + abs(fit.coef[14:].sum()) < 1e-12
-    assert_least_squares(fit, X, y)
+    assert_optimal(fit.coef, fit.intercept, X, y)
 
 
 @pytest.mark.parametrize("form", ["Fortran order", "float32", "DataFrame", "weights"], ids="2M x 21, {}".format)
@@ -81,7 +75,7 @@ def test_ols_forms(race, rows, form):
     weights = np.random.default_rng(2).uniform(0.5, 2, len(y)) if form == "weights" else None
     peer = shortcut(X, y.astype(X.dtype))  # unweighted, and in float32 where X is
     fit = race(lambda: flr.ols(given, y, sample_weight=weights), peer, work=Work.of_gram(*X.shape, X.itemsize))
-    assert_least_squares(fit, X, y, 1.0 if weights is None else weights)
+    assert_optimal(fit.coef, fit.intercept, X, y, weights=1.0 if weights is None else weights)
 
 
 @pytest.mark.parametrize("interface", ["function", "estimator"], ids="1,000 x 10, {}".format)

@@ -1,0 +1,43 @@
+"""The `measure` fixture: one side of ci/compare-perf. ci/perf/turns.py holds the other end of the pipe."""
+
+import os
+from multiprocessing.connection import Connection
+
+import pytest
+from harness import seconds
+
+PIPE = Connection(int(os.environ["GATE_PIPE"])) if "GATE_PIPE" in os.environ else None
+TIMINGS = []
+
+
+def exchange(answer=True):
+    """Answer the last instruction, and wait for the next."""
+    PIPE.send(answer)
+    return PIPE.recv()
+
+
+@pytest.fixture
+def measure(benchmark):
+    """Time a call, in turns with the other build, and return its result for the case to check."""
+
+    def run(call):
+        result = call()  # imports and other first-call costs stay out of the timings
+        exchange()
+        rounds, iterations = exchange(min(seconds(call), seconds(call)))
+        benchmark.pedantic(lambda: seconds(call, iterations), setup=lambda: exchange() and None, rounds=rounds)
+        TIMINGS.extend(total / iterations for total in benchmark.stats.stats.data)
+        exchange()
+        return result
+
+    return benchmark if PIPE is None else run
+
+
+def pytest_runtest_logreport(report):
+    if PIPE is None:
+        return
+    if report.failed:
+        PIPE.send({"failure": report.longreprtext[-2000:]})
+    elif report.skipped:
+        PIPE.send({"skipped": True})
+    elif report.when == "call":
+        PIPE.send({"seconds": TIMINGS} if TIMINGS else {"failure": "It never called `measure`."})
