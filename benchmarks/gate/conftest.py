@@ -16,6 +16,15 @@ def exchange(answer=True):
     return PIPE.recv()
 
 
+def await_turn():
+    """Start each round on the same CPU as the other side does: one CPU can stay busier than another for seconds."""
+    exchange()
+    if hasattr(os, "sched_setaffinity"):
+        allowed = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(allowed)})
+        os.sched_setaffinity(0, allowed)
+
+
 @pytest.fixture
 def measure(benchmark):
     """Time a call, in turns with the other build, and return its result for the case to check."""
@@ -24,7 +33,7 @@ def measure(benchmark):
         result = call()  # imports and other first-call costs stay out of the timings
         exchange()
         rounds, iterations = exchange(min(seconds(call), seconds(call)))
-        benchmark.pedantic(lambda: seconds(call, iterations), setup=lambda: exchange() and None, rounds=rounds)
+        benchmark.pedantic(lambda: seconds(call, iterations), setup=await_turn, rounds=rounds)
         TIMINGS.extend(total / iterations for total in benchmark.stats.stats.data)
         exchange()
         return result
