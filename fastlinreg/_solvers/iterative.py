@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 from .._data.block import Block
 from .._types import Floats, Indices, Mask, Sparse
 from .centring import centre
-from .design import Job, Options, Solution
+from .design import ROUNDING, Job, Options, Solution
 from .route import Route
 
 _TOLERANCE = 1e-15
@@ -99,7 +99,8 @@ class Iterative(Route):
         for _ in range(_MAX_RESTARTS):
             coef, n_iter, sufficed = self._improve(coef, label, penalty, scaling)
             total += n_iter
-            if not sufficed or abs(self._scaled_gradient(coef, label, penalty)).max() <= tolerance:
+            rounding = ROUNDING * (abs(coef) @ self._lengths)
+            if not sufficed or abs(self._scaled_gradient(coef, label, penalty)).max() <= tolerance + rounding:
                 return _Attempt(coef, total, sufficed)
         return _Attempt(coef, total, False)
 
