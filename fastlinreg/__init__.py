@@ -1,6 +1,6 @@
 """Linear regression that is faster than the normal equations and more accurate than LAPACK.
 
-Start with `ols`, `ridge` and `ridge_path`, or the scikit-learn estimators `LinearRegression` and `Ridge`.
+Start with `ols`, `ridge`, `lasso` and `lasso_cv`, or the scikit-learn estimators such as `Ridge` and `LassoCV`.
 """
 
 from importlib import import_module as _import_module
@@ -11,16 +11,26 @@ from ._version import __version__ as __version__
 __all__ = [
     "AccuracyWarning",
     "ConvergenceWarning",
+    "CrossValidation",
+    "ElasticNet",
+    "ElasticNetCV",
     "Fit",
+    "Lasso",
+    "LassoCV",
     "LinearRegression",
     "Moments",
     "Path",
     "Ridge",
+    "RidgeCV",
     "Source",
     "info",
+    "lasso",
+    "lasso_cv",
+    "lasso_path",
     "moments",
     "ols",
     "ridge",
+    "ridge_cv",
     "ridge_path",
     "source",
     "threads",
@@ -32,10 +42,15 @@ _HOMES = {
     "_data.moments": ("Moments",),
     "_data.source": ("Source",),
     "_data.threads": ("threads",),
+    "_estimators.elastic_net": ("ElasticNet", "Lasso"),
+    "_estimators.elastic_net_cv": ("ElasticNetCV", "LassoCV"),
     "_estimators.least_squares": ("LinearRegression", "Ridge"),
+    "_estimators.ridge_cv": ("RidgeCV",),
     "_info": ("info",),
+    "_solvers.lasso.api": ("lasso", "lasso_path"),
     "_solvers.least_squares": ("ols", "ridge", "ridge_path"),
-    "_solvers.results": ("Fit", "Path"),
+    "_solvers.results": ("CrossValidation", "Fit", "Path"),
+    "_solvers.validation.api": ("lasso_cv", "ridge_cv"),
     "_warnings": ("AccuracyWarning", "ConvergenceWarning"),
 }
 
@@ -44,10 +59,15 @@ if TYPE_CHECKING:
     from ._data.moments import Moments
     from ._data.source import Source
     from ._data.threads import threads
+    from ._estimators.elastic_net import ElasticNet, Lasso
+    from ._estimators.elastic_net_cv import ElasticNetCV, LassoCV
     from ._estimators.least_squares import LinearRegression, Ridge
+    from ._estimators.ridge_cv import RidgeCV
     from ._info import info
+    from ._solvers.lasso.api import lasso, lasso_path
     from ._solvers.least_squares import ols, ridge, ridge_path
-    from ._solvers.results import Fit, Path
+    from ._solvers.results import CrossValidation, Fit, Path
+    from ._solvers.validation.api import lasso_cv, ridge_cv
     from ._warnings import AccuracyWarning, ConvergenceWarning
 else:
 

@@ -76,6 +76,12 @@ class Block:
         weight = None if self.weight is None else self.weight[rows]
         return Block(self.schema, x, tuple([part[rows] for part in self.y]), weight, stop - start, self.offset + start)
 
+    def take(self, rows: Indices) -> "Block":
+        """A copy of some rows. They lose their numbers."""
+        x = tuple(np.asarray(part)[rows] for part in self.x) if isinstance(self.x, tuple) else self.x[rows]
+        weight = None if self.weight is None else np.asarray(self.weight)[rows]
+        return Block(self.schema, x, tuple(np.asarray(part)[rows] for part in self.y), weight, len(rows))
+
     def table(self) -> Table:
         """[X y] for the kernels."""
         if isinstance(self.x, tuple):
@@ -90,6 +96,9 @@ class Block:
             return np.asarray(self.x[0], dtype=np.float64)
         return _side_by_side(self.x, self.n_rows, self.schema.n_features)
 
+    def labels(self) -> Floats:
+        return _side_by_side(self.y, self.n_rows, self.schema.n_targets)
+
     def matrix(self) -> Floats | Sparse:
         """[X y] as a new float64 matrix: dense, or canonical CSR."""
         if isinstance(self.x, tuple):
@@ -99,7 +108,7 @@ class Block:
         n, k = self.n_rows, self.schema.n_targets
         index = np.int32 if n * k < 2**31 else np.int64
         layout: tuple[Array, Array] = np.tile(np.arange(k, dtype=index), n), k * np.arange(n + 1, dtype=index)
-        labels: Sparse = csr_array((_side_by_side(self.y, n, k).ravel(), *layout), shape=(n, k))
+        labels: Sparse = csr_array((self.labels().ravel(), *layout), shape=(n, k))
         features: Sparse = self.features()
         matrix = hstack([features, labels], format="csr")
         matrix.sum_duplicates()

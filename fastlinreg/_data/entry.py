@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .batches import BatchReader, BatchSource
-from .block import Block
+from .block import Block, Schema
 from .inputs import as_block
 from .moments import Moments
 from .source import ArrayReader, ArraySource, Reader, Source
@@ -57,6 +57,10 @@ def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Read
             _require_alone("a Source", y, sample_weight)
             return _labelled(X._open(once=once))
     return _labelled(ArrayReader(_rows(X, y, sample_weight)))
+
+
+def schema_of(data: Reader | Moments) -> Schema:
+    return data._schema if isinstance(data, Moments) else data.schema
 
 
 def _rows(X: Any, y: Any, sample_weight: Any) -> Block:

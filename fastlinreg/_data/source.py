@@ -30,8 +30,15 @@ class Reader(ABC):
 
     schema: Schema
     is_sparse: bool
-    n_rows: int | None  # None until a stream has been read through
-    n_passes: int = 0
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int | None:
+        """None until a stream has been read through."""
+
+    @property
+    @abstractmethod
+    def n_passes(self) -> int: ...
 
     @abstractmethod
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
@@ -55,6 +62,9 @@ class Reader(ABC):
 
 class LocalReader(Reader):
     """Rows that reach this process in batches. Each batch is cut into blocks, which run on threads."""
+
+    n_rows: int | None = None
+    n_passes: int = 0
 
     @abstractmethod
     def _batches(self) -> Iterator[Block]:
@@ -125,11 +135,19 @@ class ArraySource(Source):
 
 
 class MappedReader(Reader):
-    """Another reader's rows, each block transformed as it is read. Passes are counted by the other."""
+    """Another reader's rows, each block transformed as it is read."""
 
     def __init__(self, inner: Reader, transform: Callable[[Block], Block], schema: Schema) -> None:
         self._inner, self._transform = inner, transform
-        self.schema, self.is_sparse, self.n_rows = schema, inner.is_sparse, inner.n_rows
+        self.schema, self.is_sparse = schema, inner.is_sparse
+
+    @property
+    def n_rows(self) -> int | None:
+        return self._inner.n_rows
+
+    @property
+    def n_passes(self) -> int:
+        return self._inner.n_passes
 
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
         transform = self._transform

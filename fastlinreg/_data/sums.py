@@ -31,6 +31,9 @@ class Sums(NamedTuple):
         products = np.ascontiguousarray(self.products[np.ix_(columns, columns)])
         return self._replace(means=self.means[columns], products=products, exponents=exponents)
 
+    def gram(self, *, centred: bool) -> Floats:
+        return self.products if centred else self.products + self.weight * np.outer(self.means[:, 0], self.means[:, 0])
+
     def all_exponents(self) -> Indices:
         return np.zeros(len(self.means) + 1, np.intp) if self.exponents is None else self.exponents
 

@@ -11,8 +11,9 @@ from .._data.moments import Moments
 from .._data.options import flag, non_negative, whole_number
 from .._data.source import ArrayReader, Reader
 from .._data.sums import read_sums
+from .._solvers.alphas import check_alpha
 from .._solvers.design import Options
-from .._solvers.least_squares import check_alpha, fit_linear
+from .._solvers.least_squares import fit_linear
 from .._solvers.results import Fit
 from .._solvers.route import Route
 from .._solvers.routing import blas_policy
@@ -121,7 +122,7 @@ class LinearRegression(_LeastSquares):
 
     def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
         super()._adopt(fit, route, is_sparse)
-        with blas_policy(route):
+        with blas_policy(route.design):
             self.rank_, self.singular_ = fit.rank, None if is_sparse else route.singular_values()
         if self.singular_ is not None and fit.n_rows is not None:
             n_zeros = min(fit.n_rows, route.design.d) - len(self.singular_)

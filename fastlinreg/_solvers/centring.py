@@ -8,7 +8,9 @@ from .._data.block import Block
 from .._data.scaling import exponents_for, safe_exponents
 from .._data.sums import require_weight
 from .._types import Floats, Sparse
-from .design import Design, Options
+from .design import EPS, Design, Options
+
+_VALUES_IN_CACHE = 2**16
 
 
 class Centred(NamedTuple):
@@ -22,7 +24,7 @@ class Centred(NamedTuple):
 def centre(rows: Block, options: Options) -> Centred:
     exponents = None
     with np.errstate(all="ignore"):
-        matrix, weights, shift, remainder, squares = _describe(rows)
+        matrix, weights, shift, remainder, squares = _describe(rows, options)
         sizes = np.sqrt(squares / weights.sum()) + abs(shift)
     unseen = matrix[:, np.flatnonzero(sizes == 0)]  # all zeros, unless their squares underflowed
     if (
@@ -34,20 +36,25 @@ def centre(rows: Block, options: Options) -> Centred:
         require_weight(weights.max())
         exponents = safe_exponents(rows)
         rows = rows.rescaled(exponents)
-        matrix, weights, shift, remainder, squares = _describe(rows)
+        matrix, weights, shift, remainder, squares = _describe(rows, options)
 
     means = np.column_stack([shift + remainder, (shift - (shift + remainder)) + remainder])
     exponents = exponents if exponents is not None and exponents.any() else None
     design = Design(rows.schema.n_features, float(weights.sum()), means, squares, exponents, options)
     if not options.fit_intercept:
-        matrix, remainder = rows.matrix(), np.zeros_like(remainder)
+        matrix, remainder = rows.matrix() if shift.any() else matrix, np.zeros_like(remainder)
     return Centred(design, rows, matrix, remainder, np.sqrt(weights))
 
 
-def _describe(rows: Block) -> tuple[Floats | Sparse, Floats, Floats, Floats, Floats]:
+def _describe(rows: Block, options: Options) -> tuple[Floats | Sparse, Floats, Floats, Floats, Floats]:
     """Return [X y] - shift, the weights, the shift, the means minus the shift, and the centred squares."""
     matrix, weights = rows.matrix(), rows.weights()
     total = weights.sum()
+    if not (options.fit_intercept or options.standardize):  # nothing depends on the means
+        zeros = np.zeros(matrix.shape[1])
+        if isinstance(matrix, np.ndarray):
+            return matrix, weights, zeros, zeros, np.einsum("i,ij,ij->j", weights, matrix, matrix)
+        return matrix, weights, zeros, zeros, weights @ _with_values(matrix, matrix.data**2)
     if isinstance(matrix, np.ndarray):
         # Starting from a row, the mean of a constant column comes out exact.
         shift = matrix[weights.argmax()].copy()
@@ -61,9 +68,38 @@ def _describe(rows: Block) -> tuple[Floats | Sparse, Floats, Floats, Floats, Flo
         from scipy.sparse import csr_array
 
         # Shifting fills a column in. One that is half zeros needs none: its mean is within its spread.
-        raw, filled, shift = matrix, weights @ (matrix != 0) > total / 2, np.zeros(matrix.shape[1])
+        raw, filled, shift = (
+            matrix,
+            weights @ _with_values(matrix, np.ones(matrix.nnz)) > total / 2,
+            np.zeros(matrix.shape[1]),
+        )
         for _ in range(2):  # the second round makes a constant column exactly 0
+            if not filled.any():
+                break
             shift += np.where(filled, weights @ matrix / total, 0)
             matrix = raw - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
-        remainder, squares = weights @ matrix / total, weights @ (matrix * matrix)
+        remainder, squares = weights @ matrix / total, weights @ _with_values(matrix, matrix.data**2)
     return matrix, weights, shift, remainder, np.maximum(squares - total * remainder**2, 0)
+
+
+def _with_values(matrix: Sparse, values: Floats) -> Sparse:
+    return type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def reweighted(centred: Centred, weights: Floats, options: Options) -> Centred:
+    """The same stored matrix under other weights, such as a fold's."""
+    matrix, design, total = centred.matrix, centred.design, float(weights.sum())
+    means = weights @ matrix / total
+    if isinstance(matrix, np.ndarray):
+        squares, step = np.empty(len(means)), max(1, _VALUES_IN_CACHE // len(weights))
+        for start in range(0, len(means), step):
+            deviations = matrix[:, start : start + step] - means[start : start + step]
+            squares[start : start + step] = np.einsum("i,ij,ij->j", weights, deviations, deviations)
+        blur = (len(weights) * EPS) ** 2
+    else:
+        squares, blur = weights @ _with_values(matrix, matrix.data**2) - total * means**2, len(weights) * EPS
+    squares[squares <= blur * total * means**2] = 0  # constant in these rows, though not in all
+
+    stored = np.column_stack([design.shift + means, np.zeros(len(means))])
+    design = Design(design.d, total, stored, squares, design.exponents, options)
+    return centred._replace(design=design, means=means * options.fit_intercept, roots=np.sqrt(weights))

@@ -33,6 +33,8 @@ class Options:
     standardize: bool = False
     rcond: float | None = None
     refine: bool | Literal["auto"] = "auto"
+    polish: bool = True  # refine a small problem beyond the promise, at the cost of a pass
+    mean_loss: bool = False  # alpha weighs against the mean squared error, as the Lasso's does
 
 
 class Job(NamedTuple):
@@ -66,6 +68,7 @@ class Design:
     """
 
     __slots__ = (
+        "_mean_loss",
         "_variances",
         "d",
         "exponents",
@@ -87,6 +90,7 @@ class Design:
         options: Options,
     ) -> None:
         self.d, self.weight, self.exponents = d, weight, exponents
+        self._mean_loss = options.mean_loss
         precision = STORED_ERROR if options.rcond is None else 0.0
         self.shift, self.remainder, self.squares, self.lengths, self.noise = gram.describe(
             weight, means, centred_squares, d, options.fit_intercept, precision
@@ -116,7 +120,7 @@ class Design:
         """The diagonal that ridge adds to the Gram matrix, and its excess."""
         if alpha == 0:
             return None, None
-        if self.exponents is None and self._variances is None and alpha < 2.0**100:
+        if self.exponents is None and self._variances is None and not self._mean_loss and alpha < 2.0**100:
             return np.full(self.d, alpha), None
         squares, exponents = self.units()
         return self.bounded_penalty(alpha, squares, exponents, self.squares[: self.d])
@@ -131,8 +135,9 @@ class Design:
         they are inversely proportional to it.
         """
         fraction, power = math.frexp(alpha)
-        fractions, powers = np.frexp(fraction * factor)
-        powers = powers + power + 2 * exponent - (0 if self.exponents is None else self.exponents[-1])
+        fractions, powers = np.frexp(fraction * factor * (self.weight if self._mean_loss else 1))
+        of_weights = 0 if self.exponents is None or self._mean_loss else self.exponents[-1]
+        powers = powers + power + 2 * exponent - of_weights
         excess = np.maximum(powers - np.frexp(beside)[1] - _OVERWHELMING, 0) * (alpha > 0)
         return np.ldexp(fractions, powers - excess), excess
 

@@ -22,6 +22,7 @@ from .refine import Regressions, refine
 
 # Past this, refinement takes so many passes that QR is cheaper.
 _MAX_CONTRACTION = 0.03
+_MAX_UNREFINED = 1e-8
 # Past this error, which features depend on which is itself in doubt.
 _MAX_FIRST_ORDER = 1e-3
 
@@ -29,9 +30,7 @@ _MAX_FIRST_ORDER = 1e-3
 class Ladder:
     def __init__(self, design: Design, sums: Sums, reader: Reader | None, goal: float) -> None:
         """Without a reader there is only the first rung. `goal` is the relative error to refine to."""
-        self.design, self.gram = design, sums.products
-        if design.remainder is None:
-            self.gram = self.gram + sums.weight * np.outer(sums.means[:, 0], sums.means[:, 0])
+        self.design, self.gram = design, sums.gram(centred=design.remainder is not None)
         self._reader, self._sums, self._goal = reader, sums, goal
         self.rounding = ROUNDING + sums.depth * EPS / 8
         self._triangle: Floats | None = None
@@ -54,6 +53,17 @@ class Ladder:
             found[i] = Regressions(design, self.best_factor(jobs[i]))
         refine(reader, [found[i] for i in short], goal)
         return found
+
+    def precise_factor(self, job: Job) -> Factor:
+        """A factor to use without refinement, with its rank confirmed."""
+        found = Regressions(self.design, cholesky(self.design, self.gram, job, self.rounding))
+        if found.factor.contraction > _MAX_UNREFINED:
+            return self.best_factor(job)
+        if found.factor.n_dependent and self._reader is not None:
+            refine(self._reader, [found], PROMISE)
+            if not confirmed(found):
+                return self.best_factor(job)
+        return found.factor
 
     def best_factor(self, job: Job) -> Factor:
         if self._reader is None:

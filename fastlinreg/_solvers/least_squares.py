@@ -1,22 +1,20 @@
 """Ordinary least squares and ridge: the public functions."""
 
-from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.block import Schema
-from .._data.columns import as_floats
-from .._data.entry import open_data
+from .._data.entry import open_data, schema_of
 from .._data.memory import require_memory
 from .._data.moments import Moments
-from .._data.options import flag, non_negative, whole_number
+from .._data.options import flag, non_negative
 from .._data.source import Reader
 from .._types import Floats
 from .._warnings import ConvergenceWarning
-from .design import Design, Job, Options
-from .report import Models, in_user_units, stack, warn_if_short
+from .alphas import check_alpha, count_or_grid, ridge_grid
+from .design import Job, Options
+from .report import Models, as_fit, in_user_units, stack, warn_if_short
 from .results import Fit, Path
 from .route import Route
 from .routing import blas_policy, routes
@@ -106,23 +104,17 @@ def ridge_path(
     squared lengths, where the coefficients are near 0, down to 1e-6 times the least of them.
     """
     options = Options(flag("fit_intercept", fit_intercept), standardize=flag("standardize", standardize))
-    if isinstance(alphas, Real):
-        if not isinstance(alphas, Integral):
-            raise TypeError(f"alphas must be a count or an array. For that one alpha, pass [{alphas}].")
-        count, grid = whole_number("alphas", alphas), None
-    else:
-        grid = np.sort(_alphas("alphas", alphas))[::-1].copy()
-        count = len(grid)
+    count, grid = count_or_grid(alphas)
     data = _penalisable(open_data(X, y, sample_weight))
-    schema = _schema(data)
+    schema = schema_of(data)
     require_memory(3 * count * schema.n_targets * schema.n_features, f"A path of {count:,} alphas", "Use fewer.")
 
     groups = []
     for route in routes(data, options):
         design = route.design
-        grid = _default_grid(design, count) if grid is None else grid
+        grid = ridge_grid(design, count) if grid is None else grid
         targets = np.arange(design.d, len(design.squares))
-        with blas_policy(route):
+        with blas_policy(route.design):
             solutions = route.solve([Job(alpha, targets) for alpha in grid.tolist()])
         groups.append(in_user_units(design, solutions, np.tile(targets, count)))
     warn_if_short(stack(groups), had_rows=isinstance(data, Reader))
@@ -135,16 +127,23 @@ def ridge_path(
 
 
 def fit_linear(
-    data: Reader | Moments, alpha: float | Floats, options: Options, convergence: type[Warning] = ConvergenceWarning
+    data: Reader | Moments,
+    alpha: float | Floats,
+    options: Options,
+    convergence: type[Warning] = ConvergenceWarning,
+    prepared: Route | None = None,
 ) -> tuple[Fit, list[Route]]:
-    """Fit checked data. The routes are returned too, for estimators that report more than a Fit does."""
-    schema = _schema(data)
+    """Fit checked data. The routes are returned too, for estimators that report more than a Fit does.
+
+    `prepared` saves reading the data, if that has been done.
+    """
+    schema = schema_of(data)
     if not isinstance(alpha, float) and len(alpha) != schema.n_targets:
         raise ValueError(f"alpha must be one number, or one for each of {schema.n_targets} targets, not {len(alpha)}.")
     groups, taken, start = [], [], 0
-    for route in routes(data, options):
+    for route in routes(data, options) if prepared is None else [prepared]:
         stop = start + len(route.design.squares) - route.design.d
-        with blas_policy(route):
+        with blas_policy(route.design):
             groups.append(_solve(route, alpha if isinstance(alpha, float) else alpha[start:stop]))
             if start == 0:
                 rank, cond = route.conditioning()
@@ -152,32 +151,9 @@ def fit_linear(
         start = stop
 
     models = stack(groups)
-    n_passes = 0 if isinstance(data, Moments) else data.n_passes
-    warn_if_short(models, had_rows=n_passes > 0 and options.refine is not False, convergence=convergence)
-    single = schema.y_is_vector
-    fit = Fit(
-        coef=models.coef[0] if single else models.coef,
-        intercept=models.intercept.item() if single else models.intercept,
-        mse=models.mse.item() if single else models.mse,
-        r2=models.r2.item() if single else models.r2,
-        n_rows=route.n_rows,
-        feature_names=schema.feature_names,
-        method=models.method,
-        n_passes=n_passes,
-        rank=rank,
-        cond=cond,
-        error_estimate=models.error,
-        n_iter=models.n_iter,
-        converged=models.converged,
-    )
-    return fit, taken
-
-
-def check_alpha(alpha: Any) -> float | Floats:
-    if isinstance(alpha, Real | str) or alpha is None:
-        return non_negative("alpha", alpha)
-    alphas = _alphas("alpha", alpha)
-    return alphas.item() if len(alphas) == 1 else alphas
+    had_rows = not isinstance(data, Moments) and options.refine is not False
+    warn_if_short(models, had_rows=had_rows, convergence=convergence)
+    return as_fit(models, data, route.n_rows, rank, cond), taken
 
 
 def _solve(route: Route, alpha: float | Floats) -> Models:
@@ -190,32 +166,9 @@ def _solve(route: Route, alpha: float | Floats) -> Models:
     return in_user_units(design, route.solve(jobs), solved).take(np.argsort(solved))
 
 
-def _alphas(argument: str, values: Any) -> Floats:
-    alphas = np.atleast_1d(as_floats(argument, values))
-    if alphas.ndim != 1 or not alphas.size:
-        raise ValueError(f"{argument} must be a 1-D array of at least one number, but its shape is {alphas.shape}.")
-    non_negative(argument, alphas.min())
-    return alphas
-
-
-def _default_grid(design: Design, count: int) -> Floats:
-    live = np.isfinite(design.noise)
-    if not live.any():
-        return np.geomspace(1e2, 1e-6, count)
-    units, exponents = design.units()
-    of_weights = 0 if design.exponents is None else design.exponents[-1]
-    logs = np.log2(design.squares[: design.d][live] / units[live]) - 2 * exponents[live] + of_weights
-    ends = np.clip([np.logaddexp2.reduce(logs) + np.log2(1e2), logs.min() + np.log2(1e-6)], -1020, 1020)
-    return np.exp2(np.linspace(ends[0], ends[1], count))
-
-
 def _penalisable(data: Reader | Moments) -> Reader | Moments:
     if isinstance(data, Moments) and data.n is None:
         raise ValueError(
             "Ridge weighs alpha against sums over the rows, so it needs their count. Give from_covariance an n."
         )
     return data
-
-
-def _schema(data: Reader | Moments) -> Schema:
-    return data._schema if isinstance(data, Moments) else data.schema

@@ -4,20 +4,19 @@ import numpy as np
 from scipy.optimize import nnls
 
 from .._types import Floats, Mask
-from .design import PROMISE, ROUNDING, Job, Solution
-from .factor import Factor
+from .design import ROUNDING, Job, Solution
 from .ladder import Ladder
 
 _CHARGE = 16 * ROUNDING
 
 
-def solve_nonnegative(ladder: Ladder, job: Job, factor: Factor) -> list[Solution]:
-    """A Solution for each target, given the factor of the job without its constraint.
+def solve_nonnegative(ladder: Ladder, job: Job) -> list[Solution]:
+    """A Solution for each target.
 
-    The factor picks the features that are positive, and the ladder then solves on those alone.
+    The factor of the job without its constraint picks the features that are positive, and the
+    ladder then solves on those alone.
     """
-    if factor.method != "qr" and factor.contraction > 100 * PROMISE:  # too rough to tell small coefficients' signs
-        factor = ladder.best_factor(job)
+    factor = ladder.precise_factor(job)
     features = factor.scaled_features()
     labels = factor.root[len(factor.features) :]
     pending = {}

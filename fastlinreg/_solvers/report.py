@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.entry import schema_of
+from .._data.moments import Moments
+from .._data.source import Reader
 from .._types import Floats, Indices
 from .._warnings import AccuracyWarning, ConvergenceWarning, warn
 from .design import Design, Solution, worst_ratio
+from .results import Fit
 
 _WORTH_A_WARNING = 1e-6
 
@@ -52,6 +56,29 @@ def stack(models: Sequence[Models]) -> Models:
         max(methods, key=_rung),
         None if None in iterations else max(iterations),
         all(converged),
+    )
+
+
+def as_fit(
+    models: Models, data: Reader | Moments, n_rows: int | None, rank: int | None = None, cond: float | None = None
+) -> Fit:
+    """`models` has a row for each of the data's targets."""
+    schema = schema_of(data)
+    single = schema.y_is_vector
+    return Fit(
+        coef=models.coef[0] if single else models.coef,
+        intercept=models.intercept.item() if single else models.intercept,
+        mse=models.mse.item() if single else models.mse,
+        r2=models.r2.item() if single else models.r2,
+        n_rows=n_rows,
+        feature_names=schema.feature_names,
+        method=models.method,
+        n_passes=0 if isinstance(data, Moments) else data.n_passes,
+        rank=rank,
+        cond=cond,
+        error_estimate=models.error,
+        n_iter=models.n_iter,
+        converged=models.converged,
     )
 
 

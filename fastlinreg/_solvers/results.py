@@ -95,6 +95,28 @@ class Path:
         return f"Path of {_count(len(self.alphas), 'alpha')} {span}: {_count(self.coefs.shape[-1], 'feature')}"
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class CrossValidation:
+    """The chosen `alpha`, and the `fit` to all the rows with it.
+
+    For each of the descending `alphas`, `mse` is the error on held-out rows, averaged over the folds
+    and targets, and `mse_se` is its standard error.
+    """
+
+    __module__ = "fastlinreg"
+
+    alpha: float
+    alphas: Floats
+    mse: Floats
+    mse_se: Floats
+    fit: Fit
+
+    def __repr__(self) -> str:
+        i = self.alphas.tolist().index(self.alpha)
+        chosen = f"alpha {self.alpha:.4g}, number {i + 1} of {len(self.alphas)}"
+        return f"Cross-validation chose {chosen}: held-out mse {self.mse[i]:.6g} +/- {self.mse_se[i]:.2g}\n{self.fit!r}"
+
+
 def _count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 

@@ -9,7 +9,7 @@ from .._data.moments import Moments
 from .._data.source import MappedReader, Reader
 from .._data.sums import read_sums
 from .._data.threads import thread_count
-from .design import Options
+from .design import Design, Options
 from .route import Route
 from .tall import Tall
 
@@ -20,7 +20,7 @@ _MAX_SPARSE = 2048
 _MAX_WIDE_POSITIVE = 512
 # The BLAS keeps small matrices on one thread anyway. For middling ones its threads gain less than
 # they cost, since they spin for a while afterwards and slow the next pass.
-_SMALL_FOR_BLAS = 32
+SMALL_FOR_BLAS = 32
 _WORTH_BLAS_THREADS = 1000
 _AS_IT_IS = nullcontext()
 
@@ -34,7 +34,7 @@ def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
         return
 
     d, k = data.schema.n_features, data.schema.n_targets
-    is_wide = data.n_rows is not None and d > max(data.n_rows, _ALWAYS_TALL)
+    is_wide = _is_wide(data)
     if (data.is_sparse and d > _MAX_SPARSE) or (is_wide and options.positive and d > _MAX_WIDE_POSITIVE):
         if options.rcond is not None or options.refine is True:
             option = "refine=True" if options.rcond is None else "rcond"
@@ -56,9 +56,19 @@ def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
             yield Tall(d, read_sums(group), group, options)
 
 
-def blas_policy(route: Route) -> AbstractContextManager[None]:
-    d = route.design.d
-    if d <= _SMALL_FOR_BLAS:
+def suits_gram(reader: Reader) -> bool:
+    """Whether a d x d matrix is the cheaper way to hold the data."""
+    d = reader.schema.n_features
+    return d <= _MAX_SPARSE if reader.is_sparse else not _is_wide(reader)
+
+
+def _is_wide(reader: Reader) -> bool:
+    return reader.n_rows is not None and reader.schema.n_features > max(reader.n_rows, _ALWAYS_TALL)
+
+
+def blas_policy(design: Design) -> AbstractContextManager[None]:
+    d = design.d
+    if d <= SMALL_FOR_BLAS:
         return _AS_IT_IS
     return blas_threads(thread_count() if d >= _WORTH_BLAS_THREADS else 1)
 

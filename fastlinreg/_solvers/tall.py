@@ -41,7 +41,7 @@ class Tall(Route):
         p = len(sums.means)
         size = 0 if options.refine is True else (sums.n_rows or 0) * p * (p - d)
         goal = _GOAL_IF_TINY if size <= _TINY else _GOAL_IF_SMALL if size <= _SMALL else PROMISE
-        self._ladder = Ladder(self.design, sums, reader, goal)
+        self._ladder = Ladder(self.design, sums, reader, goal if options.polish else PROMISE)
         self._unpenalised: Factor | None = None
         self._truncation: tuple[int, float] | None = None
 
@@ -70,15 +70,21 @@ class Tall(Route):
         factor = self._factor_of_features()
         return self.design.singular_values(factor.root[: len(factor.features)].T, factor.features)
 
+    def unpenalised_factor(self) -> Factor:
+        """The factor of least squares for all the targets, from the rung that the promise needs."""
+        job = Job(0.0, np.arange(self.design.d, len(self.design.squares)))
+        self._unpenalised = self._ladder.precise_factor(job)
+        return self._unpenalised
+
     def _solve_one(self, job: Job) -> list[Solution]:
         ladder, rcond = self._ladder, self._options.rcond
-        (found,) = ladder.climb([job])
-        if job.alpha == 0:
-            self._unpenalised = found.factor
         if self._options.positive:
             from .nonnegative import solve_nonnegative  # scipy.optimize is slow to import
 
-            return solve_nonnegative(ladder, job, found.factor)
+            return solve_nonnegative(ladder, job)
+        (found,) = ladder.climb([job])
+        if job.alpha == 0:
+            self._unpenalised = found.factor
         if rcond is not None and self.conditioning()[1] * rcond >= 1:
             return [self._truncated(job, rcond)]
         return [ladder.finish(found)]

@@ -1,0 +1,141 @@
+"""ElasticNetCV and LassoCV."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import column_or_1d
+
+from .._data.folds import make_folds
+from .._data.source import ArrayReader
+from .._solvers.alphas import count_or_grid
+from .._solvers.lasso.api import check_eps, fit_lasso, warn_unless
+from .._solvers.lasso.path import default_grid
+from .._solvers.validation.lasso_folds import LassoFolds
+from .elastic_net import PenalisedModel
+
+
+class _PathCV(PenalisedModel):
+    eps: float
+    alphas: ArrayLike
+    cv: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the penalty by cross-validation, and fit X (n x d) and y (n) with it."""
+        X, rows = self._training_rows(X, y, sample_weight)
+        if rows.schema.n_targets > 1:
+            raise ValueError(f"{type(self).__name__} takes one target. For several, use flr.lasso_cv.")
+        if not rows.schema.y_is_vector:
+            column_or_1d(y, warn=True)
+            rows.schema = rows.schema._replace(y_is_vector=True)
+        reader, options = ArrayReader(rows), self._options()
+        (count, given), eps = count_or_grid(self.alphas), check_eps(self.eps)
+        candidates = [self._settings(reader, ratio) for ratio in np.ravel(getattr(self, "l1_ratio", 1.0)).tolist()]
+        if not candidates:
+            raise ValueError("l1_ratio must hold at least one value.")
+
+        folds = LassoFolds(reader, make_folds(5 if self.cv is None else self.cv, reader, X, y), options)
+        with folds.whole.blas_policy():
+            grids = np.array([default_grid(folds.whole, s, count, eps) if given is None else given for s in candidates])
+            errors, converged = zip(*map(folds.errors, grids, candidates), strict=True)
+        warn_unless(all(converged), candidates[0], ConvergenceWarning)
+        best, place = divmod(int(np.mean(errors, axis=1).argmin()), count)
+        found = fit_lasso(reader, float(grids[best, place]), candidates[best], options, problem=folds.whole)
+
+        self._match_features(X, reset=True)
+        self._adopt(found, candidates[best])
+        self.alpha_, self.alphas_ = grids[best, place], grids if given is None and len(grids) > 1 else grids[0]
+        self.mse_path_ = np.squeeze(np.swapaxes(errors, 1, 2))
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = np.float64(candidates[best].l1_ratio)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+
+class LassoCV(_PathCV):
+    """`flr.lasso_cv` as a replacement for scikit-learn's LassoCV.
+
+    `precompute`, `copy_X`, `verbose`, `n_jobs`, `selection` and `random_state` are accepted and have no effect.
+
+    Attributes
+    ----------
+    alpha_, alphas_, mse_path_, coef_, intercept_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn, but always float64.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        *,
+        eps: float = 1e-3,
+        alphas: ArrayLike = 100,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        copy_X: bool = True,
+        cv: Any = None,
+        verbose: int = False,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+
+
+class ElasticNetCV(_PathCV):
+    """As `LassoCV`, with one `l1_ratio` or a list of them to choose from. The choice is `l1_ratio_`."""
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        *,
+        l1_ratio: ArrayLike = 0.5,
+        eps: float = 1e-3,
+        alphas: ArrayLike = 100,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        cv: Any = None,
+        copy_X: bool = True,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.tol = tol
+        self.cv = cv
+        self.copy_X = copy_X
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection

@@ -1,0 +1,124 @@
+"""RidgeCV."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV
+
+from .._data.block import Block
+from .._data.options import flag
+from .._data.source import ArrayReader
+from .._solvers.alphas import check_alphas
+from .._solvers.design import Options
+from .._solvers.least_squares import fit_linear
+from .._solvers.routing import blas_policy
+from .._solvers.validation.leave_one_out import LeaveOneOut, leave_one_out
+from .._types import Floats
+from .base import LinearModel
+from .least_squares import Ridge
+
+
+class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A scorer wants an estimator. This one passes predictions through."""
+
+    def predict(self, predictions: Floats) -> Floats:
+        return predictions
+
+
+class RidgeCV(LinearModel):
+    """`flr.ridge_cv` as a replacement for scikit-learn's RidgeCV.
+
+    With `cv=None` it is leave-one-out in closed form. Otherwise, as in scikit-learn, it is a grid
+    search over `Ridge`, scored by R^2 by default. `gcv_mode` is accepted and has no effect.
+
+    Attributes
+    ----------
+    alpha_, best_score_, cv_results_, coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn, but always float64.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        alphas: ArrayLike = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose alpha by cross-validation, and fit X (n x d) and y (n, or n x k) with it."""
+        X, rows = self._training_rows(X, y, sample_weight)
+        alphas, options = check_alphas("alphas", self.alphas), Options(flag("fit_intercept", self.fit_intercept))
+        if self.gcv_mode not in (None, "auto", "svd", "eigen"):
+            raise ValueError(f'gcv_mode must be None, "auto", "svd" or "eigen", not {self.gcv_mode!r}.')
+        for name in ("store_cv_results", "alpha_per_target"):
+            if flag(name, getattr(self, name)) and self.cv is not None:
+                raise ValueError(f"{name}=True needs leave-one-out, which is cv=None.")
+
+        reader, route, results = ArrayReader(rows), None, None
+        if self.cv is None:
+            prepared = leave_one_out(reader, options)
+            with blas_policy(prepared.design):
+                scores, results = self._score_left_out(prepared, rows.rows(0, rows.n_rows), alphas, sample_weight)
+            route = prepared.route
+        else:
+            search = GridSearchCV(
+                Ridge(fit_intercept=self.fit_intercept),
+                {"alpha": alphas},
+                scoring=self.scoring,
+                cv=self.cv,
+                refit=False,
+                error_score="raise",
+            )
+            weighted = {} if sample_weight is None else {"sample_weight": rows.rows(0, rows.n_rows).weights()}
+            scores = search.fit(X, y, **weighted).cv_results_["mean_test_score"]
+        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
+        alpha = alphas[best] if best.size > 1 else alphas[best].item()
+        fit, _ = fit_linear(reader, alpha, options, ConvergenceWarning, route)
+
+        self._match_features(X, reset=True)
+        self.alpha_, self.best_score_ = alpha, scores[best, np.arange(len(best))] if best.ndim else float(scores[best])
+        self.coef_ = fit.coef.reshape(-1) if rows.schema.n_targets == 1 else fit.coef
+        self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
+        if results is not None and self.store_cv_results:
+            self.cv_results_ = results[:, :, 0] if rows.schema.y_is_vector else results.swapaxes(1, 2)
+        return self
+
+    def _score_left_out(
+        self, prepared: LeaveOneOut, rows: Block, alphas: Floats, sample_weight: Any
+    ) -> tuple[Floats, Floats | None]:
+        """Scores by alpha, and by target if each gets its own; and the results for each row, if they were needed."""
+        weights, separately = rows.weights(), self.alpha_per_target and not rows.schema.y_is_vector
+        if self.scoring is None:
+            scores = -prepared.errors(alphas)[0] * np.mean(weights > 0)  # scikit-learn counts every row
+            squares = prepared.residuals(alphas) ** 2 * weights[:, None, None] if self.store_cv_results else None
+            return scores if separately else scores.mean(axis=1), squares
+
+        scorer, labels = check_scoring(self, self.scoring), rows.labels()
+        predictions = labels[:, None, :] - prepared.residuals(alphas)
+        weighted = {} if sample_weight is None else {"sample_weight": weights}
+        groups: list[Any] = [*range(labels.shape[1])] if separately or rows.schema.y_is_vector else [slice(None)]
+        scores = np.array(
+            [
+                [scorer(_Echo(), predictions[:, i, k], labels[:, k], **weighted) for k in groups]
+                for i in range(len(alphas))
+            ]
+        )
+        return scores if separately else scores[:, 0], predictions

@@ -1,0 +1,23 @@
+from .._types import Floats, Indices, Sparse
+
+def correlate_dense(transposed: Floats, columns: Indices, vector: Floats) -> Floats: ...
+
+class SparseColumns:
+    def __init__(self, matrix: Sparse) -> None: ...
+    def correlate(self, columns: Indices, vector: Floats) -> Floats: ...
+    def combine(self, columns: Indices, coef: Floats) -> Floats: ...
+    def epoch(
+        self,
+        coef: Floats,
+        residual: Floats,
+        weights: Floats,
+        means: Floats,
+        squares: Floats,
+        l1: Floats,
+        l2: Floats,
+        positive: bool,
+    ) -> None: ...
+
+class RowLists:
+    def __init__(self, matrix: SparseColumns) -> None: ...
+    def append(self, columns: Indices, n_before: int, weights: Floats) -> Floats: ...

@@ -1,0 +1,1 @@
+"""Lasso and elastic net: coordinate descent to find the support, and an exact solve on it."""

@@ -1,0 +1,126 @@
+"""Features held in memory, seen as if centred and multiplied by the roots of the weights.
+
+The stored matrix is never changed, so the folds of a cross-validation share it.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from ..._data.pool import for_each
+from ..._data.threads import thread_count
+from ..._kernels.csc import RowLists, SparseColumns, correlate_dense
+from ..._types import Floats, Indices, Sparse
+
+_BYTES_WORTH_A_THREAD = 2**21
+# Starting a sparse column costs about as much as this many of its entries.
+_COLUMN_OVERHEAD = 12
+
+
+class Features(ABC):
+    """All the features, and a growing working set of them."""
+
+    def __init__(self, matrix: Floats | Sparse, means: Floats, roots: Floats) -> None:
+        self.matrix, self.means, self.roots = matrix, means, roots
+        self.members: Indices = np.empty(0, np.intp)
+
+    def correlate(self, columns: Indices, residual: Floats) -> Floats:
+        """x'r for some features, on threads if they are many."""
+        weighted = self.roots * residual
+        pieces = self._pieces(columns)
+        products = [np.empty(0)] * len(pieces)
+
+        def run(i: int) -> None:
+            products[i] = self._correlate_stored(pieces[i], weighted)
+
+        for_each(run, len(pieces))
+        return np.asarray(np.concatenate(products) - self.means[columns] * weighted.sum())
+
+    def join(self, columns: Indices) -> Floats:
+        """Add to the working set. Return the newcomers' products with all its members."""
+        products = self._products(columns)
+        self.members = np.append(self.members, columns)
+        return products
+
+    @abstractmethod
+    def combine(self, coef: Floats) -> Floats:
+        """X w, for coefficients of the working set."""
+
+    @abstractmethod
+    def empty(self) -> "Features":
+        """The same features with a new, empty working set."""
+
+    @abstractmethod
+    def _costs(self, columns: Indices) -> Floats | Indices:
+        """Of reading each column, in bytes."""
+
+    @abstractmethod
+    def _correlate_stored(self, columns: Indices, vector: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _products(self, columns: Indices) -> Floats: ...
+
+    def _pieces(self, columns: Indices) -> list[Indices]:
+        """Runs of columns that cost the same, one for each thread that is worth waking."""
+        costs = np.cumsum(self._costs(columns))
+        count = min(thread_count(), int(costs[-1]) // _BYTES_WORTH_A_THREAD) if len(columns) else 1
+        return (
+            np.split(columns, np.searchsorted(costs, costs[-1] * np.arange(1, count) / count))
+            if count > 1
+            else [columns]
+        )
+
+
+class DenseFeatures(Features):
+    """The matrix is in Fortran order."""
+
+    def __init__(self, matrix: Floats, means: Floats, roots: Floats) -> None:
+        super().__init__(matrix, means, roots)
+        self._copies = np.empty((0, len(roots)))
+
+    def combine(self, coef: Floats) -> Floats:
+        return coef @ self._copies[: len(coef)]
+
+    def empty(self) -> Features:
+        return DenseFeatures(self.matrix, self.means, self.roots)
+
+    def _costs(self, columns: Indices) -> Floats | Indices:
+        return np.full(len(columns), 8 * len(self.roots))
+
+    def _correlate_stored(self, columns: Indices, vector: Floats) -> Floats:
+        return correlate_dense(self.matrix.T, columns, vector)
+
+    def _products(self, columns: Indices) -> Floats:
+        start, stop = len(self.members), len(self.members) + len(columns)
+        if stop > len(self._copies):
+            self._copies = np.vstack([self._copies[:start], np.empty((2 * stop - start, len(self.roots)))])
+        self._copies[start:stop] = (self.matrix[:, columns] - self.means[columns]).T * self.roots
+        return self._copies[start:stop] @ self._copies[:stop].T
+
+
+class SparseFeatures(Features):
+    def __init__(self, matrix: Sparse, means: Floats, roots: Floats, kernel: SparseColumns) -> None:
+        super().__init__(matrix, means, roots)
+        self._kernel, self._lists, self._weights = kernel, RowLists(kernel), roots * roots
+        self._bytes = 16 * (np.diff(matrix.indptr).astype(np.intp) + _COLUMN_OVERHEAD)
+
+    def combine(self, coef: Floats) -> Floats:
+        return self.roots * (self._kernel.combine(self.members, coef) - self.means[self.members] @ coef)
+
+    def empty(self) -> Features:
+        return SparseFeatures(self.matrix, self.means, self.roots, self._kernel)
+
+    def _costs(self, columns: Indices) -> Floats | Indices:
+        return np.asarray(self._bytes[columns])
+
+    def _correlate_stored(self, columns: Indices, vector: Floats) -> Floats:
+        return self._kernel.correlate(columns, vector)
+
+    def _products(self, columns: Indices) -> Floats:
+        start = len(self.members)
+        products = self._lists.append(columns, start, self._weights)
+        products[:, start:] += np.tril(products[:, start:], -1).T
+        means = self.means[np.append(self.members, columns)]
+        if means.any():
+            products -= self._weights.sum() * np.outer(means[start:], means)
+        return products

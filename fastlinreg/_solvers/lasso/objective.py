@@ -1,0 +1,113 @@
+"""The elastic net's penalty in the solver's units, and what every solver of it offers."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._types import Floats, Indices
+from ..design import ROUNDING, Design
+
+_LEAST_POSITIVE = float(np.finfo(float).tiny)
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    l1_ratio: float
+    factors: Floats | None
+    positive: bool
+    tol: float
+    max_iter: int
+
+
+class Terms(NamedTuple):
+    """The objective |r|^2 / 2 + sum(l1 |w| + l2 w^2 / 2), and the violation that each coordinate is allowed."""
+
+    l1: Floats
+    l2: Floats
+    slack: Floats
+    positive: bool
+
+
+class Penalty:
+    """One target's penalty at an alpha of 1. It carries the total weight, which the loss then need not."""
+
+    def __init__(self, design: Design, target: int, settings: Settings) -> None:
+        squares, exponents = design.units()
+        factors = 1.0 if settings.factors is None else settings.factors
+        of_label = 0 if design.exponents is None else design.exponents[target]
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.unit = np.ldexp(design.weight * np.sqrt(squares), exponents - of_label)
+            self.l1 = settings.l1_ratio * factors * self.unit
+            self.l2 = np.ldexp((1 - settings.l1_ratio) * factors * design.weight * squares, 2 * exponents)
+        self.positive, dead = settings.positive, np.isinf(design.noise)
+        if not (np.isfinite(self.l2) & np.isfinite(self.unit) & (self.unit > 0) | dead).all():
+            raise ValueError("X and y are so large or small that the penalty does not fit in float64. Rescale them.")
+        self.l1[dead], self.l2[dead] = np.inf, 0
+
+    def in_the_limit(self) -> "Level":
+        """For a large enough alpha, only features without an l1 penalty may move."""
+        limit = copy(self)
+        limit.l1, limit.l2 = np.where(self.l1 > 0, np.inf, 0), np.zeros(len(self.l1))
+        return Level(limit, 1.0, 0.0)
+
+    def largest_alpha(self, gradient: Floats) -> float:
+        """The least alpha that keeps every penalised coefficient at 0, given the gradient there."""
+        pulls = np.maximum(gradient, 0) if self.positive else abs(gradient)
+        with np.errstate(over="ignore"):
+            largest = np.divide(pulls, self.l1, out=np.zeros(len(pulls)), where=self.l1 > 0).max()
+        return float(min(largest, np.finfo(float).max))
+
+
+class Level(NamedTuple):
+    """A penalty at one alpha. Its Terms are made only for the features in play, which may be few."""
+
+    penalty: Penalty
+    alpha: float
+    tol: float
+
+    def terms(self, columns: Indices | slice = slice(None)) -> Terms:
+        penalty, alpha = self.penalty, max(self.alpha, _LEAST_POSITIVE)  # an infinite l1 stays infinite
+        with np.errstate(over="ignore"):
+            # Half of tol, so that the conditions still hold when someone else's rounding checks them.
+            slack = alpha * self.tol / 2 * penalty.unit[columns]
+            return Terms(alpha * penalty.l1[columns], alpha * penalty.l2[columns], slack, penalty.positive)
+
+
+def with_rounding(terms: Terms, coef: Floats, lengths: Floats, label_length: float) -> Terms:
+    """No slack can be less than the rounding error in the gradient. These features must include the support."""
+    blur = ROUNDING * (label_length + float(abs(coef) @ lengths))
+    return Terms(terms.l1, terms.l2, np.maximum(terms.slack, blur * lengths), terms.positive)
+
+
+class Solver(ABC):
+    """The coefficients for one target, which each call of `solve` takes as its starting point."""
+
+    coef: Floats
+    gradient: Floats  # X'r at `coef`, at least for every feature that is near its bound
+
+    @abstractmethod
+    def solve(self, level: Level, max_iter: int) -> tuple[int, bool]:
+        """Return the iterations taken, and whether every feature now meets its optimality condition."""
+
+    @abstractmethod
+    def restart(self, coef: Floats) -> None: ...
+
+    @abstractmethod
+    def residual_squares(self) -> float: ...
+
+    def whole_gradient(self) -> Floats:
+        return self.gradient
+
+    def duality_gap(self, level: Level) -> float:
+        """A bound on the objective's excess over its minimum, from the residual scaled to be dual feasible."""
+        live = np.flatnonzero(np.isfinite(level.terms().l1))
+        w, gradient, (l1, l2, _, positive) = self.coef[live], self.whole_gradient()[live], level.terms(live)
+        pulls = gradient - l2 * w
+        if not l1.all():  # the dual of a smooth objective has no constraint to scale into
+            return float(pulls**2 @ np.divide(0.5, l2, out=np.zeros(len(w)), where=l2 > 0))
+        scale = 1 / max(1.0, ((pulls if positive else abs(pulls)) / l1).max(initial=0))
+        squares = self.residual_squares() + l2 @ w**2
+        return max(0.0, float((1 - scale) ** 2 * squares / 2 + l1 @ abs(w) - scale * (w @ pulls)))

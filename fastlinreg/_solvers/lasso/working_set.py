@@ -1,0 +1,138 @@
+"""The elastic net on wide or sparse data: solve on a few features, then check them all.
+
+The working set's Gram matrix is kept from one alpha to the next, so a step along a path costs
+little more than that check, which reads part of X.
+"""
+
+import numpy as np
+
+from ..._kernels import descent
+from ..._types import Floats, Indices
+from ..design import EPS
+from .features import Features
+from .objective import Level, Solver, Terms, with_rounding
+from .on_gram import GramSolver
+
+_MIN_NEWCOMERS = 100
+# Past this many features a Gram matrix costs more than it saves.
+_MAX_GRAM = 4096
+# The set is rebuilt once it is this much larger than the support.
+_SPARE_FACTOR, _SPARE = 3, 300
+
+
+class WorkingSetSolver(Solver):
+    def __init__(self, features: Features, label: Floats, lengths: Floats) -> None:
+        d = len(lengths)
+        self._label, self._lengths, self._label_length = label, lengths, float(np.linalg.norm(label))
+        self.coef, self._support, self._residual = np.zeros(d), np.empty(0, np.intp), label
+        self.gradient = features.correlate(np.arange(d), label)
+        # How far the residual has travelled, in all and when each entry of the gradient was computed.
+        self._travelled, self._readings = 0.0, np.zeros(d)
+        self._previous_alpha = 0.0
+        self._start_set(features)
+
+    def restart(self, coef: Floats) -> None:
+        features, support = self._features, np.flatnonzero(coef)
+        fitted = features.matrix[:, support] @ coef[support] - features.means @ coef
+        self.coef[:] = 0
+        self._move(support, coef[support], self._label - features.roots * fitted)
+
+    def residual_squares(self) -> float:
+        return float(self._residual @ self._residual)
+
+    def whole_gradient(self) -> Floats:
+        self._update_gradient(np.arange(len(self.coef)))
+        return self.gradient
+
+    def solve(self, level: Level, max_iter: int) -> tuple[int, bool]:
+        # The strong rule: as a rule, a gradient moves no faster than the penalty does.
+        foresight = min(level.alpha, max(2 * level.alpha - self._previous_alpha, level.alpha / 2))
+        n_iter, self._previous_alpha = 0, level.alpha
+        while True:
+            near = self._near(level, foresight if n_iter == 0 else level.alpha)
+            terms = with_rounding(level.terms(near), self.coef[near], self._lengths[near], self._label_length)
+            if not descent.violators(self.coef[near], self.gradient[near], *terms).size:
+                return n_iter, True
+            if n_iter >= max_iter:
+                return n_iter, False
+            n_iter += max(1, self._solve_on(self._most_promising(near, terms), level, max_iter - n_iter))
+
+    def _near(self, level: Level, alpha: float) -> Indices:
+        """The support, and every feature whose gradient reaches its bound at this alpha.
+
+        Most are far enough below it that their gradient need not be computed again to tell.
+        """
+        l1 = level.penalty.l1
+        suspects = descent.suspects(self.gradient, self._lengths, self._readings, self._travelled, l1, alpha)
+        self._update_gradient(suspects)
+        gradient = self.gradient[suspects]
+        with np.errstate(over="ignore", invalid="ignore"):
+            reaching = suspects[(gradient if level.penalty.positive else abs(gradient)) > alpha * l1[suspects]]
+        self._update_gradient(self._support)
+        return np.concatenate([self._support, reaching[self.coef[reaching] == 0]])
+
+    def _most_promising(self, near: Indices, terms: Terms) -> Indices:
+        n_support = len(self._support)
+        if len(near) - n_support <= (most := max(_MIN_NEWCOMERS, n_support)):
+            return near
+        others = near[n_support:]
+        promise = (abs(self.gradient[others]) - terms.l1[n_support:] - terms.slack[n_support:]) / self._lengths[others]
+        return np.concatenate([self._support, others[np.argpartition(-promise, most)[:most]]])
+
+    def _solve_on(self, needed: Indices, level: Level, max_iter: int) -> int:
+        """Solve on these features, and on those already in the working set."""
+        if len(needed) > _MAX_GRAM:
+            return self._descend(np.sort(needed), level, max_iter)
+        size = len(self._features.members) + np.count_nonzero(~self._is_member[needed])
+        if size > min(_MAX_GRAM, _SPARE_FACTOR * len(needed) + _SPARE):
+            self._start_set(self._features.empty())
+        self._enlarge(needed[~self._is_member[needed]])
+
+        # Starting from the gradient that the rows give keeps the Gram matrix's rounding out of the answer.
+        inner, members = self._inner, self._features.members
+        self._update_gradient(members)
+        inner.start_at(self._gram, self.coef[members], self.gradient[members])
+        n_iter, _ = inner.minimise(level.terms(members), max_iter)
+        self._move(members, inner.coef, self._label - self._features.combine(inner.coef))
+        return n_iter
+
+    def _descend(self, columns: Indices, level: Level, max_iter: int) -> int:
+        from .extrapolated import descend  # scipy.sparse is slow to import
+
+        coef, lengths = self.coef[columns], self._lengths[columns]
+        terms = with_rounding(level.terms(columns), coef, lengths, self._label_length)
+        n_iter, residual = descend(self._features, self._label, columns, lengths**2, coef, terms, max_iter)
+        self._move(columns, coef, residual)
+        return n_iter
+
+    def _move(self, columns: Indices, coef: Floats, residual: Floats) -> None:
+        """Take on new coefficients, for columns that include the support."""
+        self._travelled += float(np.linalg.norm(residual - self._residual)) + EPS * (
+            self._travelled + self._label_length
+        )
+        self.coef[columns], self._support, self._residual = coef, columns[coef != 0], residual
+
+    def _update_gradient(self, columns: Indices) -> None:
+        if (stale := columns[self._readings[columns] != self._travelled]).size:
+            self.gradient[stale], self._readings[stale] = (
+                self._features.correlate(stale, self._residual),
+                self._travelled,
+            )
+
+    def _start_set(self, features: Features) -> None:
+        self._features, self._is_member = features, np.zeros(len(self._lengths), bool)
+        self._gram = np.empty((0, 0))
+        self._inner = GramSolver(self._gram, np.empty(0), self._label_length**2)
+
+    def _enlarge(self, newcomers: Indices) -> None:
+        if not newcomers.size:
+            return
+        start = len(self._features.members)
+        stop = start + len(newcomers)
+        if stop > len(self._gram):
+            room = min(2 * stop, _MAX_GRAM) | 8  # no power of two, which would crowd the cache's sets
+            old, self._gram = self._gram, np.zeros((room, room))
+            self._gram[:start, :start] = old[:start, :start]
+        products = self._features.join(newcomers)
+        self._gram[start:stop, :stop], self._gram[:start, start:stop] = products, products[:, :start].T
+        self._is_member[newcomers] = True

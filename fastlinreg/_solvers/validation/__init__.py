@@ -1,0 +1,1 @@
+"""Choosing alpha by cross-validation."""

@@ -1,0 +1,197 @@
+"""Ridge's leave-one-out residuals in closed form, for many alphas from one decomposition.
+
+Leaving out row i turns its residual r_i into r_i / (1 - h_i), where h_i is its leverage.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+from scipy.linalg.lapack import dgejsv
+
+from ..._data.block import Block
+from ..._data.memory import require_memory
+from ..._data.source import Reader
+from ..._data.sums import read_sums
+from ..._types import Floats
+from ..centring import centre
+from ..design import ROUNDING, Design, Options
+from ..route import Route
+from ..spectral import Metric
+from ..tall import Tall
+from .scoring import in_label_units
+
+# Rows are taken in slices, so that a slice's errors for all alphas stay in cache.
+_VALUES_IN_A_SLICE = 2**17
+# An ordinary decomposition errs relative to the longest column. Past this ratio, that costs too much.
+_MAX_SPREAD = 1e3
+
+
+class LeaveOneOut(ABC):
+    design: Design
+    route: Route | None = None  # for the final fit, if it would save a pass
+
+    @abstractmethod
+    def residuals(self, alphas: Floats) -> Floats:
+        """Rows x alphas x targets, in the user's units. Those of rows without weight are not meaningful."""
+
+    @abstractmethod
+    def _totals(self, alphas: Floats) -> "_Totals": ...
+
+    def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """Each row's weight times its squared residual, averaged over the rows of positive weight.
+
+        Return that for each alpha and target, and for each alpha its standard error over the targets' mean.
+        """
+        n, means, squares = self._totals(alphas)
+        if n < 2:
+            raise ValueError(f"Leave-one-out needs at least 2 rows of positive weight, not n_samples={n}.")
+        return np.nan_to_num(means, nan=np.inf, posinf=np.inf), np.sqrt(squares / (n - 1) / n)
+
+
+def leave_one_out(reader: Reader, options: Options) -> LeaveOneOut:
+    if reader.n_rows is not None and reader.n_rows <= reader.schema.n_features + 1:
+        return _FromRowSide(reader.collect(), options)
+    return _FromFeatureSide(reader, options)
+
+
+_Totals = tuple[int, Floats, Floats]  # the rows, their mean errors, and the centred squares of the targets' mean
+
+
+def _summarise(residuals: Floats, weights: Floats) -> _Totals:
+    if not weights.all():
+        residuals, weights = residuals[weights > 0], weights[weights > 0]
+    with np.errstate(invalid="ignore", over="ignore"):
+        errors = residuals * residuals * weights[:, None, None]
+        means = errors.sum(axis=0) / max(len(errors), 1)
+        deviations = errors.mean(axis=2) - means.mean(axis=1)
+        return len(errors), means, np.einsum("ij,ij->j", deviations, deviations)
+
+
+def _merge(a: _Totals, b: _Totals) -> _Totals:
+    n = a[0] + b[0]
+    with np.errstate(invalid="ignore", over="ignore"):
+        share, gap = b[0] / max(n, 1), b[1] - a[1]
+        return n, a[1] + share * gap, a[2] + b[2] + share * a[0] * gap.mean(axis=1) ** 2
+
+
+def _penalties(metric: Metric, alphas: Floats) -> Floats:
+    return np.array([metric.penalty(alpha)[0] for alpha in alphas.tolist()])
+
+
+def _svd(wide: Floats, lengths: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return U, the singular values and V, with each column's error relative to its own length."""
+    if not wide.size or lengths.max() <= _MAX_SPREAD * lengths.min():
+        left, values, right = np.linalg.svd(wide, full_matrices=False)
+        return left, values, right.T
+    values, right, left, scales, _, info = dgejsv(wide.T, joba=2)
+    if info:
+        raise ArithmeticError("the singular values did not converge")
+    return left, values * (scales[0] / scales[1]), right
+
+
+class _FromFeatureSide(LeaveOneOut):
+    """With X = U S V', a row's leverage is its weight times 1 / sum(s) + sum_k (x'v_k)^2 / (S_k^2 + alpha)."""
+
+    def __init__(self, reader: Reader, options: Options) -> None:
+        self._reader = reader
+        self.route = route = Tall(reader.schema.n_features, read_sums(reader), reader, options)
+        self.design, self._metric = route.design, Metric(route.design)
+        factor, columns = route.unpenalised_factor(), self._metric.columns
+        root = np.zeros((factor.rank, self.design.d))
+        root[:, factor.features] = factor.root[: len(factor.features)].T
+        left, self._values, right = _svd(root[:, columns] / self._metric.units, self._metric.lengths)
+        self._rotation = self._metric.spread(right.T).T
+        self._correlations = (factor.root[len(factor.features) :] @ left * self._values).T
+
+    def residuals(self, alphas: Floats) -> Floats:
+        compute = self._for(alphas)
+        return self._reader.map_rows(
+            lambda block: np.concatenate([compute(part) for part in self._slices(block, alphas)])
+        )
+
+    def _totals(self, alphas: Floats) -> _Totals:
+        compute = self._for(alphas)
+
+        def summarise(block: Block) -> _Totals:
+            return reduce(_merge, (_summarise(compute(part), part.weights()) for part in self._slices(block, alphas)))
+
+        return self._reader.reduce(summarise, _merge, as_dense=True)
+
+    def _slices(self, block: Block, alphas: Floats) -> list[Block]:
+        size = max(256, _VALUES_IN_A_SLICE // (self.design.d + len(alphas) * block.schema.n_targets))
+        return [block.rows(start, min(start + size, block.n_rows)) for start in range(0, block.n_rows, size)]
+
+    def _for(self, alphas: Floats) -> Callable[[Block], Floats]:
+        design, d = self.design, self.design.d
+        inverses = 1 / (self._values[:, None] ** 2 + _penalties(self._metric, alphas))
+        models = (inverses[:, :, None] * self._correlations[:, None, :]).reshape(
+            len(inverses), len(alphas) * (len(design.squares) - d)
+        )
+        remainder = np.zeros(len(design.shift)) if design.remainder is None else design.remainder
+        of_intercept = 0 if design.remainder is None else 1 / design.weight
+        remainder_matters = (design.weight * remainder[:d] ** 2 > ROUNDING**2 * design.squares[:d]).any()
+        exponents = design.exponents
+
+        def compute(block: Block) -> Floats:
+            features, labels, weights = block.features(), block.labels(), block.weights()
+            if exponents is not None:
+                features, labels = features * np.exp2(-exponents[:d]), np.ldexp(labels, -exponents[d:-1])
+                weights = np.ldexp(weights, -exponents[-1])
+            with np.errstate(all="ignore"):  # rows without weight may hold anything
+                if block.is_sparse:
+                    rotated = features @ self._rotation - design.shift[:d] @ self._rotation
+                else:
+                    rotated = (features - design.shift[:d]) @ self._rotation
+                if remainder_matters:
+                    rotated -= remainder[:d] @ self._rotation
+                fitted = (rotated @ models).reshape(block.n_rows, len(alphas), -1)
+                rotated *= rotated
+                left = 1 - weights[:, None] * (rotated @ inverses + of_intercept)
+                left[left < 100 * ROUNDING] = np.nan  # the row fits itself, and nothing predicts it
+                residuals = ((labels - design.shift[d:] - remainder[d:])[:, None, :] - fitted) / left[:, :, None]
+            return in_label_units(design, residuals, 1)
+
+        return compute
+
+
+class _FromRowSide(LeaveOneOut):
+    """With few rows, 1 - h_i would cancel. But with A = (X X' + alpha I)^-1, the residual is (A y)_i / A_ii."""
+
+    def __init__(self, rows: Block, options: Options) -> None:
+        n, self._weights = rows.n_rows, rows.weights()
+        needed = 5 * n * n + (0 if rows.is_sparse else 4 * n * rows.schema.n_columns)
+        require_memory(needed, f"Leave-one-out on {n:,} rows of wide data", "Pass cv=5 for k-fold instead.")
+        self.design, _, matrix, _, roots = centre(rows, options)
+        self._metric, self._roots = Metric(self.design), roots
+        features = matrix[:, self._metric.columns] * (1 / self._metric.units)
+        labels = matrix[:, self.design.d :]
+
+        # Coordinates for the weighted rows that leave out the intercept's direction, and so centre them.
+        axes = np.linalg.qr(roots[:, None], mode="complete")[0][:, 1:] if options.fit_intercept else np.eye(len(roots))
+        weighted, lengths = axes.T * roots, self._metric.lengths
+        if (
+            rows.is_sparse
+            or len(lengths) < len(weighted)
+            or lengths.max(initial=0) <= _MAX_SPREAD * lengths.min(initial=np.inf)
+        ):
+            values, vectors = np.linalg.eigh(weighted @ ((features @ features.T) @ weighted.T))
+            self._squares = np.maximum(values, 0)
+        else:
+            vectors, values, _ = _svd(weighted @ features, lengths)
+            self._squares = values**2
+        self._vectors, self._rotated = axes @ vectors, vectors.T @ (weighted @ labels)
+
+    def residuals(self, alphas: Floats) -> Floats:
+        result = np.zeros((len(self._weights), len(alphas), self._rotated.shape[1]))
+        floor = (ROUNDING * self._metric.lengths.min(initial=np.inf)) ** 2 if self._metric.columns.size else 1
+        for i, penalty in enumerate(_penalties(self._metric, alphas)):
+            inverses = 1 / (self._squares + max(penalty, floor))
+            diagonal = self._vectors**2 @ inverses * self._roots
+            with np.errstate(invalid="ignore"):
+                result[self._weights > 0, i] = self._vectors @ (inverses[:, None] * self._rotated) / diagonal[:, None]
+        return in_label_units(self.design, result, 1)
+
+    def _totals(self, alphas: Floats) -> _Totals:
+        return _summarise(self.residuals(alphas), self._weights)

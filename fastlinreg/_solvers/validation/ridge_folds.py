@@ -1,0 +1,66 @@
+"""Ridge's error on each fold, for many alphas."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._data.block import Block
+from ..._data.folds import Folds
+from ..._data.source import ArrayReader, Reader
+from ..._data.sums import Sums
+from ..._types import Floats
+from ..alphas import ridge_grid
+from ..centring import centre
+from ..design import Job, Options
+from ..report import in_user_units, warn_if_short
+from ..route import Route
+from ..routing import blas_policy, routes, suits_gram
+from ..tall import Tall
+from .scoring import held_out_mse, in_label_units, require_weights
+
+
+def ridge_fold_errors(
+    reader: Reader, folds: Folds, count: int, alphas: Floats | None, options: Options
+) -> tuple[Floats, Floats, Route | None]:
+    """Return the alphas, the errors (folds x alphas) averaged over the targets, and a route to reuse."""
+    if suits_gram(reader):
+        sums, pairs = folds.read_sums(reader)
+        whole = Tall(reader.schema.n_features, sums, reader, options)
+        alphas = ridge_grid(whole.design, count) if alphas is None else alphas
+        with blas_policy(whole.design):
+            errors = [_from_sums(number, whole.design.d, *pair, alphas, options) for number, pair in enumerate(pairs)]
+        return alphas, in_label_units(whole.design, np.array(errors)).mean(axis=2), whole
+
+    rows = reader.collect()
+    folds.require_rows(rows.n_rows)
+    design = centre(rows, options).design  # which also checks the rows while they have their numbers
+    alphas = ridge_grid(design, count) if alphas is None else alphas
+    with blas_policy(design):
+        errors = [_from_rows(number, rows, *folds.repeats(number), alphas, options) for number in range(folds.count)]
+    return alphas, np.array(errors), None
+
+
+def _from_sums(number: int, d: int, train: Sums, test: Sums, alphas: Floats, options: Options) -> Floats:
+    require_weights(number, train.weight, test.weight)
+    targets = np.arange(d, len(train.means))
+    solutions = Tall(d, train, None, options).solve([Job(alpha, targets) for alpha in alphas.tolist()])
+    coef = np.concatenate([s.coef if s.excess is None else np.ldexp(s.coef, -s.excess) for s in solutions])
+    mse = held_out_mse(train, test, coef, np.tile(targets, len(alphas)), fit_intercept=options.fit_intercept)
+    return mse.reshape(len(alphas), -1)
+
+
+def _from_rows(number: int, rows: Block, train: Floats, test: Floats, alphas: Floats, options: Options) -> Floats:
+    train, test = train * rows.weights(), test * rows.weights()
+    require_weights(number, train.sum(), test.sum())
+    held_out, d = rows.take(np.flatnonzero(test)), rows.schema.n_features
+    features, labels = held_out.features(), held_out.labels()
+    targets = np.arange(d, rows.schema.n_columns)
+    (route,) = routes(ArrayReader(replace(rows, weight=train)), options)
+
+    errors = []
+    for alpha in alphas.tolist():
+        models = in_user_units(route.design, route.solve([Job(alpha, targets)]), targets)
+        warn_if_short(models, had_rows=True)
+        squares = (labels - features @ models.coef.T - models.intercept) ** 2
+        errors.append(np.average(squares.mean(axis=1), weights=test[test > 0]))
+    return np.array(errors)

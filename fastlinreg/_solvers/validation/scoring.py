@@ -1,0 +1,65 @@
+"""Errors on held-out rows, and the choice of alpha from them."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ..._data.sums import Sums
+from ..._types import Floats, Indices
+from ..design import Design
+
+Rule: TypeAlias = Literal["min", "1se"]
+
+
+def held_out_mse(train: Sums, test: Sums, coef: Floats, targets: Indices, *, fit_intercept: bool) -> Floats:
+    """Each model's weighted mean squared error on the test rows, from their Sums alone.
+
+    It is the residual's variance there, plus the square of its mean.
+    """
+    d = coef.shape[1]
+    means = (test.means - train.means if fit_intercept else test.means).sum(axis=1)
+    products = test.products
+    spread = products[targets, targets] + ((coef @ products[:d, :d] - 2 * products[targets, :d]) * coef).sum(axis=1)
+    return np.asarray(np.maximum(spread, 0) / test.weight + (means[targets] - coef @ means[:d]) ** 2)
+
+
+def require_weights(fold: int, train: float, test: float) -> None:
+    if not (train and test):
+        raise ValueError(f"sample_weight is zero for all of fold {fold}'s {'test' if train else 'training'} rows.")
+
+
+def in_label_units(design: Design, errors: Floats, power: int = 2) -> Floats:
+    """Errors, or their squares, with the targets on the last axis."""
+    if design.exponents is None:
+        return errors
+    exponents = design.exponents[design.d : -1]
+    if abs(exponents).max() > 200:
+        raise ValueError(
+            "y is too large or too small for the spread of its squared errors to fit in float64. Rescale it."
+        )
+    return np.ldexp(errors, power * exponents)
+
+
+def across_folds(errors: Sequence[Floats] | Floats) -> tuple[Floats, Floats]:
+    """The mean over folds, which count equally, and its standard error."""
+    table = np.asarray(errors)
+    spread = table.std(axis=0, ddof=1) if len(table) > 1 else np.full(table.shape[1], np.nan)
+    return table.mean(axis=0), spread / np.sqrt(len(table))
+
+
+def check_rule(rule: object) -> None:
+    if not isinstance(rule, str) or rule not in ("min", "1se"):
+        raise ValueError(f'rule must be "min" or "1se", not {rule!r}.')
+
+
+def choose(mse: Floats, standard_errors: Floats, rule: Rule) -> int:
+    """The place of the best alpha, or of the largest within one standard error of it."""
+    best = int(mse.argmin())
+    if not np.isfinite(mse[best]):
+        raise ValueError(
+            "No alpha has a finite error: some row cannot be predicted from the others. Use larger alphas."
+        )
+    if rule == "1se" and np.isnan(standard_errors[best]):
+        raise ValueError('rule="1se" needs at least 2 folds.')
+    return best if rule == "min" else int((mse <= mse[best] + standard_errors[best]).argmax())
