@@ -83,3 +83,17 @@ def relative_error(coef, X, y, **problem):
     exact, _ = exact_fit(X, y, **problem)
     _, lengths = scaled_columns(X, problem.get("sample_weight"), problem.get("fit_intercept", True))
     return np.linalg.norm((coef - exact) * lengths) / np.linalg.norm(exact * lengths)
+
+
+def worst_violation(
+    coef, intercept, X, y, alpha, *, l1_ratio=1.0, penalty_factor=1.0, sample_weight=None, positive=False, scale=1.0
+):
+    """How far an elastic net's optimality conditions are from holding, as a share of alpha.
+
+    `scale` holds the features' standard deviations, if the penalty is on standardised ones.
+    """
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    gradient = (weights * (y - X @ coef - intercept)) @ X / weights.sum() / scale
+    l1, l2 = (alpha * share * np.asarray(penalty_factor) for share in (l1_ratio, 1 - l1_ratio))
+    at_zero = (gradient if positive else abs(gradient)) - l1
+    return np.where(coef == 0, at_zero, abs(gradient - l2 * coef * scale - l1 * np.sign(coef))).max() / alpha

@@ -65,3 +65,16 @@ LAYOUTS = {
     "read-only": _read_only,
     "long double": lambda X: X.astype(np.longdouble),
 }
+
+
+def correlated(n, d, *, k=None, seed=0, density=1.0):
+    """Neighbouring columns correlated 0.8, of unequal sizes, and a label that depends on a few."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((n, d))
+    for j in range(1, d):
+        X[:, j] = 0.8 * X[:, j - 1] + 0.6 * X[:, j]
+    X = (X + 0.5) * random.uniform(0.5, 2, d) * (random.random((n, d)) < density)
+    shape = () if k is None else (k,)
+    return X, X[:, :: max(1, d // 5)][:, :5] @ random.normal(0, 2, (min(d, 5), *shape)) + 3 + random.standard_normal(
+        (n, *shape)
+    )
