@@ -33,3 +33,32 @@ def sparse(n, d, per_row):
 
     X = random_array((n, d), density=per_row / d, format="csr", random_state=np.random.default_rng(0))
     return X, labels(X)
+
+
+def wide_lasso(n, d):
+    """Fortran order, neighbours correlated 0.6, one true coefficient for ten rows, and centred labels."""
+    random = np.random.default_rng(0)
+    X = np.asfortranarray(random.standard_normal((n, d)))
+    for j in range(1, d):
+        X[:, j] = 0.6 * X[:, j - 1] + 0.8 * X[:, j]
+    return X, _sparse_signal(X, n // 10, random)
+
+
+def sparse_lasso(n, d, n_entries):
+    """CSC, with column j drawn with odds 1 / (j + 20), 300 true coefficients, and centred labels."""
+    from scipy.sparse import csc_matrix
+
+    random = np.random.default_rng(0)
+    odds = 1 / (np.arange(d) + 20)
+    places = random.integers(n, size=n_entries), random.choice(d, n_entries, p=odds / odds.sum())
+    X = csc_matrix((random.standard_normal(n_entries), places), shape=(n, d))
+    return X, _sparse_signal(X, 300, random)
+
+
+def _sparse_signal(X, n_true, random):
+    """Labels with noise a third of the signal."""
+    coef = np.zeros(X.shape[1])
+    coef[random.choice(len(coef), n_true, replace=False)] = random.standard_normal(n_true)
+    signal = X @ coef
+    y = signal + random.standard_normal(len(signal)) * signal.std() / 3
+    return y - y.mean()
