@@ -1,6 +1,8 @@
 """The gate's decisions on recorded timings, its reports, and the turns that its processes take."""
 
+import inspect
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +12,8 @@ import history
 import pytest
 from perf import report, turns
 from perf.verdict import Case, Run, Timings, Verdict, judge
+
+import fastlinreg as flr
 
 ROOT = Path(__file__).parent.parent
 # Microseconds a call, round by round, from runs of the gate on a busy machine.
@@ -74,7 +78,9 @@ def test_only_cases_in_doubt_are_run_again():
 @pytest.mark.parametrize(
     ("runs", "verdict", "fails"),
     [
-        ([Run(Timings(failure="no such function"), Timings([1]))], Verdict.NEW, False),
+        ([Run(Timings(failure="no such function"), Timings([1]))] * 2, Verdict.NEW, False),
+        ([Run(Timings(failure="killed"), Timings([1])), *steady(2, 2)], Verdict.SLOWER, True),
+        ([Run(Timings([1]), Timings(skipped=True))], Verdict.BROKEN, True),
         ([Run(Timings(skipped=True), Timings(skipped=True))], Verdict.SKIPPED, False),
         ([Run(Timings([1]), Timings(failure="wrong answer"))], Verdict.BROKEN, True),
         ([*steady(2), *[Run(Timings(failure="crashed"), Timings([1]))] * 2], Verdict.BROKEN, True),
@@ -83,7 +89,7 @@ def test_only_cases_in_doubt_are_run_again():
 def test_cases_that_do_not_run(runs, verdict, fails):
     case = decide(runs)
     assert (case.verdict, case.fails) == (verdict, fails)
-    assert ("FAILED: `case` did not run" in report.as_markdown([case], "abc")) == fails
+    assert ("FAILED: `case`" in report.as_markdown([case], "abc")) == fails
 
 
 def test_reports_name_the_slow_case_first():
@@ -134,12 +140,29 @@ def test_the_two_builds_take_turns(run_on_two_builds, tmp_path):
 )
 def test_a_side_that_fails(run_on_two_builds, old, new, verdict, cause):
     run = run_on_two_builds(old=old, new=new)
-    assert decide([run]).verdict == verdict
+    assert decide([run, run]).verdict == verdict
     assert cause in (run.reference.failure or run.candidate.failure)
 
 
-def test_an_unknown_ref_is_a_clear_error():
-    result = subprocess.run([ROOT / "ci/compare-perf", "no-such-ref"], capture_output=True, text=True)
+def test_every_public_fit_function_and_estimator_has_a_case():
+    source = "".join(file.read_text() for file in turns.CASES.glob("test_*.py"))
+    exported = {name: getattr(flr, name) for name in flr.__all__}
+    takes_data = [
+        name
+        for name, value in exported.items()
+        if inspect.isfunction(value) and "X" in inspect.signature(value).parameters
+    ]
+    estimators = [name for name, value in exported.items() if inspect.isfunction(getattr(value, "fit", None))]
+    assert {"ols", "Ridge"} <= {*takes_data, *estimators}
+    assert [name for name in takes_data if f"flr.{name}(" not in source] == []
+    assert [name for name in estimators if f'"{name}"' not in source] == []
+
+
+def test_an_unknown_ref_is_a_clear_error(tmp_path):
+    (old_report := tmp_path / "report.json").write_text('{"passed": true}')
+    command = [ROOT / "ci/compare-perf", "no-such-ref", "--json", old_report, "--markdown", tmp_path / "report.md"]
+    result = subprocess.run(command, env=os.environ | {"PYTHON": sys.executable}, capture_output=True, text=True)
+    assert json.loads(old_report.read_text()) == {"passed": False}
     assert result.returncode == 2
     assert result.stderr.startswith("compare-perf: unknown REF 'no-such-ref'")
 

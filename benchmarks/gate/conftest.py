@@ -33,12 +33,19 @@ def measure(benchmark):
         result = call()  # imports and other first-call costs stay out of the timings
         exchange()
         rounds, iterations = exchange(min(seconds(call), seconds(call)))
-        benchmark.pedantic(lambda: seconds(call, iterations), setup=await_turn, rounds=rounds)
+
+        def one_round():
+            for _ in range(iterations):
+                call()
+
+        benchmark.pedantic(one_round, setup=await_turn, rounds=rounds)
         TIMINGS.extend(total / iterations for total in benchmark.stats.stats.data)
         exchange()
         return result
 
-    return benchmark if PIPE is None else run
+    if PIPE is None:
+        pytest.skip("ci/compare-perf runs these cases, each in a process of its own")
+    return run
 
 
 def pytest_runtest_logreport(report):

@@ -1,6 +1,5 @@
 """The performance gate's cases for Moments, least squares and ridge. See docs/performance-gate.md."""
 
-import platform
 import subprocess
 import sys
 
@@ -33,11 +32,18 @@ def test_gram(measure, n, d, order, dtype):
     assert_moments(measure(lambda: flr.moments(X, y)), X, y)
 
 
+def use_instruction_set(monkeypatch, simd):
+    """It is read at first use, which is still to come: each case has a process of its own."""
+    monkeypatch.setenv("FASTLINREG_SIMD", simd)
+    try:
+        flr.info()
+    except ValueError:
+        pytest.skip(f"this CPU does not run {simd}")
+
+
 @pytest.mark.parametrize(("simd", "d"), [("avx2", 20), ("avx2", 100), ("baseline", 20), ("baseline", 100)])
 def test_gram_on(measure, monkeypatch, simd, d):
-    if simd == "avx2" and platform.machine() != "x86_64":
-        pytest.skip("this CPU has no AVX2")
-    monkeypatch.setenv("FASTLINREG_SIMD", simd)  # in time, because each case has a process of its own
+    use_instruction_set(monkeypatch, simd)
     X, y = workloads.gaussian(5_000_000 // d, d)
     assert_moments(measure(lambda: flr.moments(X, y)), X, y)
 
@@ -91,6 +97,14 @@ def test_ols(measure, problem):
     X, y = PROBLEMS[problem]()
     fit = measure(lambda: flr.ols(X, y))
     assert_optimal(fit.coef, fit.intercept, X, y, tolerance=1e-6 if problem == "qr" else 1e-10)
+
+
+@pytest.mark.parametrize("simd", ["avx2", "baseline"])
+def test_refinement_on(measure, monkeypatch, simd):
+    use_instruction_set(monkeypatch, simd)
+    X, y = workloads.with_dummies(50_000, 20)
+    fit = measure(lambda: flr.ols(X, y))
+    assert_optimal(fit.coef, fit.intercept, X, y)
 
 
 def test_ols_positive(measure):

@@ -7,6 +7,7 @@ import argparse
 import math
 import sys
 import time
+import traceback
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,43 +16,56 @@ from .verdict import Run, judge
 
 # The cases share one allowance, so adding more shortens each one's run, not the gate's ten minutes.
 _TOTAL_SECONDS = 420
-_MAX_SECONDS_A_RUN = 2.5
+_MAX_SECONDS_A_RUN = 2.0
 _START_UP_SECONDS = 1.5
 _SHARE_FOR_A_SWEEP = 0.6  # of the time left; the rest is for reruns
 
 
 def main() -> int:
     arguments = _parse()
-    outputs = {arguments.markdown: report.as_markdown, arguments.json: report.as_json}
     try:
-        commit = builds.resolve(arguments.ref)
-        for path in outputs:  # an old report must not pass for this run's
+        for path in (arguments.markdown, arguments.json):  # an old report must not pass for this run's
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text("")
-        _say("Setting up. The first time takes about two minutes.")
-        builds.prepare_environment()
-        pair = builds.build(builds.files_at(commit), "REF"), builds.build(builds.working_files(), "The working tree")
-        identifiers = turns.collect(pair[1], arguments.k)
+        arguments.markdown.write_text("The comparison did not finish.\n")
+        arguments.json.write_text('{"passed": false}')
+        return _compare(arguments)
     except (builds.SetupError, OSError) as error:
         _say(f"compare-perf: {error}")
-        return 2
+    except Exception:  # left alone, it would exit with 1, which means slower
+        traceback.print_exc()
+    return 2
 
-    deadline = time.monotonic() + _TOTAL_SECONDS
+
+def _compare(arguments: argparse.Namespace) -> int:
+    commit = builds.resolve(arguments.ref)
+    _say("Building whatever is not cached. From nothing, that takes about two minutes.")
+    builds.prepare_environment()
+    pair = builds.build(builds.files_at(commit), "REF"), builds.build(builds.working_files(), "The working tree")
+    identifiers, deadline = turns.collect(pair[1], arguments.k), time.monotonic() + _TOTAL_SECONDS
     cases = judge(
         list(identifiers), arguments.threshold / 100, lambda names: _sweep(names, identifiers, pair, deadline)
     )
-    for path, render in outputs.items():
-        path.write_text(render(cases, commit))
-    print(report.as_markdown(cases, commit))
-    return int(any(case.fails for case in cases))
+
+    table = report.as_markdown(cases, commit)
+    arguments.markdown.write_text(table)
+    arguments.json.write_text(report.as_json(cases, commit))
+    print(table)
+    if time.monotonic() > deadline:
+        _say("The gate overran its time, even with the fewest rounds. Make the slowest cases smaller.")
+    if any(case.fails for case in cases):
+        return 1
+    if arguments.ref is None and not arguments.k and not any(case.ratios for case in cases):
+        raise builds.SetupError("the pinned commit runs no case, so it guards nothing. Move the pin.")
+    return 0
 
 
 def _sweep(names: Sequence[str], identifiers: Mapping[str, str], pair: tuple[Path, Path], deadline: float) -> list[Run]:
-    allowance = _SHARE_FOR_A_SWEEP * (deadline - time.monotonic()) / len(names) - _START_UP_SECONDS
+    end = time.monotonic() + _SHARE_FOR_A_SWEEP * (deadline - time.monotonic())
     runs = []
-    for number, name in enumerate(names, 1):
+    for done, name in enumerate(names):
+        allowance = (end - time.monotonic()) / (len(names) - done) - _START_UP_SECONDS
         runs.append(turns.alternate(identifiers[name], pair, min(allowance, _MAX_SECONDS_A_RUN)))
-        _say(f"{number}/{len(names)} {name}" + ("" if runs[-1].ratio is None else f": {runs[-1].ratio:.2f}"))
+        _say(f"{done + 1}/{len(names)} {name}" + ("" if runs[-1].ratio is None else f": {runs[-1].ratio:.2f}"))
     return runs
 
 

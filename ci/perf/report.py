@@ -14,12 +14,13 @@ def as_markdown(cases: Sequence[Case], reference: str) -> str:
     for case in sorted(cases, key=lambda case: not case.fails):
         old, new, ratio = _summary(case)
         figures = [_milliseconds(old), _milliseconds(new), "" if ratio is None else f"{ratio:.2f}"]
-        runs = " ".join(f"{ratio:.2f}" for ratio in case.ratios) if len(case.ratios) > 1 else ""
+        runs = " ".join(f"{each:.2f}" for each in case.ratios) if len(case.ratios) > 1 else ""
         rows.append([f"`{case.name}`".replace("|", r"\|"), *figures, str(case.verdict), runs])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = "<>>><<"
-    rows.insert(1, ["-" * (width - 1) + "-:"[side == ">"] for side, width in zip(sides, widths, strict=True)])
-    table = ["| " + " | ".join(map("{:{}{}}".format, row, sides, widths)) + " |" for row in rows]
+    is_number = [False, True, True, True, False, False]
+    rows.insert(1, [(":" if right else "").rjust(width, "-") for right, width in zip(is_number, widths, strict=True)])
+    pads = [str.rjust if right else str.ljust for right in is_number]
+    table = [f"| {' | '.join(pad(cell, n) for pad, cell, n in zip(pads, row, widths, strict=True))} |" for row in rows]
     return "\n".join([f"## Performance against {reference[:12]}", "", *table, "", *_conclusions(cases), ""])
 
 
@@ -63,10 +64,22 @@ def _conclusions(cases: Sequence[Case]) -> list[str]:
                 why or "It was skipped.",
                 "~~~",
             ]
-    if lines:
-        return [*lines, "", "See docs/performance-gate.md for what to do."]
+        elif case.verdict is Verdict.NEW:
+            lines.append(f"- `{case.name}` is new. On REF: `{_gist(case.runs[-1].reference.failure)}`")
     compared = sum(bool(case.ratios) for case in cases)
-    return [f"Passed: {compared} of {len(cases)} cases were compared, and none is over {allowed} slower."]
+    if any(case.fails for case in cases):
+        ending = "See docs/performance-gate.md for what to do."
+    elif compared:
+        ending = f"Passed: {compared} of {len(cases)} cases were compared, and none is over {allowed} slower."
+    else:
+        ending = "Nothing was compared: no case ran on both sides."
+    return [*lines, "", ending] if lines else [ending]
+
+
+def _gist(failure: str | None) -> str:
+    """pytest marks the error itself with an E."""
+    lines = (failure or "skipped").splitlines()
+    return next((line[1:] for line in lines if line.startswith("E ")), lines[0]).strip().replace("`", "'")[:200]
 
 
 def _median(values: Sequence[float]) -> float | None:

@@ -2,7 +2,14 @@
 
 A machine's speed drifts by more than the threshold within seconds, so only timings taken
 milliseconds apart can be compared. Each build runs the case under pytest-benchmark in a process of
-its own, and waits on a pipe before every round. benchmarks/gate/conftest.py is the other end.
+its own, and waits on a pipe before every round. benchmarks/gate/conftest.py is the other end:
+
+    it sends        then waits for
+    True            "warm up"
+    seconds a call  (rounds, iterations)
+    True            "go", once for each round
+    True            "finish"
+    its Timings, as a dict. It sends that in place of any other answer if it fails.
 """
 
 import os
@@ -20,18 +27,22 @@ CASES = ROOT / "benchmarks/gate"
 _ROUND_SECONDS = 0.01  # quicker calls are repeated to fill a round
 _MIN_ROUNDS, _MAX_ROUNDS = 6, 200
 _PATIENCE_SECONDS = 90
+_NO_TESTS = 5  # pytest's exit status
 
 
 def collect(build: Path, keyword: str, python: Path = PYTHON, cases: Path = CASES) -> dict[str, str]:
     """The cases' names, each with its pytest ID. `keyword` selects among them as pytest's -k does."""
-    command = _pytest(python, cases, "--collect-only", "-k", keyword)
+    command = _pytest(python, cases, "--collect-only", "--disable-warnings", "-k", keyword)
     result = subprocess.run(command, cwd=cases, env=_environment(build), capture_output=True, text=True)
+    if result.returncode == _NO_TESTS:
+        raise SetupError(f"no case matches -k {keyword!r}.")
     if result.returncode:
-        raise SetupError(f"no cases were found:\n{result.stdout[-3000:]}{result.stderr[-3000:]}")
-    identifiers = [line for line in result.stdout.splitlines() if "::" in line]
-    names = {identifier.split("::")[1].removeprefix("test_"): identifier for identifier in identifiers}
-    if len(names) < len(identifiers):
-        raise SetupError("two cases have the same name.")
+        raise SetupError(f"the cases could not be loaded:\n{result.stderr.strip() or result.stdout[-3000:]}")
+    names: dict[str, str] = {}
+    for identifier in (line for line in result.stdout.splitlines() if "::" in line):
+        name = identifier.split("::", 1)[1].removeprefix("test_")
+        if names.setdefault(name, identifier) != identifier:
+            raise SetupError(f"two cases are named {name}.")
     return names
 
 
@@ -42,7 +53,7 @@ def alternate(case: str, builds: tuple[Path, Path], seconds: float, python: Path
         estimates = [side.ask("warm up") for side in ready]
         if estimates := [estimate for estimate in estimates if estimate is not None]:
             iterations = max(1, round(_ROUND_SECONDS / min(estimates)))
-            pairs = int(seconds / (iterations * sum(estimates)) / 2)
+            pairs = int(seconds / (iterations * sum(estimates)) / 2) if len(estimates) == 2 else 0
             rounds = min(max(2 * pairs, _MIN_ROUNDS), _MAX_ROUNDS)
             for side in ready:
                 side.ask((rounds, iterations))

@@ -60,12 +60,14 @@ class Case:
         Two runs over the threshold make a case slower, and two within it clear it. So does one
         within half of it: nearer than that, noise could be hiding a slowdown.
         """
-        if any(run.candidate.failure for run in self.runs):
+        if any(run.candidate.failure or (run.candidate.skipped and run.reference.seconds) for run in self.runs):
             return Verdict.BROKEN
         if not self.runs:
             return None
         if not (ratios := self.ratios):
-            return Verdict.SKIPPED if self.runs[0].candidate.skipped else Verdict.NEW
+            if self.runs[0].candidate.skipped:
+                return Verdict.SKIPPED
+            return Verdict.NEW if len(self.runs) > 1 else None  # one failure of REF may be chance
         n_over = sum(ratio > 1 + self.threshold for ratio in ratios)
         if n_over >= 2:
             return Verdict.SLOWER
