@@ -12,7 +12,7 @@ from sklearn.datasets import load_diabetes
 
 import fastlinreg as flr
 from fastlinreg._solvers import routing
-from fastlinreg._solvers.lasso import working_set
+from fastlinreg._solvers.lasso import dual_newton, working_set
 
 
 @pytest.fixture(params=["gram", "sparse gram", "working set", "sparse working set", "no gram", "sparse, no gram"])
@@ -23,6 +23,8 @@ def store(request, monkeypatch):
     monkeypatch.setattr(routing, "_MAX_SPARSE", 10**6 if on_gram else 0)
     if "no gram" in request.param:
         monkeypatch.setattr(working_set, "_MAX_GRAM", 3)
+        monkeypatch.setattr(dual_newton, "_MIN_FEATURES", 10**6 if "sparse" in request.param else 0)
+        monkeypatch.setattr(dual_newton, "_MIN_FEATURES_A_ROW", 0)
     return csc_array if "sparse" in request.param else np.asarray
 
 
@@ -242,3 +244,29 @@ def test_every_path_is_optimal(n, d, seed, l1_ratio, positive):
 def test_a_bad_option_is_named(function, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         function(*correlated(9, 3), **options)
+
+
+def sharing_a_factor():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((50, 5000)) + 3 * random.standard_normal((50, 1))
+    return X, X[:, :5].sum(axis=1) + random.standard_normal(50)
+
+
+def test_a_start_that_would_not_help_is_ignored():
+    X, y = sharing_a_factor()
+    assert flr.lasso(X, y, alpha=0.01, w0=flr.ridge(X, y).coef).n_iter < 500
+    fit = flr.lasso(X[:, [0, 0, 1]], y, alpha=0.1, w0=[1e16, -1e16, 0])
+    assert worst_violation(fit.coef, fit.intercept, X[:, [0, 0, 1]], y, 0.1) <= 1e-6
+
+
+@pytest.mark.parametrize("problem", [{"l1_ratio": 1e-4}, {"l1_ratio": 0, "penalty_factor": np.linspace(1, 2, 5000)}])
+def test_an_elastic_net_with_far_more_features_in_use_than_rows(problem):
+    X, y = sharing_a_factor()
+    fit = flr.lasso(X, y, alpha=0.1, max_iter=1000, **problem)
+    assert worst_violation(fit.coef, fit.intercept, X, y, 0.1, **problem) <= 1e-6
+
+
+def test_labelled_penalty_factors_are_matched_by_name():
+    X, y = correlated(30, 2)
+    fit = flr.lasso(pd.DataFrame(X, columns=["a", "b"]), y, alpha=1e6, penalty_factor=pd.Series({"b": 0, "a": 1}))
+    assert list(fit.coef != 0) == [False, True]

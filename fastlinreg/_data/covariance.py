@@ -9,7 +9,7 @@ from .columns import as_floats
 from .options import whole_number
 from .scaling import exponents_for
 from .sums import Sums
-from .tables import from_table, positions
+from .tables import by_feature, from_table
 
 # On the scale of correlations: room for covariances that were computed in float32.
 _TOLERANCE = 1e-6
@@ -25,7 +25,7 @@ def sums_from_covariance(
 ) -> tuple[Schema, Sums]:
     table = from_table("cov_x", cov_x)
     names = table.names if table else None
-    xx, xy = as_floats("cov_x", cov_x), _by_feature("cov_xy", cov_xy, names)
+    xx, xy = as_floats("cov_x", cov_x), by_feature("cov_xy", cov_xy, names)
     if xx.ndim != 2 or xx.shape[0] != xx.shape[1] or not xx.size:
         raise ValueError(f"cov_x must be a square matrix, but its shape is {xx.shape}.")
     d = len(xx)
@@ -39,7 +39,7 @@ def sums_from_covariance(
         np.fill_diagonal(covariance[d:, d:], _vector("var_y", as_floats("var_y", var_y), k))
     means = np.zeros((d + k, 2))
     if mean_x is not None:
-        means[:d, 0] = _vector("mean_x", _by_feature("mean_x", mean_x, names), d)
+        means[:d, 0] = _vector("mean_x", by_feature("mean_x", mean_x, names), d)
     if mean_y is not None:
         means[d:, 0] = _vector("mean_y", as_floats("mean_y", mean_y), k)
     _check_possible(covariance, d)
@@ -50,14 +50,6 @@ def sums_from_covariance(
     sums = sums.in_units(exponents_for(sizes, 1))
     weight = float(n or 1)
     return Schema(d, k, names, xy.ndim == 1, range(k)), sums._replace(weight=weight, products=weight * sums.products)
-
-
-def _by_feature(argument: str, value: ArrayLike, names: tuple[str, ...] | None) -> Floats:
-    """Values with a row for each feature. Rows that pandas has labelled are matched by name."""
-    values, index = as_floats(argument, value), getattr(value, "index", None)
-    if names and getattr(index, "inferred_type", None) == "string":
-        return values[positions(argument, list(index), names)]  # type: ignore[arg-type]
-    return values
 
 
 def _vector(argument: str, values: Floats, length: int) -> Floats:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .columns import Columns, Deferred, NotNumericError, Part, from_array
+from .._types import Floats
+from .columns import Columns, Deferred, NotNumericError, Part, as_floats, from_array
 
 ColumnReader = Callable[[str, Any, str | None], Part]
 
@@ -45,6 +46,14 @@ def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> lis
     if missing := [name for name in wanted if name not in found]:
         raise ValueError(f"{argument} has no column {listed(missing)}. Its columns are {listed(names)}.")
     return [found[name] for name in wanted]
+
+
+def by_feature(argument: str, value: Any, names: tuple[str, ...] | None) -> Floats:
+    """Values with a row for each feature. Rows that pandas has labelled are matched by name."""
+    values, index = as_floats(argument, value), getattr(value, "index", None)
+    if names and getattr(index, "inferred_type", None) == "string":
+        return values[positions(argument, list(index), names)]  # type: ignore[arg-type]
+    return values
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

@@ -12,6 +12,7 @@ from ..._data.memory import require_memory
 from ..._data.moments import Moments
 from ..._data.options import flag, non_negative, whole_number
 from ..._data.source import Reader
+from ..._data.tables import by_feature
 from ..._types import Floats
 from ..._warnings import ConvergenceWarning, warn
 from ..alphas import count_or_grid
@@ -151,7 +152,7 @@ def fit_lasso(
         for target, follower in enumerate(followers(problem, settings), d):
             if start is not None:
                 coef = np.ldexp(start[target - d], exponents[:d] - exponents[target]) * np.isfinite(design.noise)
-                follower.jump(coef.clip(0) if settings.positive else coef)
+                follower.jump(coef.clip(0) if settings.positive else coef, alpha)
             models.append(follow(problem, follower, target, [alpha]))
             gaps.append(follower.duality_gap(alpha) / design.weight)
     with np.errstate(over="ignore"):
@@ -167,7 +168,7 @@ def check_settings(
         raise ValueError(f"l1_ratio must be from 0 to 1, not {l1_ratio}.")
     factors, d = None, schema_of(data).n_features
     if penalty_factor is not None:
-        factors = as_floats("penalty_factor", penalty_factor)
+        factors = by_feature("penalty_factor", penalty_factor, schema_of(data).feature_names)
         if factors.shape != (d,):
             raise ValueError(f"penalty_factor must have one value for each of {d} features, not shape {factors.shape}.")
         non_negative("penalty_factor", factors.min())

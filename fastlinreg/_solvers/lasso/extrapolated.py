@@ -6,6 +6,7 @@ from scipy.sparse import csc_array
 from ..._kernels import descent
 from ..._kernels.csc import SparseColumns
 from ..._types import Floats, Indices
+from .dual_newton import solve_through_residual, suits_residual
 from .features import Features
 from .objective import Terms
 
@@ -32,6 +33,12 @@ def descend(
         return float(residual @ residual / 2 + terms.l1[used] @ abs(w[used]) + terms.l2 @ (w * w) / 2)
 
     residual = residual_of(coef)
+    if suits_residual(len(roots), terms.l2):
+        stored = features.matrix[:, columns]
+        dense = ((stored if isinstance(stored, np.ndarray) else stored.toarray()) - means) * roots[:, None]
+        guess, n_iter = solve_through_residual(dense, label, residual, terms, max_iter)
+        if objective(guess, guessed := residual_of(guess)) < objective(coef, residual):
+            coef[:], residual = guess, guessed
     while n_iter < max_iter:
         unweighted = np.divide(residual, roots, out=np.zeros_like(residual), where=roots > 0)
         iterates = [coef.copy()]

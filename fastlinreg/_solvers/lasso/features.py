@@ -12,7 +12,7 @@ from ..._data.threads import thread_count
 from ..._kernels.csc import RowLists, SparseColumns, correlate_dense
 from ..._types import Floats, Indices, Sparse
 
-_BYTES_WORTH_A_THREAD = 2**21
+_BYTES_WORTH_A_THREAD = 2**22
 # Starting a sparse column costs about as much as this many of its entries.
 _COLUMN_OVERHEAD = 12
 

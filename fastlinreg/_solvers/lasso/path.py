@@ -16,6 +16,8 @@ from .problems import Problem
 _STEP = 0.6
 _MAX_STEPS = 30
 _LOOSE = 1e-2
+# The grid depends on the fit of the unpenalised features, so a small max_iter must not cut that short.
+_FOR_THE_GRID = 1000
 # scikit-learn's grid when every coefficient is 0 at any alpha.
 _LEAST_ALPHA = 1e-15
 
@@ -29,16 +31,25 @@ class Follower:
     """One target's solution, from the largest alpha down."""
 
     def __init__(self, problem: Problem, target: int, settings: Settings) -> None:
-        self.solver, self._settings = problem.solver(target), settings
+        self.solver, self._settings, self._n_rows = problem.solver(target), settings, problem.n_rows
         self._penalty = Penalty(problem.design, target, settings)
         if settings.l1_ratio > 0 and settings.factors is not None and not settings.factors.all():
-            self.solver.solve(self._penalty.in_the_limit(), settings.max_iter)
+            self.solver.solve(self._penalty.in_the_limit(), max(settings.max_iter, _FOR_THE_GRID))
         self.largest_alpha = self._alpha = self._penalty.largest_alpha(self.solver.whole_gradient())
 
-    def jump(self, coef: Floats) -> None:
-        """Start from these coefficients, which should be near the next solution."""
-        self._alpha = 0.0
+    def jump(self, coef: Floats, alpha: float) -> None:
+        """Start from these coefficients, unless the way down from the largest alpha looks shorter."""
+        # The Lasso has no use for more features than rows, and would take long to shed them.
+        if self._settings.l1_ratio == 1 and np.count_nonzero(coef) > (self._n_rows or math.inf):
+            return
+        before, loss = self.solver.coef.copy(), self.solver.residual_squares()
         self.solver.restart(coef)
+        support = np.flatnonzero(coef)
+        l1, l2, _, _ = Level(self._penalty, alpha, 0).terms(support)
+        if self.solver.residual_squares() + abs(coef[support]) @ (2 * l1 + l2 * abs(coef[support])) > loss:
+            self.solver.restart(before)
+        else:
+            self._alpha = 0.0
 
     def go_to(self, alpha: float) -> Effort:
         settings, n_iter = self._settings, 0

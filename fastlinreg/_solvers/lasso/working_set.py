@@ -4,20 +4,30 @@ The working set's Gram matrix is kept from one alpha to the next, so a step alon
 little more than that check, which reads part of X.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._kernels import descent
 from ..._types import Floats, Indices
 from ..design import EPS
+from .dual_newton import suits_residual
 from .features import Features
-from .objective import Level, Solver, Terms, with_rounding
+from .objective import Level, Penalty, Solver, Terms, with_rounding
 from .on_gram import GramSolver
 
 _MIN_NEWCOMERS = 100
+_LEAST_RATIO = 0.75  # of one alpha to the last, for the strong rule: past it, the rule admits nearly everything
 # Past this many features a Gram matrix costs more than it saves.
 _MAX_GRAM = 4096
 # The set is rebuilt once it is this much larger than the support.
 _SPARE_FACTOR, _SPARE = 3, 300
+
+
+class _Watched(NamedTuple):
+    penalty: Penalty
+    alpha: float
+    features: Indices
 
 
 class WorkingSetSolver(Solver):
@@ -29,6 +39,7 @@ class WorkingSetSolver(Solver):
         # How far the residual has travelled, in all and when each entry of the gradient was computed.
         self._travelled, self._readings = 0.0, np.zeros(d)
         self._previous_alpha = 0.0
+        self._watched: _Watched | None = None
         self._start_set(features)
 
     def restart(self, coef: Floats) -> None:
@@ -46,10 +57,12 @@ class WorkingSetSolver(Solver):
 
     def solve(self, level: Level, max_iter: int) -> tuple[int, bool]:
         # The strong rule: as a rule, a gradient moves no faster than the penalty does.
-        foresight = min(level.alpha, max(2 * level.alpha - self._previous_alpha, level.alpha / 2))
-        n_iter, self._previous_alpha = 0, level.alpha
+        alpha, previous, self._previous_alpha = level.alpha, self._previous_alpha, level.alpha
+        ratio = max(alpha / previous, _LEAST_RATIO) if 0 < alpha < previous else 1.0
+        foresight, n_iter = alpha * (2 - 1 / ratio), 0
         while True:
-            near = self._near(level, foresight if n_iter == 0 else level.alpha)
+            # Each check also looks as far as the next alpha's strong rule will, if the grid is geometric.
+            near = self._near(level, foresight if n_iter == 0 else alpha, foresight * ratio * (1 - 1e-6))
             terms = with_rounding(level.terms(near), self.coef[near], self._lengths[near], self._label_length)
             if not descent.violators(self.coef[near], self.gradient[near], *terms).size:
                 return n_iter, True
@@ -57,19 +70,27 @@ class WorkingSetSolver(Solver):
                 return n_iter, False
             n_iter += max(1, self._solve_on(self._most_promising(near, terms), level, max_iter - n_iter))
 
-    def _near(self, level: Level, alpha: float) -> Indices:
+    def _near(self, level: Level, alpha: float, ahead: float) -> Indices:
         """The support, and every feature whose gradient reaches its bound at this alpha.
 
-        Most are far enough below it that their gradient need not be computed again to tell.
+        Most are far enough below it that their gradient need not be computed again to tell. The
+        features that reach it at the lower alpha `ahead` are kept, and serve until w moves.
         """
-        l1 = level.penalty.l1
-        suspects = descent.suspects(self.gradient, self._lengths, self._readings, self._travelled, l1, alpha)
-        self._update_gradient(suspects)
-        gradient = self.gradient[suspects]
-        with np.errstate(over="ignore", invalid="ignore"):
-            reaching = suspects[(gradient if level.penalty.positive else abs(gradient)) > alpha * l1[suspects]]
-        self._update_gradient(self._support)
+        penalty, watched = level.penalty, self._watched
+        if watched is None or watched.penalty is not penalty or watched.alpha > alpha:
+            suspects = descent.suspects(
+                self.gradient, self._lengths, self._readings, self._travelled, penalty.l1, ahead
+            )
+            self._update_gradient(suspects)
+            self._update_gradient(self._support)
+            self._watched = watched = _Watched(penalty, ahead, self._reaching(suspects, penalty, ahead))
+        reaching = self._reaching(watched.features, penalty, alpha)
         return np.concatenate([self._support, reaching[self.coef[reaching] == 0]])
+
+    def _reaching(self, columns: Indices, penalty: Penalty, alpha: float) -> Indices:
+        gradient = self.gradient[columns]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return columns[(gradient if penalty.positive else abs(gradient)) > alpha * penalty.l1[columns]]
 
     def _most_promising(self, near: Indices, terms: Terms) -> Indices:
         n_support = len(self._support)
@@ -81,7 +102,7 @@ class WorkingSetSolver(Solver):
 
     def _solve_on(self, needed: Indices, level: Level, max_iter: int) -> int:
         """Solve on these features, and on those already in the working set."""
-        if len(needed) > _MAX_GRAM:
+        if len(needed) > _MAX_GRAM or suits_residual(len(self._label), level.penalty.l2[needed]):
             return self._descend(np.sort(needed), level, max_iter)
         size = len(self._features.members) + np.count_nonzero(~self._is_member[needed])
         if size > min(_MAX_GRAM, _SPARE_FACTOR * len(needed) + _SPARE):
@@ -111,6 +132,7 @@ class WorkingSetSolver(Solver):
             self._travelled + self._label_length
         )
         self.coef[columns], self._support, self._residual = coef, columns[coef != 0], residual
+        self._watched = None
 
     def _update_gradient(self, columns: Indices) -> None:
         if (stale := columns[self._readings[columns] != self._travelled]).size:
