@@ -78,17 +78,17 @@ def test_folds_equal_refits_with_standardize_redone(monkeypatch, shape, kind, fi
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (15, 14), (15, 80)])
-@pytest.mark.parametrize("kind", ["plain", "sparse", "timestamp", "dependent"])
+@pytest.mark.parametrize("kind", ["plain", "sparse", "timestamp", "sparse timestamp", "dependent"])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_leave_one_out_equals_refits(shape, kind, fit_intercept):
     X, y = correlated(*shape, k=2)
     n, alphas = len(y), [30, 1, 1e-3]
-    if kind == "timestamp":
+    if "timestamp" in kind:
         X[:, 0] = 1.7e9 + 86400e3 * np.arange(n)
     if kind == "dependent":
         X[:, :3], X[:, 3] = dummies(n, 3), 0
     weights = np.arange(n) % 4 / 2
-    given = csr_array(X) if kind == "sparse" else X
+    given = csr_array(X) if "sparse" in kind else X
     found = flr.ridge_cv(given, y, alphas=alphas, sample_weight=weights, fit_intercept=fit_intercept)
 
     pairs = [(train, test) for train, test in LeaveOneOut().split(X) if weights[test[0]]]
@@ -111,10 +111,33 @@ def test_leave_one_out_standardises_once(shape):
         assert_allclose(found.mse_se, peer.cv_results_.std(axis=0, ddof=1) / np.sqrt(len(y)), rtol=1e-8)
 
 
-def test_a_row_that_only_fits_itself_rules_out_an_alpha_of_zero():
-    X, y = correlated(30, 3)
-    found = flr.ridge_cv(np.column_stack([X, np.arange(30) == 4]), y, alphas=[0, 1])
-    assert (found.alpha, found.mse[1]) == (1, np.inf)
+@pytest.mark.parametrize("size", [1, 1e6, 1e9])
+@pytest.mark.parametrize("others", [0, 1])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_leave_one_out_when_a_row_fits_itself(size, others, standardize):
+    X, y = correlated(30, 4)
+    X[:, 3] *= others
+    X[4, 3] = size
+    alphas, scaled = [1e4, 1, 1e-12], X / X.std(axis=0) if standardize else X
+    errors = refitted_errors(flr.ridge, scaled, y, np.ones(30), as_pairs(30, 30), alphas)
+    assert_allclose(flr.ridge_cv(X, y, alphas=alphas, standardize=standardize).mse, errors.mean(axis=0), rtol=1e-5)
+    assert_allclose(flr.RidgeCV(alphas, store_cv_results=True).fit(scaled, y).cv_results_, errors, rtol=1e-5)
+
+
+@pytest.mark.parametrize("cv", [5, ShuffleSplit(3, random_state=0)])
+@pytest.mark.parametrize(("fit", "validate"), [(flr.lasso, flr.lasso_cv), (flr.ridge, flr.ridge_cv)])
+def test_errors_far_below_the_labels_variance(cv, fit, validate):
+    X, y = correlated(60, 4)
+    y, alphas = y + 1e8 * X[:, 0], [1e-7, 1e-9]
+    errors = refitted_errors(fit, X, y, np.ones(60), as_pairs(cv, 60), alphas)
+    assert_allclose(validate(X, y, alphas=alphas, cv=cv).mse, errors.mean(axis=0), rtol=1e-4)
+
+
+@pytest.mark.parametrize("d", [40, 100])
+def test_an_alpha_of_zero_is_scored_as_the_model_that_it_gives(d):
+    X, y = correlated(30, d)
+    errors = refitted_errors(flr.lasso, X, y, np.ones(30), pairs := as_pairs(2, 30), [1, 0])
+    assert_allclose(flr.lasso_cv(X, y, alphas=[0, 1], cv=np.array(pairs)).mse, errors.mean(axis=0), rtol=1e-5)
 
 
 @pytest.mark.parametrize("validate", [flr.lasso_cv, flr.ridge_cv])

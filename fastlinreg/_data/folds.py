@@ -45,6 +45,10 @@ class Folds(ABC):
             pairs = [(train.in_units(whole.exponents), test.in_units(whole.exponents)) for train, test in pairs]
         return whole, pairs
 
+    def test_rows(self, block: Block) -> Iterator[tuple[int, Block]]:
+        """The block's rows in each fold's test set."""
+        return self._cut(block)
+
     def require_rows(self, n_rows: int | None) -> None:
         if n_rows != self.n_rows:
             found = "more" if n_rows is None else n_rows
@@ -131,6 +135,9 @@ class _Listed(Folds):
             if own.any():
                 yield key, block if (own == 1).all() else block.take(np.repeat(np.arange(block.n_rows), own))
 
+    def test_rows(self, block: Block) -> Iterator[tuple[int, Block]]:
+        return ((key // 2, rows) for key, rows in self._cut(block) if key > 0 and key % 2)
+
     def _assemble(self, parts: dict[int, Sums]) -> tuple[Sums, list[tuple[Sums, Sums]]]:
         return parts[-1], [(parts[2 * fold], parts[2 * fold + 1]) for fold in range(self.count)]
 
@@ -145,7 +152,8 @@ def make_folds(cv: Any, reader: Reader, X: Any = None, y: Any = None) -> Folds:
         n_rows = _count(reader)
         return _from_pairs(cv.split(np.zeros((n_rows, 1), bool) if y is None else X, y), n_rows)
     entries = cv if hasattr(cv, "__array__") else list(cv)
-    if isinstance(entries, list) and entries and isinstance(entries[0], tuple | list):
+    first = next(iter(entries), None) if isinstance(entries, list | np.ndarray) else None
+    if isinstance(first, tuple | list | np.ndarray) and len(first) == 2:
         return _from_pairs(entries, _count(reader))
     labels = np.asarray(entries)
     if labels.ndim != 1:

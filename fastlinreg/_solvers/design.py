@@ -99,6 +99,12 @@ class Design:
         if options.standardize:
             self._variances = np.where(centred_squares[:d] > self.noise, centred_squares[:d] / weight, 0)
 
+    def standardise_like(self, other: "Design") -> None:
+        """Keep the variances of other rows, if the features are standardised."""
+        if other._variances is not None:
+            ours, theirs = (0 if design.exponents is None else design.exponents[: self.d] for design in (self, other))
+            self._variances = np.ldexp(other._variances, 2 * (theirs - ours))
+
     def units(self) -> tuple[Floats, Indices]:
         """(squares, exponents): the norm to penalise or minimise is sum (w 2**exponents)**2 squares."""
         exponents = np.zeros(self.d, np.intp) if self.exponents is None else -self.exponents[: self.d]

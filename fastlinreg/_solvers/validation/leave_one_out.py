@@ -5,6 +5,7 @@ Leaving out row i turns its residual r_i into r_i / (1 - h_i), where h_i is its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -12,11 +13,12 @@ from scipy.linalg.lapack import dgejsv
 
 from ..._data.block import Block
 from ..._data.memory import require_memory
-from ..._data.source import Reader
+from ..._data.source import MappedReader, Reader
 from ..._data.sums import read_sums
 from ..._types import Floats
 from ..centring import centre
-from ..design import ROUNDING, Design, Options
+from ..design import ROUNDING, Design, Job, Options
+from ..report import in_user_units
 from ..route import Route
 from ..spectral import Metric
 from ..tall import Tall
@@ -46,7 +48,7 @@ class LeaveOneOut(ABC):
         """
         n, means, squares = self._totals(alphas)
         if n < 2:
-            raise ValueError(f"Leave-one-out needs at least 2 rows of positive weight, not n_samples={n}.")
+            raise ValueError("Leave-one-out needs at least 2 rows of positive weight, and has n_samples=1.")
         return np.nan_to_num(means, nan=np.inf, posinf=np.inf), np.sqrt(squares / (n - 1) / n)
 
 
@@ -95,10 +97,12 @@ class _FromFeatureSide(LeaveOneOut):
     """With X = U S V', a row's leverage is its weight times 1 / sum(s) + sum_k (x'v_k)^2 / (S_k^2 + alpha)."""
 
     def __init__(self, reader: Reader, options: Options) -> None:
-        self._reader = reader
+        self._reader, self._options = reader, options
         self.route = route = Tall(reader.schema.n_features, read_sums(reader), reader, options)
         self.design, self._metric = route.design, Metric(route.design)
         factor, columns = route.unpenalised_factor(), self._metric.columns
+        # A row that nearly fits itself leaves 1 - h with nothing but the factor's error.
+        self._least_trusted = min(1e5 * factor.contraction, 1e-4)
         root = np.zeros((factor.rank, self.design.d))
         root[:, factor.features] = factor.root[: len(factor.features)].T
         left, self._values, right = _svd(root[:, columns] / self._metric.units, self._metric.lengths)
@@ -107,17 +111,50 @@ class _FromFeatureSide(LeaveOneOut):
 
     def residuals(self, alphas: Floats) -> Floats:
         compute = self._for(alphas)
-        return self._reader.map_rows(
+        result = self._reader.map_rows(
             lambda block: np.concatenate([compute(part) for part in self._slices(block, alphas)])
         )
+        if np.isnan(result).any():
+            for row in self._sweep(alphas)[1]:
+                result[row.offset] = self._refitted(row, alphas)[0]
+        return result
 
     def _totals(self, alphas: Floats) -> _Totals:
+        totals, doubtful = self._sweep(alphas)
+        if totals[0] + len(doubtful) < 2:
+            return totals
+        return reduce(_merge, (_summarise(self._refitted(row, alphas), row.weights()) for row in doubtful), totals)
+
+    def _sweep(self, alphas: Floats) -> tuple[_Totals, list[Block]]:
+        """The totals of the rows for which the closed form holds its digits, and copies of the others."""
         compute = self._for(alphas)
 
-        def summarise(block: Block) -> _Totals:
-            return reduce(_merge, (_summarise(compute(part), part.weights()) for part in self._slices(block, alphas)))
+        def summarise(part: Block) -> tuple[_Totals, list[Block]]:
+            found, weights = compute(part), part.weights()
+            doubtful = np.flatnonzero(np.isnan(found[:, :, 0].sum(axis=1)) & (weights > 0))
+            weights[doubtful] = 0
+            return _summarise(found, weights), [part.rows(i, i + 1).copy() for i in doubtful.tolist()]
 
-        return self._reader.reduce(summarise, _merge, as_dense=True)
+        def merge(a: tuple[_Totals, list[Block]], b: tuple[_Totals, list[Block]]) -> tuple[_Totals, list[Block]]:
+            return _merge(a[0], b[0]), a[1] + b[1]
+
+        return self._reader.reduce(
+            lambda block: reduce(merge, map(summarise, self._slices(block, alphas))), merge, as_dense=True
+        )
+
+    def _refitted(self, row: Block, alphas: Floats) -> Floats:
+        """One row's residuals from fits without it. Leverages sum to the rank, so few rows need this."""
+
+        def without(block: Block) -> Block:
+            return replace(block, weight=block.weights() * (np.arange(block.n_rows) != row.offset - block.offset))
+
+        others, d = MappedReader(self._reader, without, row.schema), self.design.d
+        route, targets = Tall(d, read_sums(others), others, self._options), np.arange(d, row.schema.n_columns)
+        route.design.standardise_like(self.design)
+        solutions = route.solve([Job(alpha, targets) for alpha in alphas.tolist()])
+        models = in_user_units(route.design, solutions, np.tile(targets, len(alphas)))
+        predictions = (row.features() @ models.coef.T + models.intercept).reshape(1, len(alphas), -1)
+        return np.asarray(row.labels() - predictions)
 
     def _slices(self, block: Block, alphas: Floats) -> list[Block]:
         size = max(256, _VALUES_IN_A_SLICE // (self.design.d + len(alphas) * block.schema.n_targets))
@@ -149,7 +186,7 @@ class _FromFeatureSide(LeaveOneOut):
                 fitted = (rotated @ models).reshape(block.n_rows, len(alphas), -1)
                 rotated *= rotated
                 left = 1 - weights[:, None] * (rotated @ inverses + of_intercept)
-                left[left < 100 * ROUNDING] = np.nan  # the row fits itself, and nothing predicts it
+                left[left < self._least_trusted] = np.nan
                 residuals = ((labels - design.shift[d:] - remainder[d:])[:, None, :] - fitted) / left[:, :, None]
             return in_label_units(design, residuals, 1)
 
@@ -171,15 +208,14 @@ class _FromRowSide(LeaveOneOut):
         # Coordinates for the weighted rows that leave out the intercept's direction, and so centre them.
         axes = np.linalg.qr(roots[:, None], mode="complete")[0][:, 1:] if options.fit_intercept else np.eye(len(roots))
         weighted, lengths = axes.T * roots, self._metric.lengths
-        if (
-            rows.is_sparse
-            or len(lengths) < len(weighted)
-            or lengths.max(initial=0) <= _MAX_SPREAD * lengths.min(initial=np.inf)
-        ):
-            values, vectors = np.linalg.eigh(weighted @ ((features @ features.T) @ weighted.T))
-            self._squares = np.maximum(values, 0)
-        else:
-            vectors, values, _ = _svd(weighted @ features, lengths)
+        # X X' would drown the other columns in a few long ones' rounding, so those stay out of it.
+        is_long = lengths > _MAX_SPREAD**0.5 * np.sort(lengths)[-len(roots) :].min(initial=np.inf)
+        short = features[:, np.flatnonzero(~is_long)] if is_long.any() else features
+        values, vectors = np.linalg.eigh(weighted @ ((short @ short.T) @ weighted.T))
+        self._squares = np.maximum(values, 0)
+        if is_long.any():
+            stack = np.hstack([weighted @ features[:, np.flatnonzero(is_long)], vectors * np.sqrt(self._squares)])
+            vectors, values, _ = _svd(stack, np.linalg.norm(stack, axis=0))
             self._squares = values**2
         self._vectors, self._rotated = axes @ vectors, vectors.T @ (weighted @ labels)
 

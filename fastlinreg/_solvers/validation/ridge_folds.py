@@ -7,7 +7,6 @@ import numpy as np
 from ..._data.block import Block
 from ..._data.folds import Folds
 from ..._data.source import ArrayReader, Reader
-from ..._data.sums import Sums
 from ..._types import Floats
 from ..alphas import ridge_grid
 from ..centring import centre
@@ -16,7 +15,8 @@ from ..report import in_user_units, warn_if_short
 from ..route import Route
 from ..routing import blas_policy, routes, suits_gram
 from ..tall import Tall
-from .scoring import held_out_mse, in_label_units, require_weights
+from .scoring import in_label_units, require_weights
+from .summed_folds import SummedFolds
 
 
 def ridge_fold_errors(
@@ -24,32 +24,26 @@ def ridge_fold_errors(
 ) -> tuple[Floats, Floats, Route | None]:
     """Return the alphas, the errors (folds x alphas) averaged over the targets, and a route to reuse."""
     if suits_gram(reader):
-        sums, pairs = folds.read_sums(reader)
-        whole = Tall(reader.schema.n_features, sums, reader, options)
+        summed = SummedFolds(reader, folds, options)
+        whole = Tall(reader.schema.n_features, summed.whole, reader, options)
         alphas = ridge_grid(whole.design, count) if alphas is None else alphas
         with blas_policy(whole.design):
-            errors = [_from_sums(number, whole.design.d, *pair, alphas, options) for number, pair in enumerate(pairs)]
-        return alphas, in_label_units(whole.design, np.array(errors)).mean(axis=2), whole
+            mse = summed.errors(np.array([summed.ridge(number, alphas) for number in range(folds.count)]))
+        return alphas, in_label_units(whole.design, mse).mean(axis=2), whole
 
     rows = reader.collect()
     folds.require_rows(rows.n_rows)
     design = centre(rows, options).design  # which also checks the rows while they have their numbers
     alphas = ridge_grid(design, count) if alphas is None else alphas
     with blas_policy(design):
-        errors = [_from_rows(number, rows, *folds.repeats(number), alphas, options) for number in range(folds.count)]
+        errors = [
+            refitted_errors(number, rows, *folds.repeats(number), alphas, options) for number in range(folds.count)
+        ]
     return alphas, np.array(errors), None
 
 
-def _from_sums(number: int, d: int, train: Sums, test: Sums, alphas: Floats, options: Options) -> Floats:
-    require_weights(number, train.weight, test.weight)
-    targets = np.arange(d, len(train.means))
-    solutions = Tall(d, train, None, options).solve([Job(alpha, targets) for alpha in alphas.tolist()])
-    coef = np.concatenate([s.coef if s.excess is None else np.ldexp(s.coef, -s.excess) for s in solutions])
-    mse = held_out_mse(train, test, coef, np.tile(targets, len(alphas)), fit_intercept=options.fit_intercept)
-    return mse.reshape(len(alphas), -1)
-
-
-def _from_rows(number: int, rows: Block, train: Floats, test: Floats, alphas: Floats, options: Options) -> Floats:
+def refitted_errors(number: int, rows: Block, train: Floats, test: Floats, alphas: Floats, options: Options) -> Floats:
+    """One fold's error for each alpha, from a route of its own."""
     train, test = train * rows.weights(), test * rows.weights()
     require_weights(number, train.sum(), test.sum())
     held_out, d = rows.take(np.flatnonzero(test)), rows.schema.n_features

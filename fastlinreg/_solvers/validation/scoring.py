@@ -5,23 +5,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..._data.sums import Sums
-from ..._types import Floats, Indices
+from ..._types import Floats
 from ..design import Design
 
 Rule: TypeAlias = Literal["min", "1se"]
-
-
-def held_out_mse(train: Sums, test: Sums, coef: Floats, targets: Indices, *, fit_intercept: bool) -> Floats:
-    """Each model's weighted mean squared error on the test rows, from their Sums alone.
-
-    It is the residual's variance there, plus the square of its mean.
-    """
-    d = coef.shape[1]
-    means = (test.means - train.means if fit_intercept else test.means).sum(axis=1)
-    products = test.products
-    spread = products[targets, targets] + ((coef @ products[:d, :d] - 2 * products[targets, :d]) * coef).sum(axis=1)
-    return np.asarray(np.maximum(spread, 0) / test.weight + (means[targets] - coef @ means[:d]) ** 2)
 
 
 def require_weights(fold: int, train: float, test: float) -> None:
