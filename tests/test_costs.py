@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from problems import conditioned, dummies, gaussian
+from problems import conditioned, correlated, dummies, gaussian
 from scipy.sparse import csr_array, random_array
 
 import fastlinreg as flr
@@ -118,3 +118,17 @@ with flr.threads(2):
 print((peak() - before) / X.nbytes)
 """
     assert float(subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, check=True).stdout) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("validate", "cv"),
+    [(flr.lasso_cv, 5), (flr.lasso_cv, np.arange(400_000) % 5), (flr.ridge_cv, 5), (flr.ridge_cv, None)],
+)
+def test_cross_validation_stays_within_the_memory_limit(validate, cv):
+    X, y = gaussian(400_000, 20)
+    assert peak_allocation(lambda: validate(X, y, cv=cv)) < 0.05 * X.nbytes + 32e6
+
+
+@pytest.mark.parametrize("shape", [(300, 100), (60, 600)])
+def test_iterations_of_the_lasso_on_correlated_columns(shape):
+    assert flr.lasso(*correlated(*shape), alpha=1e-3).n_iter < 200
