@@ -13,10 +13,12 @@ from .._data.inputs import as_block
 from .._data.moments import Moments
 from .._data.source import Source
 from .._solvers.predict import predict_linear
+from .._solvers.results import Fit
 from .._types import Floats
 
 
 class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    fit_intercept: bool
     coef_: Floats
     intercept_: float | Floats
 
@@ -49,6 +51,11 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         if rows.n_rows == 0:
             raise ValueError("X has no rows.")
         return X, rows
+
+    def _set_model(self, fit: Fit, *, flatten: bool = True) -> None:
+        """Most of scikit-learn's estimators flatten the coefficients of a single column of targets."""
+        self.coef_ = fit.coef[0] if flatten and fit.coef.shape[:-1] == (1,) else fit.coef
+        self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
 
     def _match_features(self, X: Any, *, reset: bool) -> None:
         validate_data(self, X, reset=reset, skip_check_array=True)

@@ -19,7 +19,6 @@ _NO_LIMIT = 10**9
 class PenalisedModel(LinearModel):
     """What the Lasso's estimators share, with and without cross-validation."""
 
-    fit_intercept: bool
     positive: bool
     copy_X: bool
     selection: str
@@ -46,8 +45,7 @@ class PenalisedModel(LinearModel):
         warn_unless(
             fit.converged or bool((found.duality_gaps <= self.tol * variances).all()), settings, ConvergenceWarning
         )
-        self.coef_ = fit.coef.reshape(-1) if single else fit.coef
-        self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
+        self._set_model(fit)
         n_iter = [max(1, count) for count in found.n_iter]
         self.n_iter_ = n_iter[0] if single else n_iter
         self.dual_gap_ = found.duality_gaps[0] if single else found.duality_gaps

@@ -26,7 +26,6 @@ _MAX_COLUMNS_KEPT = 1024
 
 
 class _LeastSquares(LinearModel):
-    fit_intercept: bool
     positive: bool
     copy_X: bool
     tol: float
@@ -80,9 +79,9 @@ class _LeastSquares(LinearModel):
     def _checked_alpha(self) -> float | Floats:
         """Check the estimator's own parameters, and return its penalty."""
 
+    @abstractmethod
     def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
-        self.coef_ = fit.coef
-        self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
+        """Set the fitted attributes."""
 
 
 class LinearRegression(_LeastSquares):
@@ -121,7 +120,7 @@ class LinearRegression(_LeastSquares):
         return 0.0
 
     def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
-        super()._adopt(fit, route, is_sparse)
+        self._set_model(fit, flatten=False)
         with blas_policy(route.design):
             self.rank_, self.singular_ = fit.rank, None if is_sparse else route.singular_values()
         if self.singular_ is not None and fit.n_rows is not None:
@@ -176,8 +175,6 @@ class Ridge(_LeastSquares):
         return check_alpha(self.alpha)
 
     def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
-        super()._adopt(fit, route, is_sparse)
-        if self.coef_.shape[:-1] == (1,):  # scikit-learn's Ridge flattens a single column of targets
-            self.coef_ = self.coef_[0]
+        self._set_model(fit)
         self.solver_ = fit.method
         self.n_iter_ = np.full(np.size(fit.intercept), fit.n_iter or 1)

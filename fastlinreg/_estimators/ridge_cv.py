@@ -95,8 +95,7 @@ class RidgeCV(LinearModel):
 
         self._match_features(X, reset=True)
         self.alpha_, self.best_score_ = alpha, scores[best, np.arange(len(best))] if best.ndim else float(scores[best])
-        self.coef_ = fit.coef.reshape(-1) if rows.schema.n_targets == 1 else fit.coef
-        self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
+        self._set_model(fit)
         if results is not None and self.store_cv_results:
             self.cv_results_ = results[:, :, 0] if rows.schema.y_is_vector else results.swapaxes(1, 2)
         return self
