@@ -68,14 +68,9 @@ def _describe(rows: Block, options: Options) -> tuple[Floats | Sparse, Floats, F
         from scipy.sparse import csr_array
 
         # Shifting fills a column in. One that is half zeros needs none: its mean is within its spread.
-        raw, filled, shift = (
-            matrix,
-            weights @ _with_values(matrix, np.ones(matrix.nnz)) > total / 2,
-            np.zeros(matrix.shape[1]),
-        )
-        for _ in range(2):  # the second round makes a constant column exactly 0
-            if not filled.any():
-                break
+        filled = weights @ _with_values(matrix, np.ones(matrix.nnz)) > total / 2
+        raw, shift = matrix, np.zeros(matrix.shape[1])
+        for _ in range(2 if filled.any() else 0):  # the second round makes a constant column exactly 0
             shift += np.where(filled, weights @ matrix / total, 0)
             matrix = raw - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
         remainder, squares = weights @ matrix / total, weights @ _with_values(matrix, matrix.data**2)

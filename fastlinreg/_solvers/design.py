@@ -99,6 +99,11 @@ class Design:
         if options.standardize:
             self._variances = np.where(centred_squares[:d] > self.noise, centred_squares[:d] / weight, 0)
 
+    @property
+    def targets(self) -> Indices:
+        """The targets' columns in [X y]."""
+        return np.arange(self.d, len(self.squares))
+
     def standardise_like(self, other: "Design") -> None:
         """Keep the variances of other rows, if the features are standardised."""
         if other._variances is not None:

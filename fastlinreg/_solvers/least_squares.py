@@ -113,7 +113,7 @@ def ridge_path(
     for route in routes(data, options):
         design = route.design
         grid = ridge_grid(design, count) if grid is None else grid
-        targets = np.arange(design.d, len(design.squares))
+        targets = design.targets
         with blas_policy(route.design):
             solutions = route.solve([Job(alpha, targets) for alpha in grid.tolist()])
         groups.append(in_user_units(design, solutions, np.tile(targets, count)))
@@ -158,7 +158,7 @@ def fit_linear(
 
 def _solve(route: Route, alpha: float | Floats) -> Models:
     design = route.design
-    targets = np.arange(design.d, len(design.squares))
+    targets = design.targets
     if isinstance(alpha, float):
         return in_user_units(design, route.solve([Job(alpha, targets)]), targets)
     jobs = [Job(value, targets[alpha == value]) for value in np.unique(alpha).tolist()]

@@ -72,7 +72,7 @@ class Tall(Route):
 
     def unpenalised_factor(self) -> Factor:
         """The factor of least squares for all the targets, from the rung that the promise needs."""
-        job = Job(0.0, np.arange(self.design.d, len(self.design.squares)))
+        job = Job(0.0, self.design.targets)
         self._unpenalised = self._ladder.precise_factor(job)
         return self._unpenalised
 
