@@ -9,21 +9,31 @@ from typing import TYPE_CHECKING
 from ._version import __version__ as __version__
 
 __all__ = [
+    "LMS",
+    "RLS",
     "AccuracyWarning",
     "ConvergenceWarning",
     "CrossValidation",
+    "DivergenceError",
     "ElasticNet",
     "ElasticNetCV",
     "Fit",
+    "GDOperator",
+    "GDRegressor",
+    "LMSRegressor",
     "Lasso",
     "LassoCV",
     "LinearRegression",
     "Moments",
     "Path",
+    "RLSRegressor",
     "Ridge",
     "RidgeCV",
     "Source",
+    "gd_operator",
+    "gradient_descent",
     "info",
+    "kernels",
     "lasso",
     "lasso_cv",
     "lasso_path",
@@ -42,36 +52,50 @@ _HOMES = {
     "_data.moments": ("Moments",),
     "_data.source": ("Source",),
     "_data.threads": ("threads",),
+    "_estimators.descent": ("GDRegressor",),
     "_estimators.elastic_net": ("ElasticNet", "Lasso"),
     "_estimators.elastic_net_cv": ("ElasticNetCV", "LassoCV"),
     "_estimators.least_squares": ("LinearRegression", "Ridge"),
+    "_estimators.online": ("LMSRegressor", "RLSRegressor"),
     "_estimators.ridge_cv": ("RidgeCV",),
     "_info": ("info",),
+    "_solvers.descent.api": ("GDOperator", "gd_operator", "gradient_descent"),
     "_solvers.lasso.api": ("lasso", "lasso_path"),
     "_solvers.least_squares": ("ols", "ridge", "ridge_path"),
+    "_solvers.online.lms": ("LMS",),
+    "_solvers.online.rls": ("RLS",),
     "_solvers.results": ("CrossValidation", "Fit", "Path"),
     "_solvers.validation.api": ("lasso_cv", "ridge_cv"),
-    "_warnings": ("AccuracyWarning", "ConvergenceWarning"),
+    "_warnings": ("AccuracyWarning", "ConvergenceWarning", "DivergenceError"),
 }
+_MODULES = ("kernels",)
 
 if TYPE_CHECKING:
+    from . import kernels
     from ._data.entry import moments, source
     from ._data.moments import Moments
     from ._data.source import Source
     from ._data.threads import threads
+    from ._estimators.descent import GDRegressor
     from ._estimators.elastic_net import ElasticNet, Lasso
     from ._estimators.elastic_net_cv import ElasticNetCV, LassoCV
     from ._estimators.least_squares import LinearRegression, Ridge
+    from ._estimators.online import LMSRegressor, RLSRegressor
     from ._estimators.ridge_cv import RidgeCV
     from ._info import info
+    from ._solvers.descent.api import GDOperator, gd_operator, gradient_descent
     from ._solvers.lasso.api import lasso, lasso_path
     from ._solvers.least_squares import ols, ridge, ridge_path
+    from ._solvers.online.lms import LMS
+    from ._solvers.online.rls import RLS
     from ._solvers.results import CrossValidation, Fit, Path
     from ._solvers.validation.api import lasso_cv, ridge_cv
-    from ._warnings import AccuracyWarning, ConvergenceWarning
+    from ._warnings import AccuracyWarning, ConvergenceWarning, DivergenceError
 else:
 
     def __getattr__(name):
+        if name in _MODULES:
+            return _import_module(f".{name}", __name__)
         for home, names in _HOMES.items():
             if name in names:
                 globals()[name] = getattr(_import_module(f".{home}", __name__), name)

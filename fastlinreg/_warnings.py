@@ -1,4 +1,4 @@
-"""The library's warnings."""
+"""The library's own warnings and errors."""
 
 import os
 import sys
@@ -16,6 +16,12 @@ class AccuracyWarning(UserWarning):
 
 class ConvergenceWarning(UserWarning):
     """An iterative solver stopped before it reached its tolerance."""
+
+    __module__ = "fastlinreg"
+
+
+class DivergenceError(ValueError):
+    """A step size is too large for the data. The message names a safe one."""
 
     __module__ = "fastlinreg"
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -57,3 +58,9 @@ def test_info_follows_the_environment(variable, value, status, text):
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_code_in_the_docs_runs(page):
     exec("\n".join(EXAMPLES[page]), {})
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
+def test_the_examples_run(script, capsys):
+    runpy.run_path(script, run_name="__main__")
+    assert capsys.readouterr().out

@@ -25,6 +25,10 @@ class Schema(NamedTuple):
     def n_columns(self) -> int:
         return self.n_features + self.n_targets
 
+    @property
+    def coef_shape(self) -> tuple[int, ...]:
+        return (self.n_features,) if self.y_is_vector else (self.n_targets, self.n_features)
+
     def align(self, other: "Schema", subject: str) -> tuple[list[int] | None, list[int] | None]:
         """Where this schema's features and targets are among another's. None means in the same places."""
         features = _reordering(self.feature_names, other.feature_names, subject)

@@ -1,9 +1,12 @@
-"""Checks of scalar arguments."""
+"""Checks of the arguments that are not data."""
 
 import math
 from numbers import Integral, Real
 
 import numpy as np
+
+from .._types import Floats
+from .tables import by_feature
 
 
 def flag(name: str, value: object) -> bool:
@@ -26,3 +29,28 @@ def non_negative(name: str, value: object) -> float:
     if not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be finite and at least 0, not {value}.")
     return float(value)
+
+
+def positive(name: str, value: object) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and above 0, not {value}.")
+    return non_negative(name, value)
+
+
+def positive_or_auto(name: str, value: object) -> float | None:
+    """None stands for "auto"."""
+    if not isinstance(value, str):
+        return positive(name, value)
+    if value != "auto":
+        raise ValueError(f'{name} must be a number or "auto", not {value!r}.')
+    return None
+
+
+def starting_point(w0: object, shape: tuple[int, ...], names: tuple[str, ...] | None) -> Floats | None:
+    """w0 as k x d. `shape` is that of the coefficients."""
+    if w0 is None:
+        return None
+    start = by_feature("w0", w0, names if len(shape) == 1 else None)
+    if start.shape != shape:
+        raise ValueError(f"w0 must have the shape of coef, {shape}, not {start.shape}.")
+    return start.reshape(-1, shape[-1])

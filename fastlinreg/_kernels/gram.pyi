@@ -3,6 +3,7 @@ from .table import Table
 
 SAFE_EXPONENT: int
 
+def about(table: Table, shift: Floats) -> Floats: ...
 def summarise(table: Table) -> tuple[float, Floats, Floats, bool]: ...
 def merge(
     weight_a: float, means_a: Floats, products_a: Floats, weight_b: float, means_b: Floats, products_b: Floats

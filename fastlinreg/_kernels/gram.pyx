@@ -24,6 +24,25 @@ cdef enum:
     MIRROR_TILE = 16
 
 
+cdef Py_ssize_t row_length(Py_ssize_t p) noexcept:
+    # An odd number of cache lines to a row keeps the rows of a tile out of each other's cache sets.
+    return ((p // FLR_MAX_LANES + 1) | 1) * FLR_MAX_LANES
+
+
+def about(Table table, shift):
+    """The sums of products about `shift`, in the lower triangle of a matrix that may be larger than p x p."""
+    cdef Py_ssize_t ld = row_length(table.n_columns)
+    cdef cnp.ndarray work = zeros((ld + 1) * ld)
+    cdef double *raw = line_start(doubles(work))
+    cdef const double *by = doubles(shift)
+    cdef int status
+    with nogil:
+        status = table.gram(by, raw, ld)
+    if status:
+        raise MemoryError
+    return work[raw - doubles(work):][:ld * ld].reshape(ld, ld)
+
+
 def summarise(Table table):
     """Return the total weight, the means (p x 2), the centred products (p x p), and whether to trust them.
 
@@ -31,8 +50,7 @@ def summarise(Table table):
     large or small that it needs rescaling.
     """
     cdef Py_ssize_t p = table.n_columns
-    # An odd number of cache lines to a row keeps the rows of a tile out of each other's cache sets.
-    cdef Py_ssize_t ld = ((p // FLR_MAX_LANES + 1) | 1) * FLR_MAX_LANES
+    cdef Py_ssize_t ld = row_length(p)
     cdef cnp.ndarray work = zeros((ld + 2) * ld), means = zeros(p, 2), products = zeros(p, p)
     cdef double *shift = doubles(work)
     cdef double *raw = line_start(shift + ld)

@@ -86,7 +86,7 @@ def ridge(
         flag("fit_intercept", fit_intercept), flag("positive", positive), flag("standardize", standardize)
     )
     alphas = check_alpha(alpha)
-    return fit_linear(_penalisable(open_data(X, y, sample_weight)), alphas, options)[0]
+    return fit_linear(penalisable(open_data(X, y, sample_weight)), alphas, options)[0]
 
 
 def ridge_path(
@@ -105,7 +105,7 @@ def ridge_path(
     """
     options = Options(flag("fit_intercept", fit_intercept), standardize=flag("standardize", standardize))
     count, grid = count_or_grid(alphas)
-    data = _penalisable(open_data(X, y, sample_weight))
+    data = penalisable(open_data(X, y, sample_weight))
     schema = schema_of(data)
     require_memory(3 * count * schema.n_targets * schema.n_features, f"A path of {count:,} alphas", "Use fewer.")
 
@@ -166,7 +166,7 @@ def _solve(route: Route, alpha: float | Floats) -> Models:
     return in_user_units(design, route.solve(jobs), solved).take(np.argsort(solved))
 
 
-def _penalisable(data: Reader | Moments) -> Reader | Moments:
+def penalisable(data: Reader | Moments) -> Reader | Moments:
     if isinstance(data, Moments) and data.n is None:
         raise ValueError(
             "Ridge weighs alpha against sums over the rows, so it needs their count. Give from_covariance an n."

@@ -17,7 +17,7 @@ def predict_linear(X: Any, coef: Floats, intercept: float | Floats, names: tuple
     if isinstance(X, Moments):
         raise TypeError("Moments hold no rows to predict for. Pass the rows themselves.")
     allow_missing = isinstance(X, Source)
-    reader = _by_name(X._open(once=True), names) if allow_missing else ArrayReader(as_block(X, wanted=names))
+    reader = by_name(X._open(once=True), names) if allow_missing else ArrayReader(as_block(X, wanted=names))
     if reader.schema.n_features != coef.shape[-1]:
         raise ValueError(f"X has {reader.schema.n_features} features, but the model was fitted on {coef.shape[-1]}.")
 
@@ -32,7 +32,7 @@ def predict_linear(X: Any, coef: Floats, intercept: float | Floats, names: tuple
     return reader.map_rows(predict)
 
 
-def _by_name(reader: Reader, wanted: tuple[str, ...] | None) -> Reader:
+def by_name(reader: Reader, wanted: tuple[str, ...] | None) -> Reader:
     names = reader.schema.feature_names
     if names is None or wanted is None or names == wanted:
         return reader

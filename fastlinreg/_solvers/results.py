@@ -1,13 +1,20 @@
 """What fits return."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._types import Floats
 from .predict import predict_linear
 
 _ROWS_SHOWN = 24
 _TARGETS_SHOWN = 5
+
+
+class History(NamedTuple):
+    """Entry t is the state after t steps of descent, so the start comes first."""
+
+    loss: Floats
+    coef: Floats
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -32,6 +39,8 @@ class Fit:
         length; the worst among the targets. None after an iterative solver.
     n_iter, converged
         Of an iterative solver. After a direct one they are None and True.
+    step_size, history
+        Of gradient descent, and otherwise None. `history` has `loss` and `coef`, if it was asked for.
     """
 
     __module__ = "fastlinreg"
@@ -49,6 +58,8 @@ class Fit:
     error_estimate: float | None
     n_iter: int | None
     converged: bool
+    step_size: float | None = None
+    history: History | None = None
 
     def predict(self, X: Any) -> Floats:
         """Predict a value, or k, for each row. A table's columns are matched by name.

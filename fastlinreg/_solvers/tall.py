@@ -72,9 +72,11 @@ class Tall(Route):
 
     def unpenalised_factor(self) -> Factor:
         """The factor of least squares for all the targets, from the rung that the promise needs."""
-        job = Job(0.0, self.design.targets)
-        self._unpenalised = self._ladder.precise_factor(job)
+        self._unpenalised = self.precise_factor(Job(0.0, self.design.targets))
         return self._unpenalised
+
+    def precise_factor(self, job: Job) -> Factor:
+        return self._ladder.precise_factor(job)
 
     def _solve_one(self, job: Job) -> list[Solution]:
         ladder, rcond = self._ladder, self._options.rcond

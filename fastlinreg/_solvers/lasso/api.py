@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._data.columns import as_floats
 from ..._data.entry import open_data, schema_of
 from ..._data.memory import require_memory
 from ..._data.moments import Moments
-from ..._data.options import flag, non_negative, whole_number
+from ..._data.options import flag, non_negative, starting_point, whole_number
 from ..._data.source import Reader
 from ..._data.tables import by_feature
 from ..._types import Floats
@@ -68,7 +67,8 @@ def lasso(
     )
     data = open_data(X, y, sample_weight)
     settings = check_settings(data, l1_ratio, penalty_factor, options.positive, tol, max_iter)
-    fit = fit_lasso(data, alpha, settings, options, _check_start(data, w0)).fit
+    schema = schema_of(data)
+    fit = fit_lasso(data, alpha, settings, options, starting_point(w0, schema.coef_shape, schema.feature_names)).fit
     warn_unless(fit.converged, settings)
     return fit
 
@@ -188,13 +188,3 @@ def warn_unless(converged: bool, settings: Settings, category: type[Warning] = C
             "far off. Raise max_iter, tol or alpha.",
             category,
         )
-
-
-def _check_start(data: Reader | Moments, w0: ArrayLike | None) -> Floats | None:
-    if w0 is None:
-        return None
-    schema, start = schema_of(data), as_floats("w0", w0)
-    shape = (schema.n_features,) if schema.y_is_vector else (schema.n_targets, schema.n_features)
-    if start.shape != shape:
-        raise ValueError(f"w0 must have the shape of coef, {shape}, not {start.shape}.")
-    return start.reshape(schema.n_targets, -1)

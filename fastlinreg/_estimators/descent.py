@@ -1,0 +1,57 @@
+"""GDRegressor."""
+
+from typing import Any, Literal, Self
+
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.source import ArrayReader
+from .._solvers.descent.api import Settings, fit_by_descent
+from .base import LinearModel
+
+
+class GDRegressor(LinearModel):
+    """`flr.gradient_descent` as a scikit-learn estimator.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn's linear models.
+    n_iter_, step_size_, history_
+        The steps taken, their size, and their record if `history` is set.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.0,
+        step_size: float | Literal["auto"] = "auto",
+        w0: ArrayLike | None = None,
+        momentum: bool = False,
+        tol: float = 1e-8,
+        max_iter: int = 100_000,
+        history: bool = False,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.alpha = alpha
+        self.step_size = step_size
+        self.w0 = w0
+        self.momentum = momentum
+        self.tol = tol
+        self.max_iter = max_iter
+        self.history = history
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X (n x d) and y (n, or n x k)."""
+        settings = Settings(
+            self.alpha, self.step_size, self.momentum, self.tol, self.max_iter, self.history, self.fit_intercept
+        )
+        X, rows = self._training_rows(X, y, sample_weight)
+        fit = fit_by_descent(ArrayReader(rows), settings, self.w0, ConvergenceWarning)
+        self._match_features(X, reset=True)
+        self._set_model(fit, flatten=False)
+        self.n_iter_, self.step_size_, self.history_ = fit.n_iter, fit.step_size, fit.history
+        return self

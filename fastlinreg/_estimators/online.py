@@ -1,0 +1,139 @@
+"""LMSRegressor and RLSRegressor."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from .._data import cutting
+from .._data.block import Block
+from .._data.options import flag, non_negative, whole_number
+from .._data.source import ArrayReader
+from .._solvers.online.filter import Filter
+from .._solvers.online.lms import LMS
+from .._solvers.online.rls import RLS
+from .base import LinearModel
+
+
+class _Online(LinearModel):
+    _filter: Filter[Any]
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from X (n x d) and y (n, or n x k), forgetting any earlier rows."""
+        X, rows = self._training_rows(X, y, None)
+        learner = self._new_filter()
+        learner._learn(rows.schema, self._lessons(rows))
+        self._match_features(X, reset=True)
+        return self._adopt(learner)
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Go on learning, from these rows once and in order. After an error, nothing has changed."""
+        X, rows = self._training_rows(X, y, None)
+        learner, is_first = self._new_filter(), not hasattr(self, "_filter")
+        if not is_first:
+            self._match_features(X, reset=False)
+            learner._resume(self._filter)
+        learner._learn(rows.schema, learner._matching(ArrayReader(rows)).blocks())
+        if is_first:
+            self._match_features(X, reset=True)
+        return self._adopt(learner)
+
+    def _adopt(self, learner: Filter[Any]) -> Self:
+        self._filter, self.coef_, self.intercept_, self.n_seen_ = (
+            learner,
+            learner.coef,
+            learner.intercept,
+            learner.n_seen,
+        )
+        return self
+
+    def _lessons(self, rows: Block) -> Iterator[Block]:
+        return ArrayReader(rows).blocks()
+
+    @abstractmethod
+    def _new_filter(self) -> Filter[Any]:
+        """Check the parameters."""
+
+
+class LMSRegressor(_Online):
+    """`flr.LMS` as a scikit-learn estimator. By default, `fit` is one pass over the rows in order.
+
+    Parameters
+    ----------
+    epochs, shuffle, random_state
+        The passes that `fit` makes, and whether each is in a new random order.
+    decay
+        The t-th row's step is step_size / t**decay. Between 0.5 and 1, the noise in `coef_` dies away.
+    average
+        Report the mean of all the iterates, rather than the last.
+
+    The others are those of `flr.LMS`.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn's linear models.
+    n_seen_
+        The number of updates made.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        step_size: float | Literal["auto"] = "auto",
+        *,
+        normalized: bool = False,
+        fit_intercept: bool = True,
+        w0: ArrayLike | None = None,
+        epochs: int = 1,
+        shuffle: bool = False,
+        decay: float = 0.0,
+        average: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.step_size = step_size
+        self.normalized = normalized
+        self.fit_intercept = fit_intercept
+        self.w0 = w0
+        self.epochs = epochs
+        self.shuffle = shuffle
+        self.decay = decay
+        self.average = average
+        self.random_state = random_state
+
+    def _new_filter(self) -> LMS:
+        learner = LMS(self.step_size, self.normalized, self.fit_intercept, self.w0)
+        learner._decay, learner._average = non_negative("decay", self.decay), flag("average", self.average)
+        return learner
+
+    def _lessons(self, rows: Block) -> Iterator[Block]:
+        epochs, random = whole_number("epochs", self.epochs), check_random_state(self.random_state)
+        if not flag("shuffle", self.shuffle):
+            yield from (block for _ in range(epochs) for block in ArrayReader(rows).blocks())
+            return
+        for block in ArrayReader(rows).blocks():
+            block.check()  # shuffled rows lose their numbers
+        rows, size = rows.rows(0, rows.n_rows), rows.n_rows // cutting.for_rows(rows)
+        for _ in range(epochs):
+            order = random.permutation(rows.n_rows)
+            yield from (rows.take(order[start : start + size]) for start in range(0, rows.n_rows, size))
+
+
+class RLSRegressor(_Online):
+    """`flr.RLS` as a scikit-learn estimator. Its attributes are those of `LMSRegressor`."""
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self, forgetting: float = 1.0, *, alpha: float = 1e-8, fit_intercept: bool = True, w0: ArrayLike | None = None
+    ) -> None:
+        self.forgetting = forgetting
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.w0 = w0
+
+    def _new_filter(self) -> RLS:
+        return RLS(self.forgetting, self.alpha, self.fit_intercept, self.w0)

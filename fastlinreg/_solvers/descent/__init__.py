@@ -1,0 +1,1 @@
+"""Gradient descent on least squares and ridge."""

@@ -1,0 +1,84 @@
+"""The loss that descent minimises, and its limits on the step.
+
+Descent depends on the features' relative sizes, so it cannot work in the main pass's units, which
+differ by column. It divides all features by one power of two, which for ordinary data is 1.
+Here a step is on the summed loss: w <- w + step * downhill.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._data.memory import require_memory
+from ..._types import Floats
+from ..design import Design
+
+
+@dataclass(slots=True)
+class Descent:
+    """One target's progress."""
+
+    w: Floats
+    downhill: Floats  # X'(y - Xw) - alpha w
+    loss: float  # |y - Xw|^2 + alpha |w|^2
+    plain: Floats
+    age: int = 0
+    n_steps: int = 0
+    trail: list[Floats] | None = None  # blocks of rows [w, loss]
+
+    @property
+    def slope(self) -> float:
+        return math.sqrt(np.einsum("i,i", self.downhill, self.downhill))
+
+    def record(self, rows: Floats) -> None:
+        assert self.trail is not None
+        require_memory(3 * self.n_steps * len(self.w), "The history", "Lower max_iter, or leave history off.")
+        self.trail.append(rows)
+
+
+class Loss(ABC):
+    def __init__(self, design: Design, alpha: float) -> None:
+        self.design = design
+        exponents = np.zeros(len(design.squares) + 1, np.intp) if design.exponents is None else design.exponents
+        varies = design.squares[: design.d] > 0
+        self.exponent = int(exponents[: design.d][varies].max()) if varies.any() else 0
+        self.of_labels = exponents[design.d : -1]
+        self.excess = np.where(varies, self.exponent - exponents[: design.d], 0)
+        self.units = np.ldexp(1.0, -self.excess)  # a feature here, over the same in the main pass
+        self.alpha = _ldexp(alpha, -2 * self.exponent - int(exponents[-1]))
+        if self.alpha > 2.0**500:
+            raise ValueError("alpha is too large beside the squares of X for descent. Rescale X, or use flr.ridge.")
+        self.squares = design.squares[: design.d] * self.units**2 + self.alpha
+
+    def step_of(self, step_size: float) -> float:
+        return _ldexp(2 * step_size / self.design.weight, 2 * self.exponent)
+
+    def step_size_of(self, step: float) -> float:
+        return _ldexp(step * self.design.weight / 2, -2 * self.exponent)
+
+    def start(self, target: int, w: Floats, *, history: bool = False) -> Descent:
+        downhill, loss = self.evaluate(target, w)
+        return Descent(w.copy(), downhill, loss, w.copy(), trail=[np.append(w, loss)[None]] if history else None)
+
+    @abstractmethod
+    def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:
+        """(downhill, loss) at w, for a column of [X y]."""
+
+    @abstractmethod
+    def default_step(self) -> float:
+        """The best fixed step, or as near to it as is safe."""
+
+    @abstractmethod
+    def curvature(self, step: float | None = None) -> float:
+        """The largest eigenvalue of X'X + alpha I, or a bound on it that is tight enough to judge `step` by."""
+
+    @abstractmethod
+    def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
+        """Step until the slope is down to `enough`, or `most` steps have been taken."""
+
+
+def _ldexp(value: float, exponent: int) -> float:
+    with np.errstate(over="ignore", under="ignore"):
+        return float(np.ldexp(value, exponent))

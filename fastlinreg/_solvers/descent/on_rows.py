@@ -1,0 +1,108 @@
+"""Descent on the rows themselves, for wide and sparse data: one fused sweep for each step."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from ..._data.blas import blas_threads
+from ..._data.block import Block
+from ..._data.pool import for_each
+from ..._kernels.jit import gradient
+from ..._kernels.jit.lanes import scratch
+from ..._types import Floats
+from ..centring import centre
+from ..design import Options
+from .loss import Descent, Loss
+
+# From a random start, k Lanczos steps fall short of the largest eigenvalue by a share e with odds below
+# 1.65 sqrt(d) exp(-(2k - 1) sqrt(e)) (Kuczynski and Wozniakowski). These make that 1e-10 sqrt(d).
+_LANCZOS_STEPS = 24
+_MARGIN = 4 / 3
+_VALUES_WORTH_A_THREAD = 2**18
+_MAX_PARTS = 16
+_ROWS_IN_A_PART = 64  # each part returns a vector as long as a row
+
+
+class RowLoss(Loss):
+    def __init__(self, rows: Block, alpha: float, options: Options) -> None:
+        design, _, matrix, self._means, roots = centre(rows, options)
+        super().__init__(design, alpha)
+        self._weights, self._residuals = roots**2, np.empty(len(roots))
+        self._matrix = np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix
+        self._backward, self._minus_units = False, -self.units
+        size, (n, p) = self._matrix.size, matrix.shape
+        worthwhile = min(size // _VALUES_WORTH_A_THREAD, size // (p * (4 if rows.is_sparse else _ROWS_IN_A_PART)))
+        count = 1 << max(min(worthwhile, _MAX_PARTS), 1).bit_length() - 1
+        self._parts = [slice(*ends) for ends in pairwise(n * i // count for i in range(count + 1))]
+
+    def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:
+        downhill = self._sweep(w, target)
+        loss = float(np.einsum("i,i,i", self._weights, self._residuals, self._residuals))
+        if self.alpha:
+            return downhill - self.alpha * w, loss + self.alpha * float(np.einsum("i,i", w, w))
+        return downhill, loss
+
+    def default_step(self) -> float:
+        return 2 / (_MARGIN * self._estimate) if self._estimate else 1.0
+
+    def curvature(self, step: float | None = None) -> float:
+        if step is not None and step * self.squares.sum() < 1:  # the trace is bound enough
+            return float(self.squares.sum())
+        if step is None or step * _MARGIN * self._estimate < 2:
+            return _MARGIN * self._estimate
+        return self._lanczos(1e-10)
+
+    def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
+        with blas_threads(1):
+            while state.n_steps < most and state.slope > enough:
+                state.age = gradient.advance(state.w, state.downhill, state.plain, step, most_momentum, state.age)
+                state.downhill, state.loss = self.evaluate(target, state.w)
+                state.n_steps += 1
+                if state.trail is not None:
+                    state.record(np.append(state.w, state.loss)[None])
+
+    @cached_property
+    def _estimate(self) -> float:
+        return self._lanczos(0.1)
+
+    def _lanczos(self, tolerance: float) -> float:
+        """The largest eigenvalue, from below."""
+        d, unit = self.design.d, float(self.squares.max())
+        if not self.design.squares[:d].any():
+            return self.alpha
+        product = LinearOperator((d, d), lambda w: -self._sweep(w.ravel(), None) / unit, dtype=float)
+        start = np.random.default_rng(0).standard_normal(d)
+        with blas_threads(1):
+            found = eigsh(
+                product, 1, which="LA", v0=start, ncv=_LANCZOS_STEPS, tol=tolerance, return_eigenvectors=False
+            )
+        return float(found[0]) * unit + self.alpha
+
+    def _sweep(self, w: Floats, target: int | None) -> Floats:
+        """X'(y - Xw), weighted and centred. Without a target, y is 0."""
+        matrix, d = self._matrix, self.design.d
+        v = scratch(matrix.shape[1])
+        np.multiply(w, self._minus_units, out=v[:d])
+        if target is not None:
+            v[target] = 1
+        offset, sums = float(np.einsum("i,i", self._means, v[: len(self._means)])), {}
+
+        def sweep(index: int) -> None:
+            index = len(self._parts) - 1 - index if self._backward else index
+            rows = self._parts[index]
+            common = self._weights[rows], v, offset, self._residuals[rows]
+            if isinstance(matrix, np.ndarray):
+                sums[index] = gradient.dense_sweep(matrix[rows], *common, self._backward)
+            else:
+                starts = matrix.indptr[rows.start : rows.stop + 1]
+                sums[index] = gradient.sparse_sweep(matrix.data, matrix.indices, starts, *common)
+
+        for_each(sweep, len(self._parts))
+        self._backward = not self._backward  # the rows read last are still in the cache
+        result: Floats = np.einsum("i,i", self._weights, self._residuals) * self._means[:d]
+        for index in range(len(sums)):
+            result -= sums[index][:d]
+        result *= self._minus_units
+        return result

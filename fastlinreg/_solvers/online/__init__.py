@@ -1,0 +1,1 @@
+"""Filters that learn from one row at a time."""
