@@ -18,10 +18,17 @@ RESULTS = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--small", action="store_true", help="run every benchmark once at a small size, as a check")
+    parser.addoption("--slow", action="store_true", help="also run the benchmarks that take minutes or gigabytes")
 
 
 def pytest_configure(config):
     config.stash[RESULTS] = []
+    config.addinivalue_line("markers", "slow: runs only with --slow or --small")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not (item.config.getoption("--slow") or item.config.getoption("--small")):
+        pytest.skip("pass --slow to run it")
 
 
 @pytest.fixture(autouse=True)
@@ -70,16 +77,29 @@ def race(benchmark, request, small):
     return run
 
 
+@pytest.fixture
+def report(request):
+    """Add a run of `in_a_process` to the table. Its memory is the whole process's."""
+
+    def add(measured, note=""):
+        result = {"seconds": measured.seconds, "floor": None, "memory": measured.peak_bytes, "peers": {}}
+        request.config.stash[RESULTS].append((f"{request.node.name.removeprefix('test_')} {note}".strip(), result))
+
+    return add
+
+
 def pytest_terminal_summary(terminalreporter, config):
     if not (results := config.stash[RESULTS]):
         return
     full_size = not config.getoption("--small")
     table = Table("workload", box=box.SIMPLE_HEAD)
-    for heading in ("ours, ms", "/ floor", "extra MB", "peer", "peer, ms", "speed-up", "target"):
+    for heading in ("ours, ms", "/ floor", "MB", "peer", "peer, ms", "speed-up", "target"):
         table.add_column(heading, justify="left" if heading == "peer" else "right")
     for name, result in results:
         ours, floor = result["seconds"], result["floor"]
         cells = [name, f"{ours * 1e3:.4g}", f"{ours / floor:.2f}" if floor else "", f"{result['memory'] / 1e6:.1f}"]
+        if not result["peers"]:
+            table.add_row(*cells)
         for peer, figures in result["peers"].items():
             ratio, target = figures["seconds"] / ours, figures["target"]
             verdict = f"{target:.3g}x {'met' if ratio >= target else 'MISSED'}" if target and full_size else ""

@@ -1,5 +1,8 @@
 """Timing fastlinreg beside its peers, and beside what the machine could do at best."""
 
+import os
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -50,6 +53,28 @@ def peak_allocation(call: Callable[[], object]) -> int:
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_bytes: int  # resident, of the whole process
+
+
+def in_a_process(setup: str, job: str, check: str = "") -> Measured:
+    """Run a job once in a fresh interpreter, where its peak memory can be read. Linux only."""
+    script = f"""
+import re, sys, time, numpy as np, fastlinreg as flr
+sys.path.append({os.path.dirname(__file__)!r})
+import workloads
+{setup}
+start = time.perf_counter()
+{job}
+print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+{check}
+"""
+    elapsed, kilobytes = subprocess.check_output([sys.executable, "-P", "-c", script]).split()
+    return Measured(float(elapsed), 1024 * int(kilobytes))
 
 
 @cache

@@ -13,6 +13,12 @@ def gaussian(n, d):
     return X, labels(X)
 
 
+def wavy(n, d):
+    random = np.random.default_rng(0)
+    X = random.standard_normal((n, d))
+    return X, np.sin(X).sum(axis=1) + 0.1 * random.standard_normal(n)
+
+
 def conditioned(n, d, condition):
     random = np.random.default_rng(0)
     rotation = np.linalg.qr(random.standard_normal((d, d)))[0]

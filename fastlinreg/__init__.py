@@ -20,6 +20,9 @@ __all__ = [
     "Fit",
     "GDOperator",
     "GDRegressor",
+    "KernelFit",
+    "KernelRidge",
+    "KernelRidgeCV",
     "LMSRegressor",
     "Lasso",
     "LassoCV",
@@ -33,12 +36,16 @@ __all__ = [
     "gd_operator",
     "gradient_descent",
     "info",
+    "kernel_ridge",
+    "kernel_ridge_cv",
     "kernels",
+    "lagged",
     "lasso",
     "lasso_cv",
     "lasso_path",
     "moments",
     "ols",
+    "rbf_kernel",
     "ridge",
     "ridge_cv",
     "ridge_path",
@@ -49,17 +56,22 @@ __all__ = [
 # Names load on first use, so a program pays for scikit-learn only if it asks for an estimator.
 _HOMES = {
     "_data.entry": ("moments", "source"),
+    "_data.lags": ("lagged",),
     "_data.moments": ("Moments",),
     "_data.source": ("Source",),
     "_data.threads": ("threads",),
     "_estimators.descent": ("GDRegressor",),
     "_estimators.elastic_net": ("ElasticNet", "Lasso"),
     "_estimators.elastic_net_cv": ("ElasticNetCV", "LassoCV"),
+    "_estimators.kernel_ridge": ("KernelRidge", "KernelRidgeCV"),
     "_estimators.least_squares": ("LinearRegression", "Ridge"),
     "_estimators.online": ("LMSRegressor", "RLSRegressor"),
     "_estimators.ridge_cv": ("RidgeCV",),
     "_info": ("info",),
     "_solvers.descent.api": ("GDOperator", "gd_operator", "gradient_descent"),
+    "_solvers.kernel.api": ("kernel_ridge", "rbf_kernel"),
+    "_solvers.kernel.model": ("KernelFit",),
+    "_solvers.kernel.validation": ("kernel_ridge_cv",),
     "_solvers.lasso.api": ("lasso", "lasso_path"),
     "_solvers.least_squares": ("ols", "ridge", "ridge_path"),
     "_solvers.online.lms": ("LMS",),
@@ -73,17 +85,22 @@ _MODULES = ("kernels",)
 if TYPE_CHECKING:
     from . import kernels
     from ._data.entry import moments, source
+    from ._data.lags import lagged
     from ._data.moments import Moments
     from ._data.source import Source
     from ._data.threads import threads
     from ._estimators.descent import GDRegressor
     from ._estimators.elastic_net import ElasticNet, Lasso
     from ._estimators.elastic_net_cv import ElasticNetCV, LassoCV
+    from ._estimators.kernel_ridge import KernelRidge, KernelRidgeCV
     from ._estimators.least_squares import LinearRegression, Ridge
     from ._estimators.online import LMSRegressor, RLSRegressor
     from ._estimators.ridge_cv import RidgeCV
     from ._info import info
     from ._solvers.descent.api import GDOperator, gd_operator, gradient_descent
+    from ._solvers.kernel.api import kernel_ridge, rbf_kernel
+    from ._solvers.kernel.model import KernelFit
+    from ._solvers.kernel.validation import kernel_ridge_cv
     from ._solvers.lasso.api import lasso, lasso_path
     from ._solvers.least_squares import ols, ridge, ridge_path
     from ._solvers.online.lms import LMS

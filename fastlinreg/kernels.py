@@ -15,13 +15,13 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
 
-from ._data.options import non_negative
+from ._data.options import non_negative, positive
 from ._kernels import descent, gram
 from ._kernels.jit import checked
 from ._kernels.table import DenseTable
 from ._types import Floats
 
-__all__ = ["cd_epochs", "gd_steps", "gram_update", "lms_steps"]
+__all__ = ["cd_epochs", "gd_steps", "gram_update", "lms_steps", "rbf_block", "rbf_matvec"]
 
 
 def gram_update(X: Floats, shift: Floats, out: Floats) -> None:
@@ -59,7 +59,7 @@ def cd_epochs(G: Floats, c: Floats, w: Floats, l1: float, l2: float, n_epochs: i
 def gd_steps(M: Floats, b: Floats, w: Floats, n_steps: int) -> None:
     """w <- Mw + b, n_steps times, in place. M is d x d; `flr.gd_operator` gives M and b."""
     _require_arrays(M=(M, 2), b=(b, 1), w=(w, 1))
-    checked.gd_steps(M, b, w, index(n_steps))
+    checked.gd_steps(M, b, w, np.int64(index(n_steps)).item())
 
 
 def lms_steps(X: Floats, y: Floats, w: Floats, step_size: float) -> int:
@@ -70,6 +70,18 @@ def lms_steps(X: Floats, y: Floats, w: Floats, step_size: float) -> int:
     """
     _require_arrays(X=(X, 2), y=(y, 1), w=(w, 1))
     return checked.lms_steps(X, y, w, non_negative("step_size", step_size))
+
+
+def rbf_block(X: Floats, Y: Floats, gamma: float, out: Floats) -> None:
+    """out[i, j] = exp(-gamma |X[i] - Y[j]|^2), for X (n x d), Y (m x d) and a separate out (n x m)."""
+    _require_arrays(X=(X, 2), Y=(Y, 2), out=(out, 2))
+    checked.rbf_block(X, Y, positive("gamma", gamma), out)
+
+
+def rbf_matvec(X: Floats, Y: Floats, gamma: float, v: Floats, out: Floats) -> None:
+    """out = K v, where K is the matrix of `rbf_block` and is never stored. v has length m, and out n."""
+    _require_arrays(X=(X, 2), Y=(Y, 2), v=(v, 1), out=(out, 1))
+    checked.rbf_matvec(X, Y, positive("gamma", gamma), v, out)
 
 
 def _require_arrays(**arrays: tuple[object, int]) -> None:
@@ -84,11 +96,13 @@ def _require_arrays(**arrays: tuple[object, int]) -> None:
         raise ValueError(f"{name} is changed in place, so it must not be read-only.")
 
 
-def _allow_in_njit(public: Callable[..., Any], compiled: Any, *n_axes: int) -> None:
-    """`n_axes` has an entry for each argument, which is 0 for a number."""
+def _allow_in_njit(public: Callable[..., Any], compiled: Any, *n_axes: int | None) -> None:
+    """`n_axes` has an entry for each argument, which is 0 for a number and None for a count."""
 
     def select(*given: Any, **named: Any) -> Any:
         for kind, ndim in zip(signature(public).bind(*given, **named).args, n_axes, strict=True):
+            if ndim is None and not isinstance(kind, types.Integer):
+                raise TypingError(f"{public.__name__} needs a whole number where it got {kind}.")
             if ndim and not (isinstance(kind, types.Array) and (kind.dtype, kind.ndim) == (types.float64, ndim)):
                 raise TypingError(f"{public.__name__} needs a {ndim}-D array of float64 where it got {kind}.")
         return compiled.py_func
@@ -96,5 +110,7 @@ def _allow_in_njit(public: Callable[..., Any], compiled: Any, *n_axes: int) -> N
     overload(public, strict=False, jit_options={"error_model": "numpy"})(select)
 
 
-_allow_in_njit(gd_steps, checked.gd_steps, 2, 1, 1, 0)
+_allow_in_njit(gd_steps, checked.gd_steps, 2, 1, 1, None)
 _allow_in_njit(lms_steps, checked.lms_steps, 2, 1, 1, 0)
+_allow_in_njit(rbf_block, checked.rbf_block, 2, 2, 0, 2)
+_allow_in_njit(rbf_matvec, checked.rbf_matvec, 2, 2, 0, 1, 1)

@@ -132,3 +132,12 @@ def test_cross_validation_stays_within_the_memory_limit(validate, cv):
 @pytest.mark.parametrize("shape", [(300, 100), (60, 600)])
 def test_iterations_of_the_lasso_on_correlated_columns(shape):
     assert flr.lasso(*correlated(*shape), alpha=1e-3).n_iter < 200
+
+
+def test_feature_maps_and_kernel_predictions_stay_small():
+    X, y = gaussian(100_000, 8)
+    rows = flr.source(X, y).polynomial(3)  # 131 MB if it were whole
+    assert peak_allocation(lambda: flr.ridge(rows).predict(X)) < 40e6
+    fit = flr.kernel_ridge(X[:1000], y[:1000])  # its matrix with X would take 800 MB
+    assert peak_allocation(lambda: fit.predict(X)) < 10e6
+    assert peak_allocation(lambda: flr.kernel_ridge(X, y, method="nystrom", n_centers=400)) < 120e6  # of 320 MB

@@ -183,8 +183,8 @@ def test_cv_may_name_a_column():
     [
         ({"cv": 11}, ValueError, "11 folds, but there are only 10 rows"),
         ({"cv": 1}, ValueError, "at least 2"),
-        ({"cv": 2.5}, TypeError, "cv must be"),
-        ({"cv": "fold"}, TypeError, "cv must be"),
+        ({"cv": 2.5}, TypeError, "cv must be|no column names"),
+        ({"cv": "fold"}, TypeError, "cv must be|no column names"),
         ({"cv": [0, 1] * 4}, ValueError, "each of 8 rows, but there are 10"),
         ({"cv": [0] * 10}, ValueError, "at least 2"),
         ({"cv": [0, np.nan] * 5}, ValueError, "no label at row 1"),

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -101,6 +102,47 @@ def test_rls_stays_put_in_a_direction_that_noisy_rows_never_excite():
     assert abs(learner.coef).max() < 10
 
 
+@pytest.mark.parametrize("size", [1, 1e5, 1e9])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_rls_shares_the_effect_of_dependent_columns(size, fit_intercept):
+    random = np.random.default_rng(0)
+    a, b, c = np.round(1000 * random.standard_normal((3, 3000))) * size * (random.random((3, 3000)) < 0.7)
+    X, y = np.column_stack([a, b, a, c, a + c]), a + 2 * b + 100 * size * random.standard_normal(3000)
+    learner = flr.RLS(fit_intercept=fit_intercept)
+    learner.update(X, y)
+    assert_allclose(learner.coef, exact_fit(X, y, fit_intercept=fit_intercept)[0], atol=1e-8)
+
+
+def test_rls_follows_a_change_in_a_weakly_excited_direction():
+    t, x = np.arange(3000), np.random.default_rng(0).standard_normal(3000)
+    for X, forgetting in [(np.c_[x, x.astype("f4")], 0.95), (np.c_[x, (t % 500 == 0) + 1e9 * (t == 0)], 0.95)]:
+        learner = flr.RLS(forgetting, fit_intercept=False)
+        learner.update(X, np.where(t < 1000, X @ [1, 2], X @ [3, 4]))
+        assert_allclose(learner.coef, [3, 4], atol=0.01)
+
+
+def test_the_default_lms_survives_a_quiet_signal_and_an_outlier():
+    random = np.random.default_rng(0)
+    signal = random.standard_normal(5000) * np.append(np.ones(2000), 0.9 ** np.arange(3000))
+    signal[100] = 1e9
+    learner = flr.LMS(taps=3, fit_intercept=False)
+    learner.update(signal, lfilter([1, 0, 0.5], 1, signal) + 0.01 * random.standard_normal(5000))
+    assert_allclose(learner.coef, [1, 0, 0.5], atol=0.05)
+
+
+def test_lms_at_the_very_limit_diverges():
+    with pytest.raises(flr.DivergenceError):
+        flr.LMS(1.0, fit_intercept=False).update(np.ones((9999, 1)), (-1) ** np.arange(9999))
+
+
+def test_labelled_rows_and_starts_are_matched_by_name(make):
+    learner = make(w0=pd.Series({"b": 2.0, "a": 1.0}))
+    assert learner.update(pd.Series({"a": 1, "b": 0}), 1.0) == pytest.approx(0)
+    assert learner.predict(pd.Series({"b": 0, "a": 1})) == pytest.approx(1)
+    copy.copy(learner).update(np.ones(2), 9.0)
+    assert_allclose(learner.coef, [1, 2])
+
+
 def test_rls_forgets_an_outlier():
     X, y = gaussian(3000, 3)
     X[100] *= 1e12
@@ -133,7 +175,7 @@ def test_a_step_too_large_names_a_safe_one(store):
     y = 2 * X[:, 0] + 1
     assert abs(flr.LMS().update(store(X), y)).max() == y[0]
     for step in (1e-4, 0.01, 1e6):
-        with pytest.raises(flr.DivergenceError, match=r"up to 2\.53e-05 is stable") as caught:
+        with pytest.raises(flr.DivergenceError, match=r"below 2\.53e-05 is stable") as caught:
             flr.LMS(step).update(store(X), y)
     assert abs(flr.LMS(float(str(caught.value).split("Try ")[1].split(",")[0])).update(X, y)).max() == y[0]
 

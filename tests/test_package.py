@@ -62,5 +62,7 @@ def test_the_code_in_the_docs_runs(page):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
 def test_the_examples_run(script, capsys):
-    runpy.run_path(script, run_name="__main__")
+    errors = runpy.run_path(script, run_name="__main__").get("errors")
     assert capsys.readouterr().out
+    if script.stem == "weather_forecast":
+        assert max(errors, key=errors.get) == "same as today"

@@ -17,7 +17,7 @@ from sklearn.linear_model import ElasticNet
 
 import fastlinreg as flr
 from fastlinreg import kernels
-from fastlinreg._kernels.jit import gradient, lms, rls
+from fastlinreg._kernels.jit import gradient, lms, radial, rls
 
 STORES = {name: LAYOUTS[name] for name in ("C", "Fortran", "strided")}
 
@@ -84,6 +84,24 @@ def test_lms_steps_stops_before_a_bad_row(lms_steps):
         assert_allclose(w, expected)
 
 
+@numba.njit
+def rbf_in_njit(X, Y, gamma, v, matrix, product):
+    kernels.rbf_block(X, Y, gamma, matrix)
+    kernels.rbf_matvec(X, Y, gamma, v, product)
+
+
+@pytest.mark.parametrize("shape", [(0, 3, 2), (3, 0, 2), (2, 2, 0), (7, 133, 5)])
+@pytest.mark.parametrize(("compiled", "store"), [(True, STORES["C"]), (False, STORES["C"]), (False, STORES["strided"])])
+def test_rbf_block_and_matvec(shape, compiled, store):
+    n, m, d = shape
+    random = np.random.default_rng(0)
+    X, Y, v = random.random((n, d)), random.random((m, d)), random.random(m)
+    matrix, product = store(np.ones((n, m))), store(np.ones(n))
+    (rbf_in_njit if compiled else rbf_in_njit.py_func)(store(X), store(Y), 2, store(v), matrix, product)
+    assert_allclose(matrix, np.exp(-2 * ((X[:, None] - Y) ** 2).sum(axis=2)), rtol=1e-14)
+    assert_allclose(product, matrix @ v)
+
+
 M, V = np.ones((3, 3)), np.ones(3)
 
 
@@ -101,6 +119,11 @@ M, V = np.ones((3, 3)), np.ones(3)
         lambda w: gd_steps_in_njit(M[:2], V, w, 1),
         lambda w: gd_steps_in_njit(M, V, w, -1),
         lambda w: kernels.lms_steps(M, V[:2], w, 0.1),
+        lambda w: kernels.rbf_block(M, M[:2], 1, M.copy()),
+        lambda w: kernels.rbf_block(M, np.ones((3, 2)), 1, M.copy()),
+        lambda w: kernels.rbf_matvec(M, M, 1, V[:2], w),
+        lambda w: kernels.rbf_matvec(M[:2], M, 1, V, w),
+        lambda w: rbf_in_njit(M, M, -1, V, M.copy(), w),
         lambda w: lms_steps_in_njit(M, V, w[:2], 0.1),
         lambda w: lms_steps_in_njit(M, V, w, np.nan),
     ],
@@ -125,6 +148,7 @@ def test_a_wrong_type_raises():
     ("kernel", "use"),
     [
         (lms.dense_rows, lambda: flr.LMS().update(M, V)),
+        (radial.block, lambda: flr.rbf_kernel(M)),
         (rls.rows, lambda: flr.RLS().update(M, V)),
         (gradient.gram_steps, lambda: flr.gradient_descent(*gaussian(9, 2))),
         (gradient.dense_sweep, lambda: flr.gradient_descent(*gaussian(3, 70))),

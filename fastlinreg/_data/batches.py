@@ -7,7 +7,7 @@ from typing import Any
 
 from .block import Block, Schema
 from .inputs import as_block
-from .source import LocalReader, Reader, Source, reduce_rows
+from .source import HEAD_ROWS, LocalReader, Reader, Source, reduce_rows
 
 
 class BatchSource(Source):
@@ -33,6 +33,8 @@ class BatchReader(LocalReader):
         self._read_ahead: deque[Block] = deque()
         for batch in self._first_pass:
             self.schema, self.is_sparse = batch.schema, batch.is_sparse
+            if not self._read_ahead:
+                self._head = batch.rows(0, min(HEAD_ROWS, batch.n_rows)).copy()
             if batch.offset + batch.n_rows >= batch.schema.n_features:
                 self._read_ahead.append(batch)
                 return
@@ -40,6 +42,9 @@ class BatchReader(LocalReader):
         if not self._read_ahead:
             raise ValueError("The batches hold no rows. Each call of the function must yield them all afresh.")
         self.n_rows = sum(batch.n_rows for batch in self._read_ahead)
+
+    def head(self) -> Block:
+        return self._head
 
     def _batches(self) -> Iterator[Block]:
         n_rows = checksum = 0

@@ -9,6 +9,7 @@ import numpy as np
 from .._kernels.table import DenseTable, SparseTable, Table
 from .._types import Array, Floats, Indices, Sparse
 from .columns import Deferred, Part, place
+from .recipe import Recipe
 from .tables import listed, positions
 
 
@@ -20,6 +21,11 @@ class Schema(NamedTuple):
     feature_names: tuple[str, ...] | None
     y_is_vector: bool
     target_labels: tuple[str, ...] | range  # names, or else positions
+    recipe: Recipe | None = None  # None if the features are the raw columns
+
+    @property
+    def inputs(self) -> Recipe:
+        return self.recipe or Recipe(self.n_features, self.feature_names)
 
     @property
     def n_columns(self) -> int:
@@ -99,6 +105,13 @@ class Block:
         if len(self.x) == 1 and self.x[0].ndim == 2:
             return np.asarray(self.x[0], dtype=np.float64)
         return _side_by_side(self.x, self.n_rows, self.schema.n_features)
+
+    def dense_features(self) -> Floats:
+        X = self.features()
+        return X if isinstance(X, np.ndarray) else X.toarray()
+
+    def unlabelled(self) -> "Block":
+        return replace(self, schema=self.schema._replace(n_targets=0), y=(), weight=None)
 
     def labels(self) -> Floats:
         return _side_by_side(self.y, self.n_rows, self.schema.n_targets)

@@ -22,6 +22,15 @@ def for_reduce(rows: Block, *, as_dense: bool) -> int:
         per_row = rows.x.nnz // max(n, 1) + rows.schema.n_targets + 2  # type: ignore[union-attr]
         work = n * per_row * (per_row + 8) * _SPARSE_PRODUCT // 2
         return min(n, _power_of_two(work // max(8 * _HIDES_OVERHEAD, 16 * p * p * _SPARSE_PRODUCT)))
+    return _for_dense(n, p, rows.is_deferred)
+
+
+def for_copies(n: int, p: int) -> int:
+    """As `for_reduce`, for n rows that are each turned into p values first."""
+    return max(_for_dense(n, p, False), min(n, _divide_up(n * p, min(max(_VALUES_IN_A_COPY, 4 * p * p), 2**22))))
+
+
+def _for_dense(n: int, p: int, is_copied: bool) -> int:
     work = n * p * (p + _READING)
     if work < 2 * _WORTH_A_THREAD:
         return 1
@@ -33,15 +42,19 @@ def for_reduce(rows: Block, *, as_dense: bool) -> int:
             min(n // 2048, work // _KEEPS_CTRL_C_PROMPT),
         )
     )
-    if rows.is_deferred:
+    if is_copied:
         count = max(count, min(n // 512, _divide_up(n * p, _VALUES_IN_A_COPY)))
     return count
 
 
 def for_rows(rows: Block) -> int:
     """The number of blocks for a pass that may copy each block, and has nothing large to merge."""
-    n_values = rows.x.nnz if rows.is_sparse else rows.n_rows * rows.schema.n_columns  # type: ignore[union-attr]
-    return max(1, min(rows.n_rows, _divide_up(n_values, _VALUES_IN_CACHE)))
+    per_row = rows.x.nnz // max(rows.n_rows, 1) + 1 if rows.is_sparse else rows.schema.n_columns  # type: ignore[union-attr]
+    return for_cache(rows.n_rows, per_row)
+
+
+def for_cache(n: int, p: int) -> int:
+    return max(1, min(n, _divide_up(n * p, _VALUES_IN_CACHE)))
 
 
 def piece(rows: Block, index: int, count: int) -> Block:

@@ -59,6 +59,21 @@ def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Read
     return _labelled(ArrayReader(_rows(X, y, sample_weight)))
 
 
+def open_rows(X: Any, y: Any, sample_weight: Any, purpose: str) -> Reader:
+    data = open_data(X, y, sample_weight)
+    if isinstance(data, Moments):
+        raise ValueError(f"{purpose} needs the rows, and Moments hold none. Pass the rows, or a Source.")
+    return data
+
+
+def open_labelled(X: Any, y: Any, sample_weight: Any, labels: Any, purpose: str) -> tuple[Reader, Any]:
+    """The rows, and the labels of their folds or groups. If `labels` names a column, that is taken out of the rows."""
+    if not isinstance(labels, str) or isinstance(X, Moments):
+        return open_rows(X, y, sample_weight, purpose), labels
+    rest, values = source(X, y, sample_weight=sample_weight)._set_aside(labels)
+    return open_rows(rest, None, None, purpose), values
+
+
 def schema_of(data: Reader | Moments) -> Schema:
     return data._schema if isinstance(data, Moments) else data.schema
 

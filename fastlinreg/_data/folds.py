@@ -12,6 +12,7 @@ import numpy as np
 
 from .._types import Array, Floats
 from .block import Block
+from .entry import open_labelled
 from .memory import require_memory
 from .source import Reader
 from .sums import Sums, merge, summarise
@@ -140,6 +141,12 @@ class _Listed(Folds):
 
     def _assemble(self, parts: dict[int, Sums]) -> tuple[Sums, list[tuple[Sums, Sums]]]:
         return parts[-1], [(parts[2 * fold], parts[2 * fold + 1]) for fold in range(self.count)]
+
+
+def open_folds(X: Any, y: Any, sample_weight: Any, cv: Any) -> tuple[Reader, Folds | None]:
+    """The rows of a cross-validation, and its folds unless `cv` is None."""
+    reader, cv = open_labelled(X, y, sample_weight, cv, "Cross-validation")
+    return reader, None if cv is None else make_folds(cv, reader, X, y)
 
 
 def make_folds(cv: Any, reader: Reader, X: Any = None, y: Any = None) -> Folds:

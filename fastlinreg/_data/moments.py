@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._types import Floats
 from .block import Schema
 from .covariance import sums_from_covariance
+from .recipe import Selection, Step
 from .sums import Sums, merge
 from .tables import positions
 
@@ -91,8 +92,10 @@ class Moments:
         columns = [self._position(feature) for feature in features]
         if not columns or len(set(columns)) < len(columns):
             raise ValueError("features must name at least one column, and none of them twice.")
+        names = names and tuple(names[j] for j in columns)
+        recipe = schema.recipe and schema.recipe.then(Step(Selection(tuple(columns)), len(columns), names))
         return Moments(
-            schema._replace(n_features=len(columns), feature_names=names and tuple(names[j] for j in columns)),
+            schema._replace(n_features=len(columns), feature_names=names, recipe=recipe),
             self._sums.select(np.array([*columns, *range(schema.n_features, schema.n_columns)], dtype=np.intp)),
         )
 

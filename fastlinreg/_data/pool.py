@@ -4,6 +4,8 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from .blas import blas_threads
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
+# Inside a task: whether Ctrl-C has stopped the caller, who then waits for the helpers' tasks to end.
+_outer_left: ContextVar[threading.Event | None] = ContextVar("fastlinreg_nested", default=None)
 
 
 class _Helpers:
@@ -35,7 +39,7 @@ class _Helpers:
             if self._pool is None or self._size < n:
                 self._pool, self._size = ThreadPoolExecutor(n, "fastlinreg"), n
             for _ in range(n):
-                self._pool.submit(work)
+                self._pool.submit(partial(copy_context().run, work))
 
 
 _helpers = _Helpers()
@@ -47,11 +51,16 @@ def for_each(task: Callable[[int], None], n: int) -> None:
     """Run task(0) to task(n - 1). If some fail, raise the error of the first.
 
     The calling thread works too, so it needs no free helper and sees Ctrl-C after every task.
+    Work nested in a task stays on its thread, since the others are busy.
     """
-    if n == 1:
-        task(0)
+    if (outer := _outer_left.get()) is not None or n <= 1:
+        for index in range(n):
+            if outer is not None and outer.is_set():
+                raise InterruptedError("the work that this is part of was abandoned")
+            task(index)
         return
     queue = list(reversed(range(n)))
+    left = threading.Event()
     errors: dict[int, BaseException] = {}
     helping: set[int] = set()
     change = threading.Condition()
@@ -78,16 +87,32 @@ def for_each(task: Callable[[int], None], n: int) -> None:
 
     n_helpers = min(thread_count(), n) - 1
     with blas_threads(1):
+        token = _outer_left.set(left)
         try:
             if n_helpers:
                 _helpers.invite(help_out, n_helpers)
             work(Exception)
+        except BaseException:
+            left.set()
+            raise
         finally:
+            _outer_left.reset(token)
             queue.clear()
             with change:
                 change.wait_for(lambda: not helping)
     if errors:
         raise errors[min(errors)]
+
+
+def interruptibly(call: Callable[[], T]) -> T:
+    """Wait for a long call into LAPACK where Ctrl-C is heard. The call itself then runs out in the background."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1, "fastlinreg")
+    try:
+        return pool.submit(call).result()
+    finally:
+        pool.shutdown(wait=False)
 
 
 class MergeTree(Generic[T]):

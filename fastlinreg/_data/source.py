@@ -2,16 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Array, Floats
 from . import cutting
 from .block import Block, Schema, concatenate
+from .options import whole_number
 from .pool import MergeTree, for_each
+from .recipe import Function, Polynomial, Recipe
+from .tables import positions
 
 T = TypeVar("T")
+HEAD_ROWS = 16
 
 
 class Source(ABC):
@@ -23,6 +27,50 @@ class Source(ABC):
 
         `once` promises a single pass, which spares the check of that.
         """
+
+    def polynomial(self, degree: int) -> "Source":
+        """These rows with all the monomials of their features, of degree 1 to `degree`, named like "a^2 b".
+
+        They are made a block at a time. A model fitted on them predicts from raw rows.
+        """
+        from .expansion import ExpandedSource  # which builds on this file
+
+        return ExpandedSource(self, Polynomial(whole_number("degree", degree)))
+
+    def map(self, phi: Callable[[Any], Any]) -> "Source":
+        """These rows with phi(X) as their features, such as a fitted scikit-learn transformer's `transform`.
+
+        phi gets a float64 copy of a block of rows, on several threads at once, and must treat each
+        row alone. A model fitted on the result predicts from raw rows, and cannot be saved.
+        """
+        from .expansion import ExpandedSource
+
+        if not callable(phi):
+            raise TypeError(f"phi must be a function, such as a transformer's transform, not {type(phi).__name__}.")
+        return ExpandedSource(self, Function(phi))
+
+    def _open_for(self, recipe: Recipe) -> "Reader":
+        """Start reading the raw columns that a model predicts from: every row, in the model's order."""
+        return by_name(self._open(once=True), recipe.input_names)
+
+    def _set_aside(self, column: str) -> tuple["Source", Array]:
+        """These rows without a column that labels folds or groups, and its values."""
+        reader = self._open(once=True)
+        if (names := reader.schema.feature_names) is None:
+            raise TypeError(f"X has no column names, so {column!r} cannot name one. Pass a label for each row.")
+        (j,), others = positions("X", names, [column]), tuple(name for name in names if name != column)
+        if not others:
+            raise ValueError(f"X has no columns besides {column!r}, which is taken for the labels of its rows.")
+        values = reader.map_rows(lambda block: block.with_features([j], block.schema).dense_features()[:, 0].copy())
+        return _Narrowed(self, others), values
+
+
+class _Narrowed(Source):
+    def __init__(self, inner: Source, names: tuple[str, ...]) -> None:
+        self._inner, self._names = inner, names
+
+    def _open(self, *, once: bool = False) -> "Reader":
+        return by_name(self._inner._open(once=once), self._names)
 
 
 class Reader(ABC):
@@ -55,6 +103,10 @@ class Reader(ABC):
     def blocks(self) -> Iterator[Block]:
         """The rows in order. A block is valid until the next is asked for."""
 
+    @abstractmethod
+    def head(self) -> Block:
+        """The first few rows, at no cost of a pass."""
+
     def collect(self) -> Block:
         """All the rows in memory, for solvers that need them at once."""
         return concatenate([block.copy() for block in self.blocks()])
@@ -79,8 +131,7 @@ class LocalReader(Reader):
 
     def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
         self.n_passes += 1
-        results = [result for batch in self._batches() for result in _map_blocks(batch, compute)]
-        return results[0] if len(results) == 1 else np.concatenate(results)
+        return _stacked([map_pieces(batch, cutting.for_rows(batch), compute) for batch in self._batches()])
 
     def blocks(self) -> Iterator[Block]:
         self.n_passes += 1
@@ -91,7 +142,10 @@ class LocalReader(Reader):
 
 
 def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool) -> T:
-    count = cutting.for_reduce(rows, as_dense=as_dense)
+    return reduce_pieces(rows, cutting.for_reduce(rows, as_dense=as_dense), summarise, merge)
+
+
+def reduce_pieces(rows: Block, count: int, summarise: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
     if count == 1:
         return summarise(rows.rows(0, rows.n_rows) if rows.is_deferred else rows)
     tree = MergeTree(merge)
@@ -99,11 +153,14 @@ def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T
     return tree.total()
 
 
-def _map_blocks(rows: Block, compute: Callable[[Block], Floats]) -> list[Floats]:
-    count = cutting.for_rows(rows)
+def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats]) -> Floats:
     results: dict[int, Floats] = {}
     for_each(lambda index: results.update({index: compute(cutting.piece(rows, index, count))}), count)
-    return [results[index] for index in range(count)]
+    return _stacked([results[index] for index in range(count)])
+
+
+def _stacked(results: list[Floats]) -> Floats:
+    return results[0] if len(results) == 1 else np.concatenate(results)
 
 
 class ArrayReader(LocalReader):
@@ -117,6 +174,9 @@ class ArrayReader(LocalReader):
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
         self.n_passes += 1
         return reduce_rows(self._rows, summarise, merge, as_dense=as_dense)
+
+    def head(self) -> Block:
+        return self._rows.rows(0, min(HEAD_ROWS, self._rows.n_rows))
 
     def collect(self) -> Block:
         self.n_passes += 1
@@ -159,3 +219,16 @@ class MappedReader(Reader):
 
     def blocks(self) -> Iterator[Block]:
         return map(self._transform, self._inner.blocks())
+
+    def head(self) -> Block:
+        return self._transform(self._inner.head())
+
+
+def by_name(reader: Reader, wanted: tuple[str, ...] | None) -> Reader:
+    """The wanted features in their order, if both sides have names."""
+    names = reader.schema.feature_names
+    if names is None or wanted is None or names == wanted:
+        return reader
+    columns = positions("X", names, wanted)
+    schema = reader.schema._replace(n_features=len(wanted), feature_names=wanted, recipe=None)
+    return MappedReader(reader, lambda block: block.with_features(columns, schema), schema)

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -40,6 +41,20 @@ def sparse_table(value: Any, wanted: Sequence[str] | None) -> tuple[Any, tuple[s
     return value.iloc[:, picked].sparse.to_coo(), names
 
 
+def library_of(table: object) -> str | None:
+    kinds = [("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table", "RecordBatch")]
+    return next((kind[0] for kind in kinds if _is(table, *kind)), None)
+
+
+def numeric_columns(table: Any) -> list[Any]:
+    names = []
+    for name in table.schema.names if library_of(table) == "pyarrow" else table.columns:
+        with suppress(NotNumericError):
+            from_table("table", table[name])
+            names.append(name)
+    return names
+
+
 def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each wanted name is among `names`."""
     found = {name: j for j, name in enumerate(names)}
@@ -50,10 +65,14 @@ def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> lis
 
 def by_feature(argument: str, value: Any, names: tuple[str, ...] | None) -> Floats:
     """Values with a row for each feature. Rows that pandas has labelled are matched by name."""
-    values, index = as_floats(argument, value), getattr(value, "index", None)
-    if names and getattr(index, "inferred_type", None) == "string":
-        return values[positions(argument, list(index), names)]  # type: ignore[arg-type]
-    return values
+    values, labels = as_floats(argument, value), index_names(value)
+    return values[positions(argument, labels, names)] if names and labels else values
+
+
+def index_names(value: object) -> tuple[str, ...] | None:
+    """A pandas object's row labels, if they are text."""
+    index = getattr(value, "index", None)
+    return tuple(index) if index is not None and getattr(index, "inferred_type", None) == "string" else None
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

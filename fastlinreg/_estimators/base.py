@@ -1,5 +1,6 @@
-"""What linear estimators share: scikit-learn's conventions for input, prediction and tags."""
+"""What estimators share: scikit-learn's conventions for input, prediction and tags."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,16 @@ from .._solvers.results import Fit
 from .._types import Floats
 
 
-class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    fit_intercept: bool
-    coef_: Floats
-    intercept_: float | Floats
-
+class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Predict a value, or one for each target, for each row of X."""
         check_is_fitted(self)
         X = _readable(X, "X")
         self._match_features(X, reset=False)
-        coef = np.asarray(self.coef_)  # users may have set it themselves
         try:
-            return predict_linear(X, coef, self.intercept_, None)
+            return self._predict(X)
         except NotNumericError as error:
-            return predict_linear(_converted(X, error), coef, self.intercept_, None)
+            return self._predict(_converted(X, error))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -52,13 +48,25 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
             raise ValueError("X has no rows.")
         return X, rows
 
+    def _match_features(self, X: Any, *, reset: bool) -> None:
+        validate_data(self, X, reset=reset, skip_check_array=True)
+
+    @abstractmethod
+    def _predict(self, X: Any) -> Floats: ...
+
+
+class LinearModel(Regressor):
+    fit_intercept: bool
+    coef_: Floats
+    intercept_: float | Floats
+
+    def _predict(self, X: Any) -> Floats:
+        return predict_linear(X, np.asarray(self.coef_), self.intercept_, None)  # users may have set coef_ themselves
+
     def _set_model(self, fit: Fit, *, flatten: bool = True) -> None:
         """Most of scikit-learn's estimators flatten the coefficients of a single column of targets."""
         self.coef_ = fit.coef[0] if flatten and fit.coef.shape[:-1] == (1,) else fit.coef
         self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
-
-    def _match_features(self, X: Any, *, reset: bool) -> None:
-        validate_data(self, X, reset=reset, skip_check_array=True)
 
 
 def _converted(data: Any, error: NotNumericError) -> Any:

@@ -106,7 +106,7 @@ class LMSRegressor(_Online):
 
     def _new_filter(self) -> LMS:
         learner = LMS(self.step_size, self.normalized, self.fit_intercept, self.w0)
-        learner._decay, learner._average = non_negative("decay", self.decay), flag("average", self.average)
+        learner._anneal(non_negative("decay", self.decay), flag("average", self.average))
         return learner
 
     def _lessons(self, rows: Block) -> Iterator[Block]:

@@ -12,7 +12,7 @@ from .._data.options import flag, non_negative
 from .._data.source import Reader
 from .._types import Floats
 from .._warnings import ConvergenceWarning
-from .alphas import check_alpha, count_or_grid, ridge_grid
+from .alphas import check_alpha, count_or_grid, one_for_each, ridge_grid
 from .design import Job, Options
 from .report import Models, as_fit, in_user_units, stack, warn_if_short
 from .results import Fit, Path
@@ -137,9 +137,7 @@ def fit_linear(
 
     `prepared` saves reading the data, if that has been done.
     """
-    schema = schema_of(data)
-    if not isinstance(alpha, float) and len(alpha) != schema.n_targets:
-        raise ValueError(f"alpha must be one number, or one for each of {schema.n_targets} targets, not {len(alpha)}.")
+    alpha = alpha if isinstance(alpha, float) else one_for_each(alpha, schema_of(data).n_targets)
     groups, taken, start = [], [], 0
     for route in routes(data, options) if prepared is None else [prepared]:
         stop = start + len(route.design.squares) - route.design.d

@@ -1,41 +1,46 @@
-"""Predictions of a linear model, block by block."""
+"""Predictions from raw rows, block by block."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._data.block import Block
+from .._data.expansion import ExpandedReader
 from .._data.inputs import as_block
 from .._data.moments import Moments
-from .._data.source import ArrayReader, MappedReader, Reader, Source
-from .._data.tables import positions
+from .._data.recipe import Recipe
+from .._data.source import ArrayReader, Reader, Source
 from .._types import Floats
 
 
-def predict_linear(X: Any, coef: Floats, intercept: float | Floats, names: tuple[str, ...] | None) -> Floats:
-    if isinstance(X, Moments):
-        raise TypeError("Moments hold no rows to predict for. Pass the rows themselves.")
-    allow_missing = isinstance(X, Source)
-    reader = by_name(X._open(once=True), names) if allow_missing else ArrayReader(as_block(X, wanted=names))
-    if reader.schema.n_features != coef.shape[-1]:
-        raise ValueError(f"X has {reader.schema.n_features} features, but the model was fitted on {coef.shape[-1]}.")
+def predict_linear(X: Any, coef: Floats, intercept: float | Floats, recipe: Recipe | None) -> Floats:
+    return predict(X, recipe or Recipe(coef.shape[-1], None), lambda block: block.features() @ coef.T + intercept)
 
-    def predict(block: Block) -> Floats:
+
+def predict(X: Any, recipe: Recipe, model: Callable[[Block], Floats]) -> Floats:
+    """Apply `model` to each block of features. A missing value is an error, unless X is a Source."""
+    allow_missing = isinstance(X, Source)
+
+    def checked(block: Block) -> Floats:
         with np.errstate(invalid="ignore", over="ignore"):
-            predictions: Floats = block.features() @ coef.T + intercept
+            predictions = model(block)
         if not np.isfinite(predictions).all():
-            unlabelled = replace(block, schema=block.schema._replace(n_targets=0), y=(), weight=None)
-            unlabelled.check(allow_missing=allow_missing)
+            block.unlabelled().check(allow_missing=allow_missing)
         return predictions
 
-    return reader.map_rows(predict)
+    return features_of(X, recipe).map_rows(checked)
 
 
-def by_name(reader: Reader, wanted: tuple[str, ...] | None) -> Reader:
-    names = reader.schema.feature_names
-    if names is None or wanted is None or names == wanted:
-        return reader
-    columns = positions("X", names, wanted)
-    schema = reader.schema._replace(n_features=len(wanted), feature_names=wanted)
-    return MappedReader(reader, lambda block: block.with_features(columns, schema), schema)
+def features_of(X: Any, recipe: Recipe) -> Reader:
+    if isinstance(X, Moments):
+        raise TypeError("Moments hold no rows to predict for. Pass the rows themselves.")
+    reader = X._open_for(recipe) if isinstance(X, Source) else ArrayReader(as_block(X, wanted=recipe.input_names))
+    if reader.schema.n_features != recipe.n_inputs:
+        raw = ", before its feature map" if recipe.steps else ""
+        raise ValueError(
+            f"X has {reader.schema.n_features} features, but the model was fitted on {recipe.n_inputs}{raw}."
+        )
+    for step in recipe.steps:
+        reader = ExpandedReader(reader, step, allow_missing=isinstance(X, Source))
+    return reader

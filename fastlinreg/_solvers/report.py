@@ -79,6 +79,7 @@ def as_fit(
         error_estimate=models.error,
         n_iter=models.n_iter,
         converged=models.converged,
+        _recipe=schema.recipe,
     )
 
 

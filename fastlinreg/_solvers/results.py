@@ -1,10 +1,13 @@
 """What fits return."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._data.recipe import Recipe
 from .._types import Floats
 from .predict import predict_linear
+
+Model = TypeVar("Model")
 
 _ROWS_SHOWN = 24
 _TARGETS_SHOWN = 5
@@ -60,13 +63,18 @@ class Fit:
     converged: bool
     step_size: float | None = None
     history: History | None = None
+    _recipe: Recipe | None = None
 
     def predict(self, X: Any) -> Floats:
-        """Predict a value, or k, for each row. A table's columns are matched by name.
+        """Predict a value, or k, for each raw row. A table's columns are matched by name.
 
         A missing value is an error, unless X is a Source: then that row's prediction is NaN.
         """
-        return predict_linear(X, self.coef, self.intercept, self.feature_names)
+        return predict_linear(X, self.coef, self.intercept, self._inputs)
+
+    @property
+    def _inputs(self) -> Recipe:
+        return self._recipe or Recipe(self.coef.shape[-1], self.feature_names)
 
     def __repr__(self) -> str:
         d = self.coef.shape[-1]
@@ -107,11 +115,11 @@ class Path:
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class CrossValidation:
+class CrossValidation(Generic[Model]):
     """The chosen `alpha`, and the `fit` to all the rows with it.
 
     For each of the descending `alphas`, `mse` is the error on held-out rows, averaged over the folds
-    and targets, and `mse_se` is its standard error.
+    and targets, and `mse_se` is its standard error. For a kernel, they are at the chosen `gamma`.
     """
 
     __module__ = "fastlinreg"
@@ -120,11 +128,13 @@ class CrossValidation:
     alphas: Floats
     mse: Floats
     mse_se: Floats
-    fit: Fit
+    fit: Model
+    gamma: float | None = None
 
     def __repr__(self) -> str:
         i = self.alphas.tolist().index(self.alpha)
         chosen = f"alpha {self.alpha:.4g}, number {i + 1} of {len(self.alphas)}"
+        chosen += "" if self.gamma is None else f", and gamma {self.gamma:.4g}"
         return f"Cross-validation chose {chosen}: held-out mse {self.mse[i]:.6g} +/- {self.mse_se[i]:.2g}\n{self.fit!r}"
 
 

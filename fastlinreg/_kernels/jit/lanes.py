@@ -7,7 +7,7 @@ the same arithmetic. Arrays are indexed as if flattened.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -19,6 +19,7 @@ from ..._types import Floats
 from . import inlined, kernel
 
 LANES = 8
+Lanes: TypeAlias = Any  # a type that only compiled code knows
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _INT32 = ir.IntType(32)
@@ -45,6 +46,10 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 def _spread(builder: Any, scalar: Any) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
     return _shuffle(builder, builder.insert_element(empty, scalar, _INT32(0)), [0] * LANES)
+
+
+def _first(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _INTEGERS([*range(LANES)]), _spread(builder, count))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: Any = None) -> Any:
@@ -78,6 +83,29 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @_intrinsic
+def absolute(typing: Any, a: Any) -> Any:
+    return _elementwise(lambda builder, vector: _call(builder, "llvm.fabs.v8f64", _VECTOR, vector), a)
+
+
+@_intrinsic
+def zero_where_below(typing: Any, a: Any, test: Any, limit: Any) -> Any:
+    def emit(builder: Any, a: Any, test: Any, limit: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", test, limit), _VECTOR(None), a)
+
+    return _elementwise(emit, a, test, limit)
+
+
+@_intrinsic
+def power_of_two(typing: Any, a: Any) -> Any:
+    """The doubles whose exponent fields are the low bits of a."""
+
+    def emit(builder: Any, a: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.bitcast(a, _INTEGERS), _INTEGERS([52] * LANES)), _VECTOR)
+
+    return _elementwise(emit, a)
+
+
+@_intrinsic
 def total(typing: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sums = values[0]
@@ -103,7 +131,7 @@ def load_first(typing: Any, array: Any, at: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = builder.bitcast(_address(context, builder, array, *values), _VECTOR.as_pointer())
-        wanted = builder.icmp_signed("<", ir.Constant(_INTEGERS, [*range(LANES)]), _spread(builder, values[2]))
+        wanted = _first(builder, values[2])
         return _call(builder, "llvm.masked.load.v8f64.p0", _VECTOR, address, _INT32(1), wanted, _VECTOR(None))
 
     return _lanes(array, types.intp, types.intp), generate
@@ -116,6 +144,36 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
         builder.store(values[2], builder.bitcast(address, _VECTOR.as_pointer()), align=1)
 
     return types.void(array, types.intp, _lanes), generate
+
+
+@_intrinsic
+def store_first(typing: Any, array: Any, at: Any, count: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *values[:3]), _VECTOR.as_pointer())
+        wanted = _first(builder, values[2])
+        _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), values[3], address, _INT32(1), wanted)
+
+    return types.void(array, types.intp, types.intp, _lanes), generate
+
+
+@_intrinsic
+def transpose(typing: Any, matrix: Any, source: Any, destination: Any, stride: Any) -> Any:
+    """Copy a square of LANES rows, `stride` apart, to another place, transposed."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def row(corner: Any, i: int) -> Any:
+            at = builder.add(corner, builder.mul(values[3], corner.type(i)))
+            address = _address(context, builder, matrix, values[0], at, at.type(LANES))
+            return builder.bitcast(address, _VECTOR.as_pointer())
+
+        rows = [builder.load(row(values[1], i), align=1, typ=_VECTOR) for i in range(LANES)]
+        halves = [ir.VectorType(_INT32, LANES)([*range(parity, 2 * LANES, 2)]) for parity in (0, 1)]
+        for _ in range(3):  # dealing the entries out into evens and odds, log2(LANES) times over
+            rows = [builder.shuffle_vector(*rows[i : i + 2], half) for half in halves for i in range(0, LANES, 2)]
+        for i, vector in enumerate(rows):
+            builder.store(vector, row(values[2], i), align=1)
+
+    return types.void(matrix, types.intp, types.intp, types.intp), generate
 
 
 @_intrinsic

@@ -2,9 +2,8 @@
 
 `model` holds d coefficients and the intercept. `lag`, unless it is empty, holds the sum of
 (t - 1) times the t-th change in `model`, so that the mean of t iterates is model - lag / t.
-`yardstick` holds the largest |y| so far and the length of the starting coefficients.
+`rule` holds the settings and `gauges` what has been seen of the data, at the places named below.
 
-`gain` is twice the step size, and falls as t**-decay. `constant` is the intercept's feature, 1 or 0.
 The kernels return the number of rows done, and change nothing for the row at which they stop.
 """
 
@@ -16,8 +15,16 @@ from ..._types import Array, Floats
 from . import inlined, kernel
 from .lanes import LANES, copy, fma, load, load_first, prefetch, scratch, spread, store, total
 
+# The gain is twice the step size, and falls as t**-decay. The constant is the intercept's feature, 1 or 0.
+# A normalised step treats no row as shorter than the quiet share of the level, which is a high quantile
+# of the recent rows' lengths. A row that is all noise would otherwise throw the model far.
+GAIN, DECAY, CONSTANT, NORMALIZED, QUIET_SHARE = range(5)
+LARGEST_LABEL, START_LENGTH, LEVEL = range(3)
+
 # A row that overshoots is common in a stable run. One that leaves this many times the largest label is not.
-BLOWN_UP = 1e3
+_BLOWN_UP = 1e3
+# The level moves by bounded factors, so that neither an outlier nor a pause takes it along.
+_FIRST_LEVEL, _LEVEL_RISE, _LEVEL_FALL = 0.01, 1.05, 0.9995
 _ORDINARY = 2.0**900
 _RESCALING = 2.0**600
 _PREFETCH_AHEAD = 512
@@ -30,18 +37,31 @@ def _unit(square: float) -> float:
 
 
 @inlined
-def _stride(error: float, square: float, unit: float, gain: float, normalized: bool, size: float) -> tuple[float, bool]:
-    """The multiple of the rescaled row to add to the model, and whether it is safe to.
+def _stride(
+    rule: Floats, gauges: Floats, t: int, label: float, error: float, square: float, unit: float
+) -> tuple[float, bool]:
+    """The multiple of the rescaled row to add to the model, and whether that is safe. If so, the gauges move on.
 
-    The step multiplies the row's own error by 1 - reach. While reach <= 2, the model cannot grow
+    The step multiplies the row's own error by 1 - reach. While reach < 2, the model cannot grow
     faster than the labels add up.
     """
-    if normalized:
-        reach, stride = gain, error * ((gain / square if square != 0 else 0.0) * unit)
+    gain = rule[GAIN] * (t + 1.0) ** -rule[DECAY] if rule[DECAY] else rule[GAIN]
+    largest, root = max(gauges[LARGEST_LABEL], abs(label)), math.sqrt(square)
+    if rule[NORMALIZED]:
+        guarded = max(square, (rule[QUIET_SHARE] * gauges[LEVEL] * unit) ** 2)
+        stride = error * (gain / guarded * unit if square != 0 else 0.0)
     else:
         reach, stride = gain / unit * square / unit, error * (gain / unit)
-    blown_up = reach > 2 and abs(error) * (reach - 1) > BLOWN_UP * size
-    return stride, not blown_up and abs(stride) * math.sqrt(square) < 1e300
+        if reach >= 2 and abs(error) * (reach - 1) > _BLOWN_UP * (largest + gauges[START_LENGTH] * root / unit):
+            return stride, False
+    if not abs(stride) * root < 1e300:
+        return stride, False
+    gauges[LARGEST_LABEL] = largest
+    if rule[QUIET_SHARE] and square != 0:
+        length = min(root / unit, 1e308)
+        level = gauges[LEVEL] or _FIRST_LEVEL * length
+        gauges[LEVEL] = min(max(length, _LEVEL_FALL * level), _LEVEL_RISE * level)
+    return stride, True
 
 
 @inlined
@@ -70,20 +90,10 @@ def _add_row(X: Floats, start: int, w: Floats, d: int, unit: float, stride: floa
 
 @kernel
 def dense_rows(
-    X: Floats,
-    y: Floats,
-    errors: Floats,
-    model: Floats,
-    lag: Floats,
-    yardstick: Floats,
-    seen: int,
-    gain: float,
-    normalized: bool,
-    constant: float,
-    decay: float,
+    X: Floats, y: Floats, errors: Floats, model: Floats, lag: Floats, gauges: Floats, rule: Floats, seen: int
 ) -> int:
     n, d = X.shape
-    w, intercept, largest = scratch(d), model[d], yardstick[0]
+    w, intercept, constant = scratch(d), model[d], rule[CONSTANT]
     lagging = scratch(d) if len(lag) else w
     copy(model, w, d)
     copy(lag, lagging, len(lag) - 1)
@@ -96,8 +106,7 @@ def dense_rows(
         unit = _unit(square)
         if unit != 1:
             square = _measure(X, start, w, d, unit)[1] + (constant * unit) ** 2
-        size = max(largest, abs(y[done])) + (yardstick[1] and yardstick[1] * math.sqrt(square) / unit)
-        stride, safe = _stride(error, square, unit, gain * (t + 1.0) ** -decay if decay else gain, normalized, size)
+        stride, safe = _stride(rule, gauges, t, y[done], error, square, unit)
         if not safe:
             break
         _add_row(X, start, w, d, unit, stride)
@@ -105,57 +114,48 @@ def dense_rows(
         if len(lag):
             _add_row(X, start, lagging, d, unit, t * stride)
             lag[d] += t * stride * (constant * unit)
-        errors[done], largest = error, max(largest, abs(y[done]))
+        errors[done] = error
         done += 1
 
     copy(w, model, d)
     copy(lagging, lag, len(lag) - 1)
-    model[d], yardstick[0] = intercept, largest
+    model[d] = intercept
     return done
 
 
 @kernel
-def one_row(
-    x: Floats, y: float, model: Floats, yardstick: Floats, gain: float, normalized: bool, constant: float
-) -> float:
-    """The row's error, or NaN if it was not taken. Each argument costs a live loop about 50 ns."""
+def one_row(x: Floats, y: float, model: Floats, gauges: Floats, rule: Floats) -> float:
+    """The row's error, or NaN if it was not taken. It spares a live loop the making of arrays in Python."""
     cells = np.full(2, y)
-    X = x.reshape(1, len(x))
-    done = dense_rows(X, cells[:1], cells[1:], model, cells[:0], yardstick, 0, gain, normalized, constant, 0.0)
-    return cells[1] if done else math.nan
+    label, error, no_lag = cells[:1], cells[1:], cells[:0]
+    return error[0] if dense_rows(x.reshape(1, len(x)), label, error, model, no_lag, gauges, rule, 0) else math.nan
 
 
 @kernel
 def sparse_rows(
-    values: Floats,
-    columns: Array,
-    starts: Array,
+    X: tuple[Floats, Array, Array],
     y: Floats,
     errors: Floats,
     model: Floats,
     lag: Floats,
-    yardstick: Floats,
+    gauges: Floats,
+    rule: Floats,
     seen: int,
-    gain: float,
-    normalized: bool,
-    constant: float,
-    decay: float,
 ) -> int:
-    """As `dense_rows`, for CSR without duplicate entries. A row costs only its non-zeros."""
+    """As `dense_rows`, for the arrays of a CSR matrix without duplicate entries. A row costs only its non-zeros."""
+    (values, columns, starts), constant = X, rule[CONSTANT]
     for i in range(len(y)):
         entries, t = range(np.uintp(starts[i]), np.uintp(starts[i + 1])), seen + i
         product, square = 0.0, constant
         for at in entries:
             product += values[at] * model[np.uintp(columns[at])]
             square += values[at] ** 2
-        error = (y[i] - model[-1]) - product
-        unit = _unit(square)
+        error, unit = (y[i] - model[-1]) - product, _unit(square)
         if unit != 1:
             square = (constant * unit) ** 2
             for at in entries:
                 square += (values[at] * unit) ** 2
-        size = max(yardstick[0], abs(y[i])) + (yardstick[1] and yardstick[1] * math.sqrt(square) / unit)
-        stride, safe = _stride(error, square, unit, gain * (t + 1.0) ** -decay if decay else gain, normalized, size)
+        stride, safe = _stride(rule, gauges, t, y[i], error, square, unit)
         if not safe:
             return i
         for at in entries:
@@ -165,5 +165,5 @@ def sparse_rows(
             for at in entries:
                 lag[np.uintp(columns[at])] += t * stride * (values[at] * unit)
             lag[-1] += t * stride * (constant * unit)
-        errors[i], yardstick[0] = error, max(yardstick[0], abs(y[i]))
+        errors[i] = error
     return len(y)

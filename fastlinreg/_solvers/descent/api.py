@@ -217,6 +217,8 @@ def _safe_step(loss: Loss, settings: Settings) -> tuple[float, float]:
         return loss.default_step(), 0.0
     step = loss.step_of(settings.step_size)
     curvature = loss.curvature(step)
+    if not 0 < step < math.inf or (curvature and not loss.step_size_of(2 / curvature)):
+        raise ValueError(f'step_size={settings.step_size:.6g} is out of all proportion to X. Rescale X, or use "auto".')
     if curvature and settings.step_size >= (limit := loss.step_size_of(2 / curvature)) * (1 - 1e-12):
         raise DivergenceError(
             f"step_size={settings.step_size:.6g} does not converge on this data: it must be below {limit:.6g}. "
@@ -225,7 +227,8 @@ def _safe_step(loss: Loss, settings: Settings) -> tuple[float, float]:
     # A step past 1 / curvature flips the steepest direction's error and leaves the share `flip` of it.
     # Momentum m makes that at most flip (1 + 2 m), which must stay below 1.
     flip = step * curvature - 1
-    return step, settings.momentum * (min(1.0, (1 / flip - 1) / 4) if flip > 0 else 1.0)
+    most_momentum = min(1.0, (1 / flip - 1) / 4) if flip > 0 else 1.0
+    return step, most_momentum if settings.momentum else 0.0
 
 
 def _balanced(loss: Loss, downhill: Floats, reference: Floats, tol: float) -> bool:

@@ -34,7 +34,7 @@ class RowLoss(Loss):
         self._backward, self._minus_units = False, -self.units
         size, (n, p) = self._matrix.size, matrix.shape
         worthwhile = min(size // _VALUES_WORTH_A_THREAD, size // (p * (4 if rows.is_sparse else _ROWS_IN_A_PART)))
-        count = 1 << max(min(worthwhile, _MAX_PARTS), 1).bit_length() - 1
+        count = 2 ** int(np.log2(np.clip(worthwhile, 1, _MAX_PARTS)))
         self._parts = [slice(*ends) for ends in pairwise(n * i // count for i in range(count + 1))]
 
     def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:

@@ -16,10 +16,11 @@ from ..._data.entry import open_data
 from ..._data.inputs import as_block
 from ..._data.moments import Moments
 from ..._data.options import flag, starting_point, whole_number
-from ..._data.source import ArrayReader, MappedReader, Reader, Source
-from ..._data.tables import by_feature
+from ..._data.recipe import Recipe
+from ..._data.source import ArrayReader, MappedReader, Reader, Source, by_name
+from ..._data.tables import index_names, positions
 from ..._types import Floats
-from ..predict import by_name, predict_linear
+from ..predict import predict_linear
 
 State = TypeVar("State")
 _FLOAT = np.dtype(np.float64)
@@ -34,6 +35,7 @@ class Filter(ABC, Generic[State]):
         self._w0 = None if w0 is None else as_floats("w0", w0)
         if self._w0 is not None and (self._w0.ndim not in (1, 2) or self._w0.shape[-1] != (taps or self._w0.shape[-1])):
             raise ValueError(f"w0 must have a value for each feature or tap, but its shape is {self._w0.shape}.")
+        self._w0_names = index_names(w0)
         self._schema: Schema | None = None
         self._row_shape: tuple[int] | None = None  # of a row that may take the short way
         self._delay_line = np.zeros(self._taps or 0)  # the last row: newest sample first
@@ -93,8 +95,13 @@ class Filter(ABC, Generic[State]):
         coef = self.coef
         if not coef.size:
             coef = np.zeros((rows._open() if isinstance(rows, Source) else as_block(rows)).schema.n_features)
-        predictions = predict_linear(rows, coef, self.intercept, self._names)
+        recipe = self._schema.inputs if self._schema else Recipe(coef.shape[-1], self._w0_names)
+        predictions = predict_linear(rows, coef, self.intercept, recipe)
         return predictions if not is_single else predictions[0] if predictions.ndim == 2 else predictions.item()
+
+    def __copy__(self) -> Self:
+        """The state changes in place, so no copy may share it."""
+        return deepcopy(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} filter of {self.coef.shape[-1]:,} coefficients, after {self._n_seen:,} rows>"
@@ -114,7 +121,9 @@ class Filter(ABC, Generic[State]):
         is_flat_list = isinstance(X, list | tuple) and X and np.ndim(X[0]) == 0
         if not (is_flat_list or len(getattr(X, "shape", ())) == 1):
             return X, False
-        return (X.reshape(1, -1) if is_sparse(X) else by_feature("X", X, self._names)[None]), True
+        if index_names(X):
+            return X.to_frame().T.infer_objects(), True
+        return (X.reshape(1, -1) if is_sparse(X) else as_floats("X", X)[None]), True
 
     def _open(self, X: Any, y: Any) -> Reader:
         if isinstance(X, Moments):
@@ -137,11 +146,13 @@ class Filter(ABC, Generic[State]):
     def _resume(self, other: Self) -> None:
         """Go on from another filter's state, with this one's settings."""
         if self._layout() != other._layout():
-            raise ValueError("fit_intercept and average cannot change between calls of partial_fit. Call fit instead.")
+            raise ValueError(
+                "fit_intercept, alpha and average cannot change between calls of partial_fit. Call fit instead."
+            )
         assert other._schema is not None
         self._adopt(other._schema, other._state, other._n_seen)
 
-    def _layout(self) -> tuple[bool, ...]:
+    def _layout(self) -> tuple[object, ...]:
         """The settings that give the state its meaning."""
         return (self._fit_intercept,)
 
@@ -152,6 +163,9 @@ class Filter(ABC, Generic[State]):
         """
         if self._schema is None:
             start = starting_point(self._w0, schema.coef_shape, None)
+            if start is not None and self._w0_names and schema.feature_names and schema.y_is_vector:
+                start = start[:, positions("w0", self._w0_names, schema.feature_names)]
+                self._w0, self._w0_names = start[0], schema.feature_names
             state = self._start(np.zeros((schema.n_targets, schema.n_features)) if start is None else start)
         else:
             schema, state = self._schema, deepcopy(self._state)

@@ -13,8 +13,9 @@ from ..._types import Floats
 from ..._warnings import DivergenceError
 from .filter import Filter
 
-# Each row then removes a fifth of its own error, and noise adds about a ninth to the least mse.
+# Each row then removes a fifth of its own error, and with many features, noise adds a ninth to the least mse.
 _AUTO_STEP = 0.1
+_AUTO_QUIET_SHARE = 0.1
 
 
 class _Target(NamedTuple):
@@ -22,7 +23,7 @@ class _Target(NamedTuple):
 
     model: Floats
     lag: Floats
-    yardstick: Floats
+    gauges: Floats
 
 
 class LMS(Filter[list[_Target]]):
@@ -35,6 +36,7 @@ class LMS(Filter[list[_Target]]):
     ----------
     step_size
         "auto" is normalised LMS with a step of 0.1, which cannot diverge at any feature scale.
+        It is also guarded against rows far shorter than the recent ones.
         A step that blows the error up raises `DivergenceError`.
     normalized
         Divide each step by |x|^2. It is stable for 0 < step_size < 1.
@@ -59,52 +61,56 @@ class LMS(Filter[list[_Target]]):
     ) -> None:
         super().__init__(fit_intercept, w0, taps)
         chosen = positive_or_auto("step_size", step_size)
-        self._gain, self._normalized = 2 * (chosen or _AUTO_STEP), flag("normalized", normalized) or chosen is None
-        if self._normalized and self._gain >= 2:
+        gain, normalized = 2 * (chosen or _AUTO_STEP), flag("normalized", normalized) or chosen is None
+        if normalized and gain >= 2:
             raise DivergenceError(f"Normalised LMS needs a step_size below 1, not {step_size}. Try {_AUTO_STEP}.")
-        self._constant = float(self._fit_intercept)
-        self._decay, self._average = 0.0, False  # LMSRegressor's options
+        self._rule = np.array([gain, 0.0, self._fit_intercept, normalized, _AUTO_QUIET_SHARE * (chosen is None)])
+        self._average = False
 
-    def _layout(self) -> tuple[bool, ...]:
+    def _anneal(self, decay: float, average: bool) -> None:
+        """LMSRegressor's options."""
+        self._rule[lms.DECAY], self._average = decay, average
+
+    def _layout(self) -> tuple[object, ...]:
         return self._fit_intercept, self._average
 
     def _start(self, coef: Floats) -> list[_Target]:
         n_lags = (coef.shape[1] + 1) * self._average
-        return [_Target(np.append(w, 0.0), np.zeros(n_lags), np.array([0.0, norm(w)])) for w in coef]
+        return [_Target(np.append(w, 0.0), np.zeros(n_lags), np.array([0.0, norm(w), 0.0])) for w in coef]
 
     def _learn_block(self, state: list[_Target], block: Block, seen: int) -> Floats:
         X, labels = block.features(), np.ascontiguousarray(block.labels().T)
-        errors, rule = np.empty_like(labels), (seen, self._gain, self._normalized, self._constant, self._decay)
+        errors = np.empty_like(labels)
         if isinstance(X, np.ndarray):
             X = np.require(X, requirements=["C", "A"])
         elif not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        for (model, lag, yardstick), y, own in zip(state, labels, errors, strict=True):
+        for (model, lag, gauges), y, own in zip(state, labels, errors, strict=True):
             if isinstance(X, np.ndarray):
-                done = lms.dense_rows(X, y, own, model, lag, yardstick, *rule)
+                done = lms.dense_rows(X, y, own, model, lag, gauges, self._rule, seen)
             else:
-                done = lms.sparse_rows(X.data, X.indices, X.indptr, y, own, model, lag, yardstick, *rule)
+                done = lms.sparse_rows((X.data, X.indices, X.indptr), y, own, model, lag, gauges, self._rule, seen)
             if done < block.n_rows:
                 block.check()
                 raise self._divergence(block, done)
         return errors.T
 
     def _learn_row(self, x: Floats, y: float) -> float:
-        model, _, yardstick = self._state[0]
-        return lms.one_row(x, y, model, yardstick, self._gain, self._normalized, self._constant)
+        model, _, gauges = self._state[0]
+        return lms.one_row(x, y, model, gauges, self._rule)
 
     def _model(self) -> tuple[Floats, Floats]:
         models = np.array([model - lag / self._n_seen if len(lag) else model for model, lag, _ in self._state])
         return models[:, :-1].copy(), models[:, -1].copy()
 
     def _divergence(self, block: Block, row: int) -> ValueError:
-        if self._normalized:
+        if self._rule[lms.NORMALIZED]:
             return ValueError(f"The coefficients overflow at row {block.offset + row}. Rescale X or y.")
         X = block.features()
         with np.errstate(over="ignore"):
-            limit = 1 / ((X * X).sum(axis=1).max() + self._constant)
+            limit = 1 / ((X * X).sum(axis=1).max() + self._fit_intercept)
         return DivergenceError(
-            f"LMS diverges at row {block.offset + row} with step_size={self._gain / 2:.6g}. Any step up to "
+            f"LMS diverges at row {block.offset + row} with step_size={self._rule[lms.GAIN] / 2:.6g}. Any step below "
             f'{limit:.3g} is stable on the rows around it. Try {limit / 4:.2g}, or "auto", which always is.'
         )

@@ -15,6 +15,8 @@ from ..._kernels.jit.lanes import LANES
 from ..._types import Floats
 from .filter import Filter
 
+_FLOOR = 1e-100  # of the starting factor
+
 
 @dataclass(slots=True)
 class _State:
@@ -35,7 +37,7 @@ class RLS(Filter[_State]):
     ----------
     forgetting
         f, in (0, 1]. The filter remembers about 1 / (1 - f) rows. Where the rows say nothing about
-        some direction, its information stops fading at 1e-12 of its feature's recent square.
+        some direction, its information stops fading at 1e-200 alpha, and w stays put along it.
     alpha
         The start-up penalty, above 0. The intercept b is not penalised.
 
@@ -56,13 +58,17 @@ class RLS(Filter[_State]):
         self._forgetting, self._alpha = positive("forgetting", forgetting), positive("alpha", alpha)
         if self._forgetting > 1:
             raise ValueError(f"forgetting must be at most 1, not {forgetting}.")
+        self._floor = _FLOOR * math.sqrt(max(self._alpha, 1e-300))
+
+    def _layout(self) -> tuple[object, ...]:
+        return self._fit_intercept, self._alpha
 
     def _start(self, coef: Floats) -> _State:
         (k, d), root = coef.shape, math.sqrt(self._alpha)
         require_memory(3 * d * (d + k), f"RLS on {d:,} features", "Use LMS.")
-        factor, columns = np.zeros((d, d + k + -(d + k) % LANES)), np.zeros((4, d + k))
-        factor[np.diag_indices(d)], factor[:, d : d + k], columns[rls.RECENT_SIZE] = root, root * coef.T, root
-        return _State(factor, columns, 0.0)
+        factor = np.zeros((d, math.ceil((d + k) / LANES) * LANES))
+        factor[np.diag_indices(d)], factor[:, d : d + k] = root, root * coef.T
+        return _State(factor, np.zeros((4, d + k)), 0.0)
 
     def _learn_block(self, state: _State, block: Block, seen: int) -> Floats:
         X, Y = block.features(), np.ascontiguousarray(block.labels())
@@ -88,13 +94,28 @@ class RLS(Filter[_State]):
 
     def _rotate(self, state: _State, X: Floats, Y: Floats, errors: Floats) -> int:
         done, state.weight = rls.rows(
-            X, Y, errors, state.factor, state.columns, state.weight, self._forgetting, self._fit_intercept
+            X, Y, errors, state.factor, state.columns, state.weight, self._forgetting, self._floor, self._fit_intercept
         )
         return done
 
+    def _share_out(self, coef: Floats) -> None:
+        """Along a direction that no row has excited, only the penalty counts, and it is too small for the factor to hold.
+
+        Such a direction v is a column of R^-1 whose |Rv|^2 = 1 is all the penalty's.
+        """
+        d = coef.shape[1]
+        suspects = np.flatnonzero(self._state.columns[rls.FOLLOWS_OTHERS])
+        unit_vectors = np.sqrt(self._alpha) * (np.arange(d)[:, None] == suspects)
+        directions = solve_triangular(self._state.factor[:, :d], unit_vectors, check_finite=False)
+        basis = np.linalg.qr(directions[:, (directions**2).sum(axis=0) > 1 - 1e-6])[0]
+        coef -= (coef if self._w0 is None else coef - self._w0) @ basis @ basis.T
+
     def _model(self) -> tuple[Floats, Floats]:
-        factor, columns = self._state.factor, self._state.columns
-        d, p = len(factor), columns.shape[1]
+        factor, means = self._state.factor, self._state.columns[[rls.MEAN_HIGH, rls.MEAN_LOW]]
+        d, p = len(factor), means.shape[1]
         coef = np.ascontiguousarray(solve_triangular(factor[:, :d], factor[:, d:p], check_finite=False).T)
-        means = columns[[rls.MEAN_HIGH, rls.MEAN_LOW]]
+        if not np.isfinite(coef).all():
+            raise ValueError("The coefficients are too large for float64. Rescale X or y.")
+        if self._forgetting == 1:
+            self._share_out(coef)
         return coef, (means[:, d:] - means[:, :d] @ coef.T).sum(axis=0)

@@ -2,21 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._data.entry import open_data
-from ..._data.folds import Folds, make_folds
-from ..._data.moments import Moments
+from ..._data.folds import Folds, open_folds
 from ..._data.options import flag
-from ..._data.source import MappedReader, Reader
-from ..._data.tables import positions
+from ..._data.source import Reader
+from ..._types import Floats
 from ..alphas import count_or_grid, ridge_grid
 from ..design import Options
 from ..lasso.api import check_eps, check_settings, fit_lasso, warn_unless
 from ..lasso.path import default_grid
 from ..least_squares import fit_linear
-from ..results import CrossValidation
+from ..results import CrossValidation, Fit
+from ..route import Route
 from ..routing import blas_policy
 from .lasso_folds import LassoFolds
 from .leave_one_out import leave_one_out
@@ -40,7 +38,7 @@ def lasso_cv(
     positive: bool = False,
     tol: float = 1e-6,
     max_iter: int = 100_000,
-) -> CrossValidation:
+) -> CrossValidation[Fit]:
     """Choose the Lasso's alpha by its error on held-out rows, and fit all the rows with it.
 
     On tall data, every fold and alpha comes from one pass over the rows.
@@ -60,7 +58,9 @@ def lasso_cv(
     )
     (count, grid), eps = count_or_grid(alphas), check_eps(eps)
     check_rule(rule)
-    reader, folds = _with_folds(_open_rows(X, y, sample_weight), cv, X, y)
+    reader, folds = open_folds(X, y, sample_weight, cv)
+    if folds is None:
+        raise TypeError("cv must be a number of folds, a label for each row or a splitter, not None.")
     settings = check_settings(reader, l1_ratio, penalty_factor, options.positive, tol, max_iter)
 
     prepared = LassoFolds(reader, folds, options)
@@ -84,7 +84,7 @@ def ridge_cv(
     sample_weight: Any = None,
     fit_intercept: bool = True,
     standardize: bool = False,
-) -> CrossValidation:
+) -> CrossValidation[Fit]:
     """Choose ridge's alpha by its error on held-out rows, and fit all the rows with it.
 
     `cv=None` is leave-one-out, in closed form. It treats weights as precisions: the error is the
@@ -94,41 +94,21 @@ def ridge_cv(
     options = Options(flag("fit_intercept", fit_intercept), standardize=flag("standardize", standardize), polish=False)
     count, grid = count_or_grid(alphas)
     check_rule(rule)
-    reader = _open_rows(X, y, sample_weight)
-    if cv is None:
-        prepared = leave_one_out(reader, options)
-        grid, route = ridge_grid(prepared.design, count) if grid is None else grid, prepared.route
-        with blas_policy(prepared.design):
-            by_target, standard_errors = prepared.errors(grid)
-        mse = by_target.mean(axis=1)
-    else:
-        reader, folds = _with_folds(reader, cv, X, y)
-        grid, errors, route = ridge_fold_errors(reader, folds, count, grid, options)
-        mse, standard_errors = across_folds(errors)
+    reader, folds = open_folds(X, y, sample_weight, cv)
+    grid, mse, standard_errors, route = ridge_errors(reader, folds, count, grid, options)
     alpha = float(grid[choose(mse, standard_errors, rule)])
     return CrossValidation(alpha, grid, mse, standard_errors, fit_linear(reader, alpha, options, prepared=route)[0])
 
 
-def _open_rows(X: Any, y: Any, sample_weight: Any) -> Reader:
-    data = open_data(X, y, sample_weight)
-    if isinstance(data, Moments):
-        raise ValueError("Cross-validation needs the rows, and Moments hold none. Pass the rows, or a Source.")
-    return data
-
-
-def _with_folds(reader: Reader, cv: Any, X: Any, y: Any) -> tuple[Reader, Folds]:
-    """The folds, and the rows without the column that labels them, if `cv` names one."""
-    names = reader.schema.feature_names
-    if not isinstance(cv, str) or names is None:
-        return reader, make_folds(cv, reader, X, y)
-    (column,) = positions("X", names, [cv])
-    others = [j for j in range(len(names)) if j != column]
-    if not others:
-        raise ValueError(f"X has no columns besides {cv!r}, which cv takes for the fold labels.")
-    labels = reader.map_rows(lambda block: _dense_column(block.with_features([column], block.schema).features()))
-    schema = reader.schema._replace(n_features=len(others), feature_names=tuple(names[j] for j in others))
-    return MappedReader(reader, lambda block: block.with_features(others, schema), schema), make_folds(labels, reader)
-
-
-def _dense_column(matrix: Any) -> Any:
-    return np.array(matrix[:, 0]) if isinstance(matrix, np.ndarray) else matrix.toarray()[:, 0]
+def ridge_errors(
+    reader: Reader, folds: Folds | None, count: int, grid: Floats | None, options: Options
+) -> tuple[Floats, Floats, Floats, Route | None]:
+    """The alphas, their held-out errors with standard errors, and any route that the final fit can reuse."""
+    if folds is not None:
+        grid, errors, route = ridge_fold_errors(reader, folds, count, grid, options)
+        return grid, *across_folds(errors), route
+    prepared = leave_one_out(reader, options)
+    grid = ridge_grid(prepared.design, count) if grid is None else grid
+    with blas_policy(prepared.design):
+        by_target, standard_errors = prepared.errors(grid)
+    return grid, by_target.mean(axis=1), standard_errors, prepared.route

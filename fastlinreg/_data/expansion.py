@@ -1,0 +1,120 @@
+"""Rows seen through a feature map, which is applied a piece at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._types import Array, Floats
+from . import cutting
+from .block import Block
+from .inputs import as_block
+from .recipe import Function, Polynomial, Recipe, Step
+from .source import MappedReader, Reader, Source, map_pieces, reduce_pieces
+
+T = TypeVar("T")
+
+
+class ExpandedSource(Source):
+    def __init__(self, inner: Source, feature_map: Polynomial | Function) -> None:
+        self._inner, self._map = inner, feature_map
+
+    def _open(self, *, once: bool = False) -> Reader:
+        reader, apply = self._inner._open(once=once), self._map
+        d, names = reader.schema.n_features, reader.schema.feature_names
+        if isinstance(apply, Polynomial):
+            return ExpandedReader(reader, Step(apply, apply.width(d), apply.names(d, names)))
+        trial = _mapped(reader.head(), apply, allow_missing=True)
+        return ExpandedReader(reader, Step(apply, trial.schema.n_features, trial.schema.feature_names, trial.is_sparse))
+
+    def _set_aside(self, column: str) -> tuple[Source, Array]:
+        rest, values = self._inner._set_aside(column)
+        return ExpandedSource(rest, self._map), values
+
+    def _open_for(self, recipe: Recipe) -> Reader:
+        # Given the kind of Source that it was fitted on, a model must not map the rows twice.
+        raw, kinds = self._inner, [type(self._map)]
+        while isinstance(raw, ExpandedSource):
+            kinds, raw = [type(raw._map), *kinds], raw._inner
+        if kinds == [type(step.apply) for step in recipe.steps[: len(kinds)]]:
+            return raw._open_for(recipe)
+        return super()._open_for(recipe)
+
+    def __repr__(self) -> str:
+        how = f"to degree {self._map.degree}" if isinstance(self._map, Polynomial) else "through a function"
+        return f"{repr(self._inner)[:-1]}, {how}>"
+
+
+class ExpandedReader(MappedReader):
+    """The inner reader's blocks are sized for its own width, so they are cut again."""
+
+    def __init__(self, inner: Reader, step: Step, *, allow_missing: bool = False) -> None:
+        recipe = inner.schema.inputs.then(step)
+        schema = inner.schema._replace(n_features=step.width, feature_names=step.names, recipe=recipe)
+
+        def expand(block: Block) -> Block:
+            features = _mapped(block, step.apply, allow_missing=allow_missing)
+            if features.schema.n_features != step.width:
+                raise ValueError(
+                    f"The feature map gave {step.width} columns for some rows and {features.schema.n_features} for "
+                    "others. It must treat each row alone: fit a transformer first, and pass its transform."
+                )
+            return replace(block, schema=schema, x=features.x)
+
+        super().__init__(inner, expand, schema)
+        self.is_sparse = step.is_sparse
+
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        expand, p = self._transform, self.schema.n_columns
+
+        def of_block(block: Block) -> T:
+            count = cutting.for_copies(block.n_rows, p)
+            return reduce_pieces(block, count, lambda piece: summarise(expand(piece)), merge)
+
+        return self._inner.reduce(of_block, merge, as_dense=True)
+
+    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
+        expand, p = self._transform, self.schema.n_columns
+        return self._inner.map_rows(
+            lambda block: map_pieces(block, cutting.for_cache(block.n_rows, p), lambda piece: compute(expand(piece)))
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        for block in self._inner.blocks():
+            count = cutting.for_cache(block.n_rows, self.schema.n_columns)
+            yield from (self._transform(cutting.piece(block, index, count)) for index in range(count))
+
+
+def _mapped(block: Block, apply: Callable[[Any, Any], Any], *, allow_missing: bool) -> Block:
+    """The block's features after the map. It sees missing values first, since it may fill them in."""
+    X, names = block.features(), block.schema.feature_names
+    try:
+        found = _as_features(apply(X, names), block.n_rows)
+    except (ValueError, FloatingPointError):
+        block.unlabelled().check(allow_missing=allow_missing)
+        if not isinstance(X, np.ndarray) or not np.isnan(X).any():
+            raise
+        missing = np.asarray(np.isnan(X).any(axis=1))
+        stand_in = np.nan_to_num(X[missing.argmin()])
+        found = _as_features(apply(np.where(missing[:, None], stand_in, X), names), block.n_rows)
+        blanked = np.where(missing[:, None], np.nan, found.dense_features())
+        return replace(found, x=(blanked,))
+    features = found.features()
+    with np.errstate(over="ignore", invalid="ignore"):
+        suspect = not np.isfinite(features.sum())
+    if suspect:
+        block.unlabelled().check(allow_missing=allow_missing)
+        try:
+            replace(found, offset=block.offset).check(allow_missing=allow_missing)
+        except ValueError as error:
+            raise ValueError(f"After the feature map, {error}") from None
+    return found
+
+
+def _as_features(result: Any, n_rows: int) -> Block:
+    shape: tuple[int, ...] = getattr(result, "shape", ())
+    if len(shape) != 2 or shape[0] != n_rows:
+        found = f"shape {shape}" if shape else type(result).__name__
+        raise TypeError(f"A feature map must return a 2-D array with a row for each of its {n_rows}, not {found}.")
+    return as_block(result).rows(0, n_rows)

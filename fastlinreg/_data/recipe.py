@@ -1,0 +1,93 @@
+"""How raw rows become a model's features. A fit keeps its Source's recipe, so `predict` takes raw rows."""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._types import Floats, Sparse
+from .limits import MAX_EXPANDED_FEATURES
+
+Names: TypeAlias = tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """The monomials of degree 1 to `degree`, in the order and with the names of scikit-learn's PolynomialFeatures."""
+
+    degree: int
+
+    def width(self, d: int) -> int:
+        if max(d, self.degree) > MAX_EXPANDED_FEATURES or math.comb(d + self.degree, d) - 1 > MAX_EXPANDED_FEATURES:
+            raise ValueError(
+                f"Degree {self.degree:,} in {d:,} features makes more than {MAX_EXPANDED_FEATURES:,} monomials, which "
+                'is the limit. Lower the degree, or use kernel_ridge with kernel="poly".'
+            )
+        return math.comb(d + self.degree, d) - 1
+
+    def names(self, d: int, names: Names) -> tuple[str, ...]:
+        names = names or tuple(f"x{j}" for j in range(d))
+        return tuple(
+            " ".join(names[j] + f"^{power}" * (power > 1) for j, power in Counter(factors).items())
+            for degree in range(1, self.degree + 1)
+            for factors in combinations_with_replacement(range(d), degree)
+        )
+
+    def __call__(self, X: Floats | Sparse, names: Names) -> Floats:
+        n, d = X.shape
+        out = np.empty((n, self.width(d)), order="F")
+        out[:, :d] = X if isinstance(X, np.ndarray) else X.toarray()
+        starts, end = list(range(d)), d  # where the last degree's monomials in features j and later begin
+        for _ in range(1, self.degree):
+            at = end
+            for j in range(d):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    np.multiply(out[:, starts[j] : end], out[:, j, None], out=out[:, at : at + end - starts[j]])
+                starts[j], at = at, at + end - starts[j]
+            end = at
+        return out
+
+
+@dataclass(frozen=True)
+class Function:
+    """The user's own map."""
+
+    phi: Callable[[Any], Any]
+
+    def __call__(self, X: Floats | Sparse, names: Names) -> Any:
+        X = X.copy()  # it may be the caller's own, and phi may work in place
+        expected = getattr(getattr(self.phi, "__self__", None), "feature_names_in_", None)
+        if expected is not None and isinstance(X, np.ndarray) and "pandas" in sys.modules:
+            return self.phi(sys.modules["pandas"].DataFrame(X, columns=names or expected, copy=False))
+        return self.phi(X)
+
+
+@dataclass(frozen=True)
+class Selection:
+    columns: tuple[int, ...]
+
+    def __call__(self, X: Floats | Sparse, names: Names) -> Floats | Sparse:
+        return X[:, list(self.columns)]
+
+
+class Step(NamedTuple):
+    """A map, and the features that it yields."""
+
+    apply: Callable[[Any, Names], Any]
+    width: int
+    names: Names
+    is_sparse: bool = False
+
+
+class Recipe(NamedTuple):
+    n_inputs: int
+    input_names: Names
+    steps: tuple[Step, ...] = ()
+
+    def then(self, step: Step) -> "Recipe":
+        return self._replace(steps=(*self.steps, step))

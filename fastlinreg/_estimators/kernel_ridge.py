@@ -1,0 +1,150 @@
+"""KernelRidge and KernelRidgeCV."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+
+from .._data.folds import make_folds
+from .._data.options import non_negative
+from .._data.source import ArrayReader
+from .._solvers.alphas import check_alpha
+from .._solvers.kernel.api import checked_rows, fit_kernel
+from .._solvers.kernel.functions import Custom, as_points
+from .._solvers.kernel.model import KernelFit
+from .._solvers.kernel.settings import KERNELS, Settings
+from .._solvers.kernel.validation import validate_kernel
+from .._types import Floats
+from .base import Regressor
+
+
+class _KernelModel(Regressor):
+    kernel: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+    def _adopt(self, X: Any, fit: KernelFit) -> Self:
+        self._match_features(X, reset=True)
+        fit._recipe = fit._recipe._replace(input_names=None)  # scikit-learn checks the names
+        self._fit, self.dual_coef_, self.X_fit_ = fit, fit.dual_coef, fit.centers
+        return self
+
+    def _predict(self, X: Any) -> Floats:
+        return self._fit.predict(X)
+
+
+class KernelRidge(_KernelModel):
+    """`flr.kernel_ridge` as a replacement for scikit-learn's KernelRidge.
+
+    It is exact, and needs no n x n matrix where one would not fit. Kernels that `flr.kernel_ridge`
+    lacks come from scikit-learn. As there, a callable takes two rows and `kernel_params`.
+
+    Attributes
+    ----------
+    dual_coef_, X_fit_, n_features_in_, feature_names_in_
+        As in scikit-learn, but float64, and `X_fit_` is a copy.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        alpha: ArrayLike = 1,
+        *,
+        kernel: str | Callable[..., float] = "linear",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X (n x d) and y (n, or n x k)."""
+        alpha, gamma = check_alpha(self.alpha), None if self.gamma is None else non_negative("gamma", self.gamma)
+        settings = Settings(self._kernel(), self.degree, self.coef0, False, "auto", None, 0)
+        X, rows = self._training_rows(X, y, sample_weight)
+        self._adopt(X, fit_kernel(ArrayReader(rows), alpha, gamma, settings, ConvergenceWarning))
+        if self.X_fit_ is None:
+            self.X_fit_ = as_points(checked_rows(ArrayReader(rows))).copy()
+        return self
+
+    def _kernel(self) -> Any:
+        if callable(self.kernel):
+            parameters = self.kernel_params or {}
+        elif self.kernel in KERNELS:
+            return self.kernel
+        elif self.kernel in kernel_metrics():
+            parameters = {"coef0": self.coef0} | ({} if self.gamma is None else {"gamma": self.gamma})
+        else:
+            raise ValueError(
+                f"kernel must be a function, precomputed or one of {', '.join(kernel_metrics())}, not {self.kernel!r}."
+            )
+        return Custom(partial(pairwise_kernels, metric=self.kernel, filter_params=True, **parameters), True)
+
+
+class KernelRidgeCV(_KernelModel):
+    """`flr.kernel_ridge_cv` as a scikit-learn estimator.
+
+    Attributes
+    ----------
+    alpha_, gamma_
+        The chosen values.
+    alphas_, mse_
+        The alphas tried, descending, and their held-out errors at `gamma_`.
+    dual_coef_, intercept_, X_fit_, n_features_in_, feature_names_in_
+        The model: `X_fit_` holds its centres, and is None for a precomputed kernel.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(
+        self,
+        alphas: ArrayLike = 20,
+        *,
+        gammas: ArrayLike | None = None,
+        cv: Any = None,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: float = 3,
+        coef0: float = 1.0,
+        fit_intercept: bool = False,
+        method: str = "auto",
+        n_centers: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.alphas = alphas
+        self.gammas = gammas
+        self.cv = cv
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.fit_intercept = fit_intercept
+        self.method = method
+        self.n_centers = n_centers
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose alpha and gamma on X (n x d) and y (n, or n x k), and fit with them."""
+        settings = Settings(
+            self.kernel, self.degree, self.coef0, self.fit_intercept, self.method, self.n_centers, self.seed
+        )
+        X, rows = self._training_rows(X, y, sample_weight)
+        reader = ArrayReader(rows)
+        folds = None if self.cv is None else make_folds(self.cv, reader, X, np.asarray(y))
+        found = validate_kernel(reader, folds, self.alphas, self.gammas, settings, ConvergenceWarning)
+        self._adopt(X, found.fit)
+        self.alpha_, self.gamma_, self.alphas_, self.mse_ = found.alpha, found.gamma, found.alphas, found.mse
+        self.intercept_ = found.fit.intercept
+        return self

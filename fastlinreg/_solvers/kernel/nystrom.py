@@ -1,0 +1,115 @@
+"""Nystrom's approximation: ridge on the kernel's values at a few centres, streamed like any feature map.
+
+With K = U'U on the centres, the features k(x, centres) U^-1 have the function's norm as the plain
+norm of their coefficients, so the penalty is ordinary ridge's.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ..._data.blas import blas_threads
+from ..._data.block import Block, concatenate
+from ..._data.expansion import ExpandedReader
+from ..._data.memory import require_memory
+from ..._data.recipe import Step
+from ..._data.source import Reader
+from ..._data.sums import read_sums, require_weight
+from ..._types import Array, Floats
+from ..._warnings import AccuracyWarning, warn
+from ..design import Job, Options
+from ..report import Models, in_user_units, warn_if_short
+from ..routing import blas_policy
+from ..tall import Tall
+from . import tiles
+from .functions import Kernel, Points, as_points
+from .pivots import low_rank
+from .system import System
+
+DEFAULT_CENTERS = 1000
+# The centres are the pivots among a uniform sample this many times their number.
+_OVERSAMPLING = 4
+_ACCURATE_ENOUGH = 1e-6
+
+
+class Sample(NamedTuple):
+    keys: Array
+    rows: Block
+    weight: float  # of all the rows
+
+
+def draw_sample(reader: Reader, n_centers: int, seed: int) -> Sample:
+    """One pass. A row's key depends on its number and the seed, and not on the batches or threads."""
+    size = _OVERSAMPLING * n_centers
+    rank = min(n_centers, reader.n_rows or n_centers)
+    require_memory(12 * rank * rank, f"{rank:,} centres", "Lower n_centers.")
+
+    def least(keys: Array, rows: Block, weight: float) -> Sample:
+        kept = np.flatnonzero(rows.weights() > 0)
+        kept = kept[np.argpartition(keys[kept], size)[:size]] if len(kept) > size else kept
+        kept = kept[np.argsort(keys[kept])]
+        return Sample(keys[kept], rows.take(kept), weight)
+
+    def of_block(block: Block) -> Sample:
+        count = block.n_rows // 2**15 + 1
+        for index in range(count):
+            block.rows(block.n_rows * index // count, block.n_rows * (index + 1) // count).check()
+        keys = np.random.PCG64(seed).advance(block.offset).random_raw(block.n_rows)
+        return least(keys, block, float(block.weights().sum()))
+
+    sample = reader.reduce(
+        of_block, lambda a, b: least(np.append(a.keys, b.keys), concatenate([a.rows, b.rows]), a.weight + b.weight)
+    )
+    require_weight(sample.weight)
+    return sample
+
+
+class Basis:
+    def __init__(self, kernel: Kernel, sample: Sample, n_centers: int, seed: int) -> None:
+        points = as_points(sample.rows)
+        system = System(kernel, points, np.ones(sample.rows.n_rows))
+        with blas_threads(1):
+            factor, pivots, _ = low_rank(system, min(n_centers, system.n), 0.0, np.random.default_rng(seed))
+        explained = np.einsum("ij,ij->j", factor, factor)
+        if (explained - system.diagonal).max() > 1e-4 * abs(system.diagonal).max():
+            warn(
+                "The kernel is not positive semi-definite, so its Nystrom approximation may be far off.",
+                AccuracyWarning,
+            )
+        self.kernel, self.centres, self._inverse = kernel, points[:1], np.zeros((1, 1))
+        if len(pivots):
+            self.centres = points[pivots]
+            self._inverse = np.ascontiguousarray(
+                solve_triangular(factor[:, pivots], np.eye(len(pivots)), check_finite=False)
+            )
+
+    def features(self, reader: Reader) -> Reader:
+        return ExpandedReader(reader, Step(self._map, len(self._inverse), None))
+
+    def dual_coef(self, coef: Floats) -> Floats:
+        return coef @ self._inverse.T
+
+    def _map(self, X: Points, names: Any) -> Floats:
+        X = np.require(X, requirements=["C", "A"]) if isinstance(X, np.ndarray) else X
+        values = tiles.matrix(self.kernel, X, self.centres)
+        for columns in reversed(tiles.stretches(len(self._inverse), 128)):  # in place, and skipping the zeros
+            values[:, columns] = values[:, : columns.stop] @ self._inverse[: columns.stop, columns]
+        return values
+
+
+def solve_on_features(features: Reader, alphas: Floats, fit_intercept: bool) -> Models:
+    """Each further pass costs as much as the first, so only a poor answer is refined."""
+    sums, options = read_sums(features), Options(fit_intercept, polish=False)
+    for reader in (None, features):
+        route = Tall(features.schema.n_features, sums, reader, options)
+        targets = route.design.targets
+        jobs = [Job(alpha, targets[i : i + 1]) for i, alpha in enumerate(alphas.tolist())]
+        with blas_policy(route.design):
+            models = in_user_units(
+                route.design, route.solve(jobs if np.ptp(alphas) else [Job(alphas[0], targets)]), targets
+            )
+        if (models.error or 0) <= _ACCURATE_ENOUGH:
+            break
+    warn_if_short(models, had_rows=True)
+    return models

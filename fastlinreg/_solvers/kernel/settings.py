@@ -1,0 +1,64 @@
+"""The checked options of a kernel fit, and the kernel that they describe."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ..._data.block import Block
+from ..._data.options import flag, non_negative, whole_number
+from . import tiles
+from .functions import Custom, Kernel, Points, Polynomial, Precomputed, Radial, as_points
+from .nystrom import DEFAULT_CENTERS
+from .system import require_symmetric
+
+KERNELS = ("linear", "poly", "polynomial", "rbf", "laplacian", "precomputed")
+_METHODS = ("auto", "cholesky", "cg", "nystrom")
+
+
+class Settings:
+    def __init__(
+        self, kernel: Any, degree: Any, coef0: Any, fit_intercept: Any, method: Any, n_centers: Any, seed: Any
+    ) -> None:
+        if not (callable(kernel) or isinstance(kernel, Kernel) or (isinstance(kernel, str) and kernel in KERNELS)):
+            raise ValueError(f"kernel must be a function or one of {', '.join(KERNELS)}, not {kernel!r}.")
+        if not isinstance(method, str) or method not in _METHODS:
+            raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}.")
+        if method == "nystrom" and kernel == "precomputed":
+            raise ValueError('method="nystrom" needs the rows themselves, not a precomputed kernel.')
+        if not (isinstance(coef0, Real) and math.isfinite(coef0)):
+            raise ValueError(f"coef0 must be a finite number, not {coef0!r}.")
+        if not (isinstance(seed, Integral) and int(seed) >= 0):
+            raise ValueError(f"seed must be a whole number of at least 0, not {seed!r}.")
+        self.kernel, self.method, self.coef0, self.seed = kernel, method, float(coef0), int(seed)
+        self.degree, self.fit_intercept = non_negative("degree", degree), flag("fit_intercept", fit_intercept)
+        self.n_centers = DEFAULT_CENTERS if n_centers is None else whole_number("n_centers", n_centers)
+
+    @property
+    def has_gamma(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel not in ("linear", "precomputed")
+
+    def kernel_for(self, rows: Block, gamma: float | None) -> tuple[Kernel, Points]:
+        """The kernel, and the rows as it takes them."""
+        points, kind = as_points(rows), self.kernel
+        gamma = 1 / rows.schema.n_features if gamma is None else gamma
+        if not isinstance(kind, str):
+            return kind if isinstance(kind, Kernel) else Custom.probed(kind, points), points
+        if kind == "precomputed":
+            return _precomputed(points), np.arange(rows.n_rows)
+        if kind == "linear":
+            # With an intercept the origin changes no prediction, and one amid the rows saves digits.
+            centred = self.fit_intercept and not rows.is_sparse
+            return Polynomial(1.0, 0.0, 1, np.median(points[rows.weights() > 0], axis=0) if centred else None), points
+        if kind in ("rbf", "laplacian"):
+            return Radial(gamma, kind == "laplacian"), points
+        return Polynomial(gamma, self.coef0, self.degree), points
+
+
+def _precomputed(matrix: Points) -> Precomputed:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"A precomputed kernel matrix must be square, but the shape of X is {matrix.shape}.")
+    for rows in tiles.stretches(matrix.shape[0]):
+        require_symmetric(matrix[rows, : rows.stop], matrix[: rows.stop, rows])
+    return Precomputed(matrix)
