@@ -20,10 +20,13 @@ __all__ = [
     "Fit",
     "GDOperator",
     "GDRegressor",
+    "Inference",
+    "Influence",
     "KernelFit",
     "KernelRidge",
     "KernelRidgeCV",
     "LMSRegressor",
+    "LMSSensitivity",
     "Lasso",
     "LassoCV",
     "LinearRegression",
@@ -32,9 +35,12 @@ __all__ = [
     "RLSRegressor",
     "Ridge",
     "RidgeCV",
+    "Sensitivity",
     "Source",
     "gd_operator",
     "gradient_descent",
+    "inference",
+    "influence",
     "info",
     "kernel_ridge",
     "kernel_ridge_cv",
@@ -43,18 +49,26 @@ __all__ = [
     "lasso",
     "lasso_cv",
     "lasso_path",
+    "lms_sensitivity",
     "moments",
     "ols",
+    "plot",
     "rbf_kernel",
     "ridge",
     "ridge_cv",
     "ridge_path",
+    "sensitivity",
     "source",
     "threads",
 ]
 
 # Names load on first use, so a program pays for scikit-learn only if it asks for an estimator.
 _HOMES = {
+    "_analysis.inference": ("inference",),
+    "_analysis.influence": ("Influence", "influence"),
+    "_analysis.lms_sensitivity": ("LMSSensitivity", "lms_sensitivity"),
+    "_analysis.sensitivity": ("Sensitivity", "sensitivity"),
+    "_analysis.summary": ("Inference",),
     "_data.entry": ("moments", "source"),
     "_data.lags": ("lagged",),
     "_data.moments": ("Moments",),
@@ -80,10 +94,15 @@ _HOMES = {
     "_solvers.validation.api": ("lasso_cv", "ridge_cv"),
     "_warnings": ("AccuracyWarning", "ConvergenceWarning", "DivergenceError"),
 }
-_MODULES = ("kernels",)
+_MODULES = ("kernels", "plot")
 
 if TYPE_CHECKING:
-    from . import kernels
+    from . import kernels, plot
+    from ._analysis.inference import inference
+    from ._analysis.influence import Influence, influence
+    from ._analysis.lms_sensitivity import LMSSensitivity, lms_sensitivity
+    from ._analysis.sensitivity import Sensitivity, sensitivity
+    from ._analysis.summary import Inference
     from ._data.entry import moments, source
     from ._data.lags import lagged
     from ._data.moments import Moments

@@ -141,3 +141,9 @@ def test_feature_maps_and_kernel_predictions_stay_small():
     fit = flr.kernel_ridge(X[:1000], y[:1000])  # its matrix with X would take 800 MB
     assert peak_allocation(lambda: fit.predict(X)) < 10e6
     assert peak_allocation(lambda: flr.kernel_ridge(X, y, method="nystrom", n_centers=400)) < 120e6  # of 320 MB
+
+
+def test_influence_and_robust_errors_stay_within_the_memory_limit():
+    X, y = gaussian(400_000, 20)
+    assert peak_allocation(lambda: flr.influence(X, y)) < 4 * y.nbytes + 8e6
+    assert peak_allocation(lambda: flr.inference(X, y, cov="HAC")) < 8e6

@@ -27,7 +27,7 @@ def for_reduce(rows: Block, *, as_dense: bool) -> int:
 
 def for_copies(n: int, p: int) -> int:
     """As `for_reduce`, for n rows that are each turned into p values first."""
-    return max(_for_dense(n, p, False), min(n, _divide_up(n * p, min(max(_VALUES_IN_A_COPY, 4 * p * p), 2**22))))
+    return max(_for_dense(n, p, False), min(n, _divide_up(n * p, min(max(_VALUES_IN_A_COPY, 4 * p * p), 3 * 2**20))))
 
 
 def _for_dense(n: int, p: int, is_copied: bool) -> int:

@@ -32,14 +32,14 @@ class ExpandedSource(Source):
         rest, values = self._inner._set_aside(column)
         return ExpandedSource(rest, self._map), values
 
-    def _open_for(self, recipe: Recipe) -> Reader:
+    def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
         # Given the kind of Source that it was fitted on, a model must not map the rows twice.
         raw, kinds = self._inner, [type(self._map)]
         while isinstance(raw, ExpandedSource):
             kinds, raw = [type(raw._map), *kinds], raw._inner
         if kinds == [type(step.apply) for step in recipe.steps[: len(kinds)]]:
-            return raw._open_for(recipe)
-        return super()._open_for(recipe)
+            return raw._open_for(recipe, labelled=labelled)
+        return super()._open_for(recipe, labelled=labelled)
 
     def __repr__(self) -> str:
         how = f"to degree {self._map.degree}" if isinstance(self._map, Polynomial) else "through a function"

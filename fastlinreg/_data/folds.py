@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._types import Array, Floats, Indices
 from .block import Block
 from .entry import open_labelled
 from .memory import require_memory
@@ -99,14 +99,9 @@ class _Contiguous(_Partition):
 
 
 class _Labelled(_Partition):
-    def __init__(self, labels: Array) -> None:
-        if (labels != labels).any():
-            raise ValueError(f"cv has no label at row {int((labels != labels).argmax())}.")
-        try:
-            names, self._labels = np.unique(labels, return_inverse=True)
-        except TypeError:
-            raise TypeError("cv's labels must be all numbers or all text, with none missing.") from None
-        self.count, self.n_rows = len(names), len(labels)
+    def __init__(self, labels: Any) -> None:
+        self._labels = coded_labels("cv", labels)
+        self.count, self.n_rows = int(self._labels.max(initial=-1)) + 1, len(self._labels)
         if self.count < 2:
             raise ValueError("cv's labels must name at least 2 folds.")
 
@@ -162,13 +157,23 @@ def make_folds(cv: Any, reader: Reader, X: Any = None, y: Any = None) -> Folds:
     first = next(iter(entries), None) if isinstance(entries, list | np.ndarray) else None
     if isinstance(first, tuple | list | np.ndarray) and len(first) == 2:
         return _from_pairs(entries, _count(reader))
-    labels = np.asarray(entries)
-    if labels.ndim != 1:
-        raise ValueError(f"cv's labels must be 1-D, but their shape is {labels.shape}.")
-    folds = _Labelled(labels)
+    folds = _Labelled(entries)
     if reader.n_rows is not None:
         folds.require_rows(reader.n_rows)
     return folds
+
+
+def coded_labels(argument: str, value: Any) -> Indices:
+    """Each row's label as its place among the sorted labels."""
+    labels = np.asarray(value)
+    if labels.ndim != 1:
+        raise ValueError(f"{argument}'s labels must be 1-D, but their shape is {labels.shape}.")
+    try:
+        if (labels != labels).any():
+            raise ValueError(f"{argument} has no label at row {int((labels != labels).argmax())}.")
+        return np.unique(labels, return_inverse=True)[1]
+    except TypeError:
+        raise TypeError(f"{argument}'s labels must be all numbers or all text, with none missing.") from None
 
 
 def _count(reader: Reader) -> int:

@@ -49,8 +49,8 @@ class Source(ABC):
             raise TypeError(f"phi must be a function, such as a transformer's transform, not {type(phi).__name__}.")
         return ExpandedSource(self, Function(phi))
 
-    def _open_for(self, recipe: Recipe) -> "Reader":
-        """Start reading the raw columns that a model predicts from: every row, in the model's order."""
+    def _open_for(self, recipe: Recipe, *, labelled: bool) -> "Reader":
+        """Start reading the raw columns that a model takes, in its order. Unless `labelled`, no row is left out."""
         return by_name(self._open(once=True), recipe.input_names)
 
     def _set_aside(self, column: str) -> tuple["Source", Array]:
@@ -154,9 +154,20 @@ def reduce_pieces(rows: Block, count: int, summarise: Callable[[Block], T], merg
 
 
 def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats]) -> Floats:
-    results: dict[int, Floats] = {}
-    for_each(lambda index: results.update({index: compute(cutting.piece(rows, index, count))}), count)
-    return _stacked([results[index] for index in range(count)])
+    """Results go straight into their places, so that they are not all held twice."""
+    if count == 1:
+        return compute(rows.rows(0, rows.n_rows))
+    stacked: dict[None, Floats] = {}
+
+    def place(index: int) -> None:
+        piece = cutting.piece(rows, index, count)
+        result, start = compute(piece), piece.offset - rows.offset
+        if not stacked:  # of two threads here at once, setdefault lets one win
+            stacked.setdefault(None, np.empty_like(result, shape=(rows.n_rows, *result.shape[1:])))
+        stacked[None][start : start + piece.n_rows] = result
+
+    for_each(place, count)
+    return stacked[None]
 
 
 def _stacked(results: list[Floats]) -> Floats:

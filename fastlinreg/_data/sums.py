@@ -25,6 +25,7 @@ class Sums(NamedTuple):
     products: Floats  # p x p
     exponents: Indices | None = None
     depth: int = 0  # the longest chain of merges, along which rounding errors add up
+    is_weighted: bool = False  # whether some positive weight is not 1
 
     def select(self, columns: Indices) -> "Sums":
         exponents = None if self.exponents is None else self.exponents[np.append(columns, -1)]
@@ -58,9 +59,12 @@ def read_sums(reader: Reader) -> Sums:
 
 def summarise(block: Block) -> Sums:
     weight, means, products, trusted = gram.summarise(block.table())
-    n_weighted = block.n_rows if block.weight is None else int(np.count_nonzero(np.asarray(block.weight) != 0))
+    n_weighted, is_weighted = block.n_rows, False
+    if block.weight is not None:
+        n_weighted = int(np.count_nonzero(np.asarray(block.weight) != 0))
+        is_weighted = weight != n_weighted or np.count_nonzero(np.asarray(block.weight) == 1) != n_weighted
     if trusted:
-        return Sums(block.n_rows, n_weighted, weight, means, products)
+        return Sums(block.n_rows, n_weighted, weight, means, products, is_weighted=is_weighted)
 
     block.check()
     if n_weighted == 0:  # with values so large that shifting them overflowed
@@ -69,7 +73,9 @@ def summarise(block: Block) -> Sums:
     weight, means, products, _ = gram.summarise(block.rescaled(exponents).table())
     if not np.isfinite(products).all():
         raise ValueError("sample_weight spans too many orders of magnitude. Set the negligible weights to 0.")
-    return Sums(block.n_rows, n_weighted, weight, means, products, exponents if exponents.any() else None)
+    return Sums(
+        block.n_rows, n_weighted, weight, means, products, exponents if exponents.any() else None, 0, is_weighted
+    )
 
 
 def merge(a: Sums, b: Sums) -> Sums:
@@ -84,7 +90,8 @@ def merge(a: Sums, b: Sums) -> Sums:
         common = np.where(_all_zero(a), of_b, np.where(_all_zero(b), of_a, np.maximum(of_a, of_b)))
         a, b = a.in_units(common), b.in_units(common)
     means, products = gram.merge(a.weight, a.means, a.products, b.weight, b.means, b.products)
-    return Sums(n_rows, n_weighted, a.weight + b.weight, means, products, a.exponents, max(a.depth, b.depth) + 1)
+    depth, is_weighted = max(a.depth, b.depth) + 1, a.is_weighted or b.is_weighted
+    return Sums(n_rows, n_weighted, a.weight + b.weight, means, products, a.exponents, depth, is_weighted)
 
 
 def require_weight(weight: float) -> None:

@@ -32,7 +32,7 @@ class _KernelModel(Regressor):
 
     def _adopt(self, X: Any, fit: KernelFit) -> Self:
         self._match_features(X, reset=True)
-        fit._recipe = fit._recipe._replace(input_names=None)  # scikit-learn checks the names
+        fit._inputs = fit._inputs._replace(input_names=None)  # scikit-learn checks the names
         self._fit, self.dual_coef_, self.X_fit_ = fit, fit.dual_coef, fit.centers
         return self
 

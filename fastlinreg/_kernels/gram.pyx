@@ -8,7 +8,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
-from .simd cimport FLR_MAX_LANES
+from .simd cimport FLR_MAX_LANES, FLR_PACK_ROWS
 from .support cimport FE_UNDERFLOW, accumulate, doubles, feclearexcept, fetestexcept, line_start, zeros
 from .table cimport Table
 
@@ -41,6 +41,20 @@ def about(Table table, shift):
     if status:
         raise MemoryError
     return work[raw - doubles(work):][:ld * ld].reshape(ld, ld)
+
+
+def packed(Table table, shift):
+    """The rows sqrt(weight) [table - shift, 1], one to a column."""
+    cdef Py_ssize_t p = table.n_columns, n = table.n_rows, start = 0
+    cdef Py_ssize_t ld = (n // FLR_PACK_ROWS + 1) * FLR_PACK_ROWS + FLR_MAX_LANES
+    cdef cnp.ndarray work = zeros((p + 1) * ld + FLR_MAX_LANES)
+    cdef double *out = line_start(doubles(work))
+    cdef const double *by = doubles(shift)
+    with nogil:
+        while start < n:
+            table.pack(start, min(<Py_ssize_t> FLR_PACK_ROWS, n - start), by, out + p * ld + start, out + start, ld)
+            start += FLR_PACK_ROWS
+    return work[out - doubles(work):][:(p + 1) * ld].reshape(p + 1, ld)[:, :n]
 
 
 def summarise(Table table):

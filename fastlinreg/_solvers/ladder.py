@@ -23,8 +23,11 @@ from .refine import Regressions, refine
 # Past this, refinement takes so many passes that QR is cheaper.
 _MAX_CONTRACTION = 0.03
 _MAX_UNREFINED = 1e-8
+_MAX_UNREFINED_IF_CHEAP = 1e-12
 # Past this error, which features depend on which is itself in doubt.
 _MAX_FIRST_ORDER = 1e-3
+# Below this share of the labels' squares, a residual sum taken from the Gram matrix has few digits.
+_CANCELLED = 1e-10
 
 
 class Ladder:
@@ -35,13 +38,16 @@ class Ladder:
         self.rounding = ROUNDING + sums.depth * EPS / 8
         self._triangle: Floats | None = None
 
-    def climb(self, jobs: Sequence[Job]) -> list[Regressions]:
-        """The best regressions that are worth having for each job. The jobs share their passes."""
+    def climb(self, jobs: Sequence[Job], least_share: float = _CANCELLED) -> list[Regressions]:
+        """The best regressions that are worth having for each job. The jobs share their passes.
+
+        A residual sum below `least_share` of the labels' squares is measured on the rows.
+        """
         design, reader, goal = self.design, self._reader, self._goal
         found = [Regressions(design, cholesky(design, self.gram, job, self.rounding)) for job in jobs]
         if reader is None:
             return found
-        short = [i for i, r in enumerate(found) if r.needs_rows(goal)]
+        short = [i for i, r in enumerate(found) if r.needs_rows(goal, least_share)]
         if not short:
             return found
         refine(reader, [found[i] for i in short if found[i].factor.contraction <= _MAX_CONTRACTION], goal)
@@ -54,12 +60,13 @@ class Ladder:
         refine(reader, [found[i] for i in short], goal)
         return found
 
-    def precise_factor(self, job: Job) -> Factor:
-        """A factor to use without refinement, with its rank confirmed."""
-        found = Regressions(self.design, cholesky(self.design, self.gram, job, self.rounding))
-        if found.factor.contraction > _MAX_UNREFINED:
+    def precise_factor(self, job: Job, known: Regressions | None = None) -> Factor:
+        """A factor to use without refinement, with its rank confirmed. `known` is what `climb` found for the job."""
+        found = known or Regressions(self.design, cholesky(self.design, self.gram, job, self.rounding))
+        allowed = _MAX_UNREFINED_IF_CHEAP if known and self._goal < PROMISE else _MAX_UNREFINED
+        if found.factor.contraction > allowed and found.factor.method != "qr":
             return self.best_factor(job)
-        if found.factor.n_dependent and self._reader is not None:
+        if found.factor.n_dependent and self._reader is not None and known is None:
             refine(self._reader, [found], PROMISE)
             if not confirmed(found):
                 return self.best_factor(job)

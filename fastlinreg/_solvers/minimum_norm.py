@@ -50,6 +50,15 @@ def shortest(found: Regressions) -> tuple[Floats, float]:
     return coef, worst_ratio(errors, np.maximum(lengths, np.array(found.sizes[m:]) / len(factor.features) ** 0.5))
 
 
+def null_vectors(found: Regressions) -> Floats:
+    """A row for each dependent or constant feature: a combination that is 0 in every row, with exact zeros."""
+    factor, m = found.factor, found.factor.n_dependent
+    outside = np.append(factor.dependent, np.setdiff1d(np.arange(found.design.d), factor.features))
+    null: Floats = (outside[:, None] == np.arange(found.design.d)).astype(np.float64)
+    null[:m, factor.basis] = -_without_noise(found, found.coef[:m, factor.basis, 0])
+    return null
+
+
 def _without_noise(found: Regressions, combinations: Floats) -> Floats:
     """Zero the entries of T that the data cannot tell from 0, unless together they matter to the fit."""
     factor = found.factor

@@ -32,10 +32,30 @@ def predict(X: Any, recipe: Recipe, model: Callable[[Block], Floats]) -> Floats:
     return features_of(X, recipe).map_rows(checked)
 
 
-def features_of(X: Any, recipe: Recipe) -> Reader:
+def fitted_and_labels(rows: Source, recipe: Recipe, model: Callable[[Block], Floats]) -> tuple[Floats, Floats]:
+    """For one target, on the rows that have both."""
+    reader = features_of(rows, recipe, labelled=True)
+
+    def pair(block: Block) -> Floats:
+        with np.errstate(invalid="ignore", over="ignore"):
+            fitted = model(block)
+        if reader.schema.n_targets != 1 or fitted.shape[1:] not in ((), (1,)):
+            raise ValueError("This needs a model of one target, and its labels y.")
+        return np.column_stack([fitted, block.labels()])
+
+    pairs = np.asarray(reader.map_rows(pair))
+    fitted, labels = pairs[np.isfinite(pairs).all(axis=1)].T
+    return fitted, labels
+
+
+def features_of(X: Any, recipe: Recipe, *, labelled: bool = False) -> Reader:
     if isinstance(X, Moments):
         raise TypeError("Moments hold no rows to predict for. Pass the rows themselves.")
-    reader = X._open_for(recipe) if isinstance(X, Source) else ArrayReader(as_block(X, wanted=recipe.input_names))
+    reader = (
+        X._open_for(recipe, labelled=labelled)
+        if isinstance(X, Source)
+        else ArrayReader(as_block(X, wanted=recipe.input_names))
+    )
     if reader.schema.n_features != recipe.n_inputs:
         raw = ", before its feature map" if recipe.steps else ""
         raise ValueError(

@@ -14,8 +14,6 @@ from .factor import Factor
 _MAX_STEPS = 12
 # Errors in a dependency are magnified where its columns differ in size, so it is found more exactly.
 _DEPENDENCY_GOAL = 1e-14
-# Below this share of the labels' squares, a residual sum taken from the Gram matrix has few digits.
-_CANCELLED = 1e-10
 
 
 class Regressions:
@@ -56,12 +54,12 @@ class Regressions:
         """The largest relative error among the targets."""
         return worst_ratio(self.errors[self.factor.n_dependent :], self.sizes[self.factor.n_dependent :])
 
-    def needs_rows(self, goal: float) -> bool:
+    def needs_rows(self, goal: float, least_share: float) -> bool:
         """Whether the factor alone falls short: in accuracy, in certainty of the rank, or for the mse."""
         if self.factor.n_dependent or self.worst_error() > goal:
             return True
         pairs = zip(self.residual_squares.tolist(), self._lengths, strict=True)
-        return any(squares < _CANCELLED * length * length for squares, length in pairs)
+        return any(squares < least_share * length * length for squares, length in pairs)
 
     def step(self, sums: Floats, goal: float) -> bool:
         """Correct the coefficients from a pass's sums. Return whether another step would be useful."""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._data.block import Block
 from .._data.recipe import Recipe
+from .._text import count, printable
 from .._types import Floats
-from .predict import predict_linear
+from .predict import predict
 
 Model = TypeVar("Model")
 
@@ -64,13 +66,17 @@ class Fit:
     step_size: float | None = None
     history: History | None = None
     _recipe: Recipe | None = None
+    _rate: float | None = None  # by which the spectrum says that each step of descent shrinks
 
     def predict(self, X: Any) -> Floats:
         """Predict a value, or k, for each raw row. A table's columns are matched by name.
 
         A missing value is an error, unless X is a Source: then that row's prediction is NaN.
         """
-        return predict_linear(X, self.coef, self.intercept, self._inputs)
+        return predict(X, self._inputs, self._model)
+
+    def _model(self, block: Block) -> Floats:
+        return block.features() @ self.coef.T + self.intercept
 
     @property
     def _inputs(self) -> Recipe:
@@ -79,11 +85,11 @@ class Fit:
     def __repr__(self) -> str:
         d = self.coef.shape[-1]
         coef = self.coef.reshape(-1, d)
-        rows = "" if self.n_rows is None else f"{_count(self.n_rows, 'row')}, "
-        targets = f", {_count(len(coef), 'target')}" if self.coef.ndim == 2 else ""
-        lines = [f"Fit by {self.method}: {rows}{_count(d, 'feature')}{targets}"]
+        rows = "" if self.n_rows is None else f"{count(self.n_rows, 'row')}, "
+        targets = f", {count(len(coef), 'target')}" if self.coef.ndim == 2 else ""
+        lines = [f"Fit by {self.method}: {rows}{count(d, 'feature')}{targets}"]
 
-        names = [_printable(name) for name in self.feature_names or (f"x{j}" for j in range(d))]
+        names = [printable(name) for name in self.feature_names or (f"x{j}" for j in range(d))]
         table: list[tuple[str, Any]] = [("intercept", self.intercept), *zip(names[:_ROWS_SHOWN], coef.T, strict=False)]
         if d > _ROWS_SHOWN:
             table.append((f"... {d - _ROWS_SHOWN:,} more", []))
@@ -94,7 +100,7 @@ class Fit:
         if self.n_iter is None:
             lines.append(f"rank {self.rank}, cond {self.cond:.3g}, error estimate {self.error_estimate:.0e}")
         else:
-            lines.append(f"{'converged' if self.converged else 'NOT converged'} in {_count(self.n_iter, 'iteration')}")
+            lines.append(f"{'converged' if self.converged else 'NOT converged'} in {count(self.n_iter, 'iteration')}")
         return "\n".join(line.rstrip() for line in lines)
 
 
@@ -111,7 +117,7 @@ class Path:
 
     def __repr__(self) -> str:
         span = f"from {self.alphas[0]:.3g} to {self.alphas[-1]:.3g}"
-        return f"Path of {_count(len(self.alphas), 'alpha')} {span}: {_count(self.coefs.shape[-1], 'feature')}"
+        return f"Path of {count(len(self.alphas), 'alpha')} {span}: {count(self.coefs.shape[-1], 'feature')}"
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -138,15 +144,6 @@ class CrossValidation(Generic[Model]):
         return f"Cross-validation chose {chosen}: held-out mse {self.mse[i]:.6g} +/- {self.mse_se[i]:.2g}\n{self.fit!r}"
 
 
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
-
-
 def _numbers(values: Any) -> str:
     values = [values] if isinstance(values, float) else values
     return "".join(f"{value:14.6g}" for value in values[:_TARGETS_SHOWN]) + " ..." * (len(values) > _TARGETS_SHOWN)
-
-
-def _printable(name: str) -> str:
-    """A column's name must not be able to steer a terminal."""
-    return name if name.isprintable() else repr(name)

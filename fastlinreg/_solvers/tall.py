@@ -11,6 +11,7 @@ from .condition import singular_range, square_root_of_rows
 from .design import PROMISE, Design, Job, Options, Solution
 from .factor import Factor
 from .ladder import Ladder
+from .refine import Regressions
 from .route import Route
 from .spectral import FeatureSpectrum, Metric
 from .truncated import solve_truncated
@@ -43,6 +44,7 @@ class Tall(Route):
         goal = _GOAL_IF_TINY if size <= _TINY else _GOAL_IF_SMALL if size <= _SMALL else PROMISE
         self._ladder = Ladder(self.design, sums, reader, goal if options.polish else PROMISE)
         self._unpenalised: Factor | None = None
+        self._regressions: Regressions | None = None
         self._truncation: tuple[int, float] | None = None
 
     def solve(self, jobs: Sequence[Job]) -> list[Solution]:
@@ -75,8 +77,13 @@ class Tall(Route):
         self._unpenalised = self.precise_factor(Job(0.0, self.design.targets))
         return self._unpenalised
 
-    def precise_factor(self, job: Job) -> Factor:
-        return self._ladder.precise_factor(job)
+    def precise_factor(self, job: Job, known: Regressions | None = None) -> Factor:
+        return self._ladder.precise_factor(job, known)
+
+    def regress(self, least_share: float) -> Regressions:
+        """Least squares for all the targets, before dependent features get their share. `solve` then reuses it."""
+        (self._regressions,) = self._ladder.climb([Job(0.0, self.design.targets)], least_share)
+        return self._regressions
 
     def _solve_one(self, job: Job) -> list[Solution]:
         ladder, rcond = self._ladder, self._options.rcond
@@ -84,7 +91,7 @@ class Tall(Route):
             from .nonnegative import solve_nonnegative  # scipy.optimize is slow to import
 
             return solve_nonnegative(ladder, job)
-        (found,) = ladder.climb([job])
+        found = self._regressions if self._regressions and job.alpha == 0 else ladder.climb([job])[0]
         if job.alpha == 0:
             self._unpenalised = found.factor
         if rcond is not None and self.conditioning()[1] * rcond >= 1:

@@ -91,7 +91,7 @@ def gd_operator(
         step_size=chosen or loss.step_size_of(step),
         max_step=loss.step_size_of(2 / largest) if largest else math.inf,
         best_step=loss.step_size_of(2 / (largest + smallest) if largest else step),
-        contraction=max(abs(1 - step * largest), abs(1 - step * smallest)) if largest else 0.0,
+        contraction=loss.rate(step, momentum=False),
         gram_cond=largest / smallest if smallest else math.inf if largest else 1.0,
     )
 
@@ -185,7 +185,7 @@ def fit_by_descent(
     intercepts, excess = design.intercepts(w * loss.units, design.targets), loss.excess if loss.excess.any() else None
     solution = Solution(w, intercepts, squares, None, method, excess, n_iter, converged)
     fit = as_fit(in_user_units(design, [solution], design.targets), data, _n_rows(data))
-    fit.step_size = settings.step_size or loss.step_size_of(step)
+    fit.step_size, fit._rate = settings.step_size or loss.step_size_of(step), loss.rate(step, settings.momentum)
     fit.history = _history(loss, states, schema.y_is_vector) if settings.history else None
     return fit
 

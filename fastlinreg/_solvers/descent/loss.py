@@ -62,6 +62,10 @@ class Loss(ABC):
         downhill, loss = self.evaluate(target, w)
         return Descent(w.copy(), downhill, loss, w.copy(), trail=[np.append(w, loss)[None]] if history else None)
 
+    def rate(self, step: float, momentum: bool) -> float | None:
+        """The share of the error that a step leaves, where the whole spectrum is known."""
+        return None
+
     @abstractmethod
     def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:
         """(downhill, loss) at w, for a column of [X y]."""

@@ -1,5 +1,7 @@
 """Descent on the Gram matrix: after one pass, a step's cost does not depend on the number of rows."""
 
+import math
+
 import numpy as np
 import scipy.linalg
 
@@ -42,6 +44,11 @@ class GramLoss(Loss):
 
     def default_step(self) -> float:
         return 2 / max(self.largest + self.smallest, self.largest / _MOST_OF_LIMIT) if self.largest else 1.0
+
+    def rate(self, step: float, momentum: bool) -> float:
+        if momentum:  # that of the best constant momentum, which restarts come near
+            return 1 - math.sqrt(min(step * self.smallest, 1))
+        return max(abs(1 - step * self.largest), abs(1 - step * self.smallest)) if self.largest else 0.0
 
     def curvature(self, step: float | None = None) -> float:
         return self.largest

@@ -137,5 +137,5 @@ def _as_fit(dual: Dual, kernel: Kernel, centers: Points, reader: Reader) -> Kern
         n_rows=reader.n_rows,
         feature_names=schema.feature_names,
         _kernel=None if is_precomputed else kernel,
-        _recipe=schema.inputs,
+        _inputs=schema.inputs,
     )

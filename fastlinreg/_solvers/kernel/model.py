@@ -8,7 +8,7 @@ import numpy as np
 from ..._data.block import Block
 from ..._data.recipe import Recipe
 from ..._types import Floats
-from ..predict import predict, predict_linear
+from ..predict import predict
 from .functions import Kernel, as_points
 from .tiles import times
 
@@ -41,26 +41,25 @@ class KernelFit:
     n_rows: int | None
     feature_names: tuple[str, ...] | None
     _kernel: Kernel | None
-    _recipe: Recipe
+    _inputs: Recipe
 
     def predict(self, X: Any) -> Floats:
         """Predict a value, or k, for each row, without storing its kernel values. X is as for `Fit.predict`.
 
         With a precomputed kernel, X holds the kernel of each new row with each training row.
         """
-        kernel, centers, shape, intercept = self._kernel, self.centers, self.dual_coef.shape[1:], self.intercept
-        if kernel is None:
-            return predict_linear(X, self.dual_coef.T, intercept, self._recipe)
-        vectors = np.ascontiguousarray(self.dual_coef.reshape(len(self.dual_coef), -1).T)
+        return predict(X, self._inputs, self._model)
 
-        def model(block: Block) -> Floats:
-            points = as_points(block)
-            complete = np.flatnonzero(np.isfinite(points @ np.zeros(points.shape[1])))
-            out = np.full((block.n_rows, len(vectors)), np.nan)
-            out[complete] = times(kernel, points if len(complete) == len(out) else points[complete], centers, vectors)
-            return np.asarray(out.reshape(-1, *shape) + intercept)
-
-        return predict(X, self._recipe, model)
+    def _model(self, block: Block) -> Floats:
+        if self._kernel is None:
+            return block.features() @ self.dual_coef + self.intercept
+        points, vectors = as_points(block), np.ascontiguousarray(self.dual_coef.reshape(len(self.dual_coef), -1).T)
+        complete = np.flatnonzero(np.isfinite(points @ np.zeros(points.shape[1])))
+        out = np.full((block.n_rows, len(vectors)), np.nan)
+        out[complete] = times(
+            self._kernel, points if len(complete) == len(out) else points[complete], self.centers, vectors
+        )
+        return np.asarray(out.reshape(-1, *self.dual_coef.shape[1:]) + self.intercept)
 
     def __repr__(self) -> str:
         steps = (

@@ -99,7 +99,7 @@ class RLS(Filter[_State]):
         return done
 
     def _share_out(self, coef: Floats) -> None:
-        """Along a direction that no row has excited, only the penalty counts, and it is too small for the factor to hold.
+        """Along a direction that no row has excited only the penalty counts, and rounding drowns that.
 
         Such a direction v is a column of R^-1 whose |Rv|^2 = 1 is all the penalty's.
         """

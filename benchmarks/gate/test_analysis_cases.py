@@ -1,0 +1,33 @@
+"""The performance gate's cases for inference, influence and sensitivity. See docs/performance-gate.md."""
+
+import numpy as np
+import pytest
+import workloads
+
+import fastlinreg as flr
+
+
+@pytest.mark.parametrize("cov", ["HC3", "cluster", "HAC"])
+def test_inference(measure, cov):
+    X, y = workloads.gaussian(100_000, 10)
+    groups = np.arange(len(y)) % 500 if cov == "cluster" else None
+    assert measure(lambda: flr.inference(X, y, cov=cov, groups=groups)).std_err == pytest.approx(
+        len(y) ** -0.5, rel=0.2
+    )
+
+
+def test_influence(measure):
+    X, y = workloads.gaussian(100_000, 10)
+    assert measure(lambda: flr.influence(X, y)).leverage.sum() == pytest.approx(11)
+
+
+def test_sensitivity(measure):
+    X, y = workloads.gaussian(50_000, 10)
+    dX = X / 100
+    assert measure(lambda: flr.sensitivity(X, y, dX=dX)).shift == pytest.approx(-flr.ols(X, y).coef / 101)
+
+
+def test_lms_sensitivity(measure):
+    X, y = workloads.gaussian(20_000, 10)
+    found = measure(lambda: flr.lms_sensitivity(X, y, step_size=0.001, dy=y))
+    assert found.drift[-1] == pytest.approx(np.linalg.norm(flr.ols(X, y).coef), rel=0.2)

@@ -1,0 +1,1 @@
+"""How far a least-squares fit can be trusted."""

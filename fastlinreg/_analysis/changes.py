@@ -1,0 +1,38 @@
+"""Changes to the features and labels, row for row."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data import cutting
+from .._data.block import Block, Schema
+from .._data.inputs import as_block
+from .._types import Floats
+
+
+class Changes:
+    def __init__(self, schema: Schema, n_rows: int | None, dX: Any, dy: Any) -> None:
+        n, k = n_rows or 0, schema.n_targets
+        x = np.broadcast_to(0.0, (n, schema.n_features)) if dX is None else dX
+        try:
+            rows = as_block(x, np.broadcast_to(0.0, (n, k)) if dy is None else dy, wanted=schema.feature_names)
+            _, targets = schema.align(rows.schema, "they and the data")
+            if rows.n_rows != n:
+                raise ValueError(f"they have {rows.n_rows} rows, and the data has {n}.")
+            self.moves_features, count = False, cutting.for_rows(rows)
+            for piece in (cutting.piece(rows, index, count) for index in range(count)):
+                piece.check()
+                self.moves_features |= dX is not None and bool(abs(piece.features()).max())
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"dX and dy must be like X and y. In their place: {error}") from None
+        self._rows = rows if targets is None else rows.with_targets(targets, rows.schema)
+
+    def of(self, block: Block) -> tuple[Floats, Floats]:
+        """dX and dy for a block's rows."""
+        rows = self._rows.rows(block.offset, block.offset + block.n_rows)
+        return rows.dense_features(), rows.labels()
+
+    def applied(self, block: Block) -> Block:
+        dX, dy = self.of(block)
+        return replace(block, x=(block.dense_features() + dX,), y=(block.labels() + dy,))

@@ -1,0 +1,117 @@
+"""Standard errors, tests and intervals."""
+
+import math
+import operator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._data.entry import open_data, open_labelled, schema_of
+from .._data.moments import Moments
+from .._data.options import flag
+from .._data.source import Reader
+from .._solvers.design import ROUNDING
+from .._types import Floats
+from .._warnings import AccuracyWarning, warn
+from . import sandwich
+from .frame import Regression
+from .summary import Inference
+
+_COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
+
+
+def inference(
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    fit_intercept: bool = True,
+    cov: str = "classical",
+    groups: Any = None,
+    max_lag: int | None = None,
+) -> Inference:
+    """Least squares with standard errors, tests and intervals, as statsmodels' WLS gives them.
+
+    Weights are precisions: each row of positive weight counts once.
+
+    Parameters
+    ----------
+    cov
+        "classical" assumes independent noise of one size, and needs only Moments. "HC0" to "HC3"
+        allow its size to vary, "cluster" any correlation within `groups`, and "HAC" correlation
+        between rows up to `max_lag` apart.
+    groups
+        A label for each row, or the name of a column of X that holds them.
+    max_lag
+        By default, 4 (n / 100)^(2/9), rounded down.
+    """
+    _check_options(cov, groups, max_lag)
+    has_intercept, data = flag("fit_intercept", fit_intercept), None
+    if cov != "classical":
+        data, groups = open_labelled(X, y, sample_weight, groups, f'cov="{cov}"')
+    return infer(data or open_data(X, y, sample_weight), has_intercept, cov, groups, max_lag)
+
+
+def infer(
+    data: Reader | Moments, has_intercept: bool, cov: str = "classical", groups: Any = None, max_lag: int | None = None
+) -> Inference:
+    if schema_of(data).n_targets > 1:
+        raise ValueError(f"Inference takes one target at a time, and y has {schema_of(data).n_targets}.")
+    if isinstance(data, Moments) and (data.n is None or np.isnan(data.yy).any()):
+        raise ValueError("Inference needs the number of rows and the spread of y. Give from_covariance n and var_y.")
+    regression = Regression(data, has_intercept)
+    frame, n, squares = regression.frame, regression.sums.n_weighted or 0, float(regression.residual_squares[0])
+    if n <= frame.rank:
+        raise NoFreedomError(
+            f"There are no residual degrees of freedom: {n:,} rows are fitted exactly by {frame.rank:,} parameters, "
+            "so the noise cannot be estimated. Use more rows or fewer features."
+        )
+
+    description = cov
+    if isinstance(data, Moments) and 1e6 * ROUNDING * frame.design.squares[-1] > squares:
+        warn(
+            "The fit is so close that Moments cannot resolve its residuals. Pass the rows, or a Source.",
+            AccuracyWarning,
+        )
+    if isinstance(data, Moments) or cov == "classical":
+        covariance = np.eye(frame.rank) * (squares / (n - frame.rank))
+    elif cov == "cluster":
+        covariance, n_clusters = sandwich.clustered(data, frame, groups, n)
+        description = f"cluster ({n_clusters:,} groups)"
+    elif cov == "HAC":
+        lag = int(4 * (n / 100) ** (2 / 9)) if max_lag is None else max_lag
+        if lag >= n:
+            raise ValueError(f"max_lag must be below the number of rows, {n:,}, not {lag:,}.")
+        covariance, description = sandwich.autocorrelated(data, frame, lag), f"HAC (lags up to {lag:,})"
+    else:
+        covariance = sandwich.heteroskedastic(data, regression, cov, n)
+    return Inference(regression, covariance * (squares > 0), description, _log_weights(data, regression))
+
+
+class NoFreedomError(ValueError):
+    pass
+
+
+def _log_weights(data: Reader | Moments, regression: Regression) -> float:
+    """Their sum, which is part of the likelihood."""
+    if not regression.sums.is_weighted:
+        return 0.0
+    if isinstance(data, Moments):
+        return math.nan
+
+    def total(weights: Floats) -> float:
+        return float(np.log(weights[weights > 0]).sum())
+
+    return float(data.reduce(lambda block: total(block.weights()), operator.add))
+
+
+def _check_options(cov: object, groups: object, max_lag: object) -> None:
+    if not isinstance(cov, str) or cov not in _COVARIANCES:
+        raise ValueError(f"cov must be one of {', '.join(_COVARIANCES)}, not {cov!r}.")
+    if (cov == "cluster") != (groups is not None):
+        raise ValueError('groups and cov="cluster" go together: give both or neither.')
+    if max_lag is not None and cov != "HAC":
+        raise ValueError('max_lag is only for cov="HAC".')
+    if max_lag is not None and not (isinstance(max_lag, Integral) and int(max_lag) >= 0):
+        raise ValueError(f"max_lag must be a whole number of at least 0, not {max_lag!r}.")

@@ -1,0 +1,144 @@
+"""The result of `flr.inference`."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data.block import Block
+from .._data.options import positive
+from .._solvers.predict import predict
+from .._types import Floats
+from . import tables
+from .frame import Regression
+
+
+class Inference:
+    """A least-squares fit with its uncertainty. It prints as a table, in a terminal or a notebook.
+
+    Attributes
+    ----------
+    names, params, std_err, t, p
+        An entry for the intercept, if there is one, and then for each feature. `p` is two-sided: from
+        Student's t for classical errors, and from the normal distribution for the others.
+    identified
+        False for a parameter that the data cannot settle, as among dependent columns. Its entry of
+        `params` is one choice of many, and those of `std_err`, `t` and `p` are NaN.
+    r2, adj_r2, f, aic, bic, residual_sd
+        `f` tests that every coefficient but the intercept is 0, with the chosen covariance.
+    vif
+        For each feature, the factor by which the others inflate its variance.
+    fit
+        The `Fit`.
+    """
+
+    __module__ = "fastlinreg"
+
+    def __init__(self, regression: Regression, covariance: Floats, description: str, log_weights: float) -> None:
+        self.fit = fit = regression.fit
+        self._frame, self._covariance, self._description = regression.frame, covariance, description
+        frame, design, squares = regression.frame, regression.frame.design, float(regression.residual_squares[0])
+        n, has_intercept = regression.sums.n_weighted or 0, int(design.remainder is not None)
+        self._n, self._freedom, self._variance = n, n - frame.rank, squares / (n - frame.rank)
+        of_features, (of_label,), of_roots = frame.exponents()
+
+        self.names = ("intercept",) * has_intercept + (fit.feature_names or tuple(f"x{j}" for j in range(design.d)))
+        self.params = np.append(np.ravel(fit.intercept)[:has_intercept], fit.coef)
+        self.identified, axes = frame.identified(), frame.of_parameters()
+        deviations = np.ldexp(
+            self._deviations(axes), of_label - np.append([0] * has_intercept, of_features).astype(int)
+        )
+        self.std_err = np.where(self.identified, deviations, np.nan)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            self.t = self.params / self.std_err
+            self.p = 2 * (special.stdtr(self._freedom, -abs(self.t)) if self._uses_t else special.ndtr(-abs(self.t)))
+            self.residual_sd = float(np.ldexp(math.sqrt(self._variance), of_label + of_roots))
+            log_noise = float(np.log(2 * math.pi * squares / n)) + 2 * math.log(2) * float(of_label + of_roots)
+        inflation = design.squares[: design.d] * (axes[has_intercept:] ** 2).sum(axis=1)
+        self.vif = np.where(self.identified[has_intercept:], inflation, np.inf)
+
+        self.r2 = float(np.ravel(fit.r2)[0])
+        self.adj_r2 = 1 - (1 - self.r2) * (n - has_intercept) / self._freedom
+        self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:])
+        deviance = n * (log_noise + 1) - log_weights
+        self.aic, self.bic = deviance + 2 * frame.rank, deviance + math.log(n) * frame.rank
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """The lower and upper bound of each parameter, as two columns."""
+        return np.asarray(self.params[:, None] + self.std_err[:, None] * self._quantiles(level))
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
+        """The lower and upper bound for a new label of weight 1 at each raw row, as two columns.
+
+        Both are NaN at a row whose prediction the data cannot settle.
+        """
+        quantiles, frame, fit = self._quantiles(level), self._frame, self.fit
+        (of_features, (of_label,), _), d = frame.exponents(), frame.design.d
+
+        def bounds(block: Block) -> Floats:
+            raw = block.dense_features()
+            rows, axes = np.ldexp(raw, -of_features), frame.transform[: frame.rank]
+            coordinates = (rows - frame.design.shift[:d]) @ axes[:, :d].T + axes[:, -1]
+            widths = np.hypot(np.ldexp(self._deviations(coordinates), of_label), self.residual_sd)
+            centres = np.where(frame.spans(rows), raw @ fit.coef.ravel() + fit.intercept, np.nan)
+            return np.asarray(centres[:, None] + widths[:, None] * quantiles)
+
+        return predict(X, fit._inputs, bounds)
+
+    def __repr__(self) -> str:
+        return tables.as_text(self._table())
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self._table())
+
+    @property
+    def _uses_t(self) -> bool:
+        return self._description == "classical"
+
+    def _deviations(self, rows: Floats) -> Floats:
+        """The standard error of each row's product with the coordinates."""
+        variances: Floats = ((rows @ self._covariance) * rows).sum(axis=1)
+        return np.sqrt(variances.clip(0))
+
+    def _quantiles(self, level: float) -> Floats:
+        if positive("level", level) >= 1:
+            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level}.")
+        tail = (1 - level) / 2
+        lower = special.stdtrit(self._freedom, tail) if self._uses_t else special.ndtri(tail)
+        return np.array([lower, -lower])
+
+    def _table(self) -> tables.Table:
+        rows = [
+            [
+                name,
+                f"{value:.6g}",
+                *(
+                    [f"{error:.4g}", f"{t:.2f}", f"{p:.2g}", f"{low:.4g}", f"{high:.4g}"]
+                    if known
+                    else ["not identified"]
+                ),
+            ]
+            for name, value, error, t, p, (low, high), known in zip(
+                self.names, self.params, self.std_err, self.t, self.p, self.conf_int(), self.identified, strict=True
+            )
+        ]
+        return tables.Table(
+            f"Least squares on {self._n:,} rows, with {self._description} standard errors",
+            ["", "estimate", "std err", "t" if self._uses_t else "z", "p", "2.5%", "97.5%"],
+            rows,
+            [
+                f"R2 {self.r2:.4f}, adjusted {self.adj_r2:.4f}; F {self.f:.4g}; AIC {self.aic:.6g}; BIC {self.bic:.6g}",
+                f"Residual standard deviation {self.residual_sd:.4g} on {self._freedom:,} degrees of freedom",
+            ],
+        )
+
+
+def _wald(effects: Floats, covariance: Floats) -> float:
+    """NaN where the covariance is singular, as with fewer clusters than coefficients."""
+    if not covariance.any():
+        return math.inf if effects.any() else math.nan
+    if np.count_nonzero(covariance) == len(covariance):
+        return float(np.mean(effects**2 / covariance.diagonal()))
+    values, vectors = np.linalg.eigh(covariance)
+    return float(np.mean((effects @ vectors) ** 2 / values)) if values[0] > 1e-13 * values[-1] else math.nan

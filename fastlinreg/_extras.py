@@ -1,0 +1,13 @@
+"""Optional dependencies."""
+
+from importlib import import_module
+from typing import Any
+
+
+def require(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'This needs {error.name}: pip install "fastlinreg[{extra}]"', name=error.name
+        ) from None

@@ -1,0 +1,39 @@
+"""Two LMS runs side by side: one on changed rows, and its gap from the one on clean rows."""
+
+import math
+
+from ..._types import Floats
+from . import kernel
+from .lanes import dot
+
+
+@kernel
+def follow(
+    X: Floats,
+    y: Floats,
+    dX: Floats,
+    dy: Floats,
+    gain: float,
+    w: Floats,
+    gap: Floats,
+    terms: Floats,
+    drift: Floats,
+    growth: Floats,
+) -> None:
+    """Advance w and the gap in place, and fill in the last three. `growth` is what each row adds to the bound.
+
+    The gap has its own recurrence, gap <- (I - gain x x') gap + term, so a tiny one keeps its digits.
+    """
+    n, d = X.shape
+    for i in range(n):
+        error, change = y[i] - dot(X, i * d, w, d), dy[i] - dot(dX, i * d, w, d)
+        along = dot(X, i * d, gap, d)
+        drift[i] = growth[i] = square = 0.0
+        for j in range(d):
+            terms[i, j] = gain * (change * X[i, j] + (error + change) * dX[i, j])
+            w[j] += gain * error * X[i, j] + terms[i, j]
+            gap[j] += terms[i, j] - gain * along * X[i, j]
+            drift[i], growth[i] = math.hypot(drift[i], gap[j]), math.hypot(growth[i], terms[i, j])
+            square += X[i, j] ** 2
+        if gain * square > 2:
+            growth[i] = math.inf

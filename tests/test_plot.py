@@ -1,0 +1,72 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from problems import gaussian
+
+import fastlinreg as flr
+
+X, y = gaussian(200, 4)
+PLOTS = {
+    "path": lambda: (flr.lasso_path(X, y),),
+    "cross_validation": lambda: (flr.ridge_cv(X, y, alphas=[0, 1, 10]),),
+    "convergence": lambda: (flr.gradient_descent(X, y, history=True),),
+    "residuals": lambda: (flr.kernel_ridge(X, y), flr.source(X, y)),
+    "influence": lambda: (flr.influence(X, y),),
+}
+
+
+def drawn(name, *arguments):
+    ax = Figure().subplots()
+    assert getattr(flr.plot, name)(*arguments, ax=ax) is ax
+    ax.figure.draw_without_rendering()
+    return ax
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_each_plot_is_labelled(name):
+    pyplot.switch_backend("agg")
+    ax = getattr(flr.plot, name)(*PLOTS[name]())
+    assert all([ax.get_xlabel(), ax.get_ylabel(), ax.get_title(), ax.get_legend()])
+    pyplot.close(ax.figure)
+    with pytest.raises(TypeError, match="takes the result of"):
+        getattr(flr.plot, name)(None, *PLOTS[name]()[1:])
+
+
+def test_names_stay_text():
+    names = [r"$\bad{$", "_id", "<b>[x]", "a$ b$"]
+    legend = drawn("path", flr.ridge_path(pd.DataFrame(X, columns=names), y)).get_legend()
+    assert sorted(text.get_text() for text in legend.get_texts()) == sorted(names)
+
+
+def test_no_step_is_longer_than_predicted():
+    observed, predicted = (line.get_ydata() for line in drawn("convergence", *PLOTS["convergence"]()).lines)
+    assert (observed <= predicted * (1 + 1e-6)).all()
+    assert predicted[1] / predicted[0] == pytest.approx(flr.gd_operator(X, y).contraction)
+
+
+def test_many_rows_become_a_density_that_keeps_its_outlier():
+    X, y = gaussian(50_000, 2)
+    y[777] += 100
+    fit = flr.ols(X, y)
+    mesh, dots = drawn("residuals", fit, X, y).collections
+    assert mesh.get_array().sum() + len(dots.get_offsets()) == 50_000
+    assert_allclose(dots.get_offsets()[:, 1].max(), y[777] - fit.predict(X)[777])
+    assert drawn("influence", flr.influence(X, y)).texts[-1].get_text() == "777"
+
+
+def test_degenerate_results_still_draw():
+    assert "200 rows have no" in drawn("influence", flr.influence(X, X[:, 0])).get_title()
+    assert len(drawn("convergence", flr.gradient_descent(X, 0 * y, history=True)).lines) == 1
+    assert len(drawn("path", flr.lasso_path(X, y, alphas=[1e9])).lines) == 1
+    assert drawn("residuals", flr.ols(ones := np.ones((9000, 1)), ones), ones, ones).collections
+
+
+def test_without_matplotlib(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"fastlinreg\[plot\]"):
+        flr.plot.path(*PLOTS["path"]())
