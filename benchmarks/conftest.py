@@ -81,9 +81,9 @@ def race(benchmark, request, small):
 def report(request):
     """Add a run of `in_a_process` to the table. Its memory is the whole process's."""
 
-    def add(measured, note=""):
+    def add(measured):
         result = {"seconds": measured.seconds, "floor": None, "memory": measured.peak_bytes, "peers": {}}
-        request.config.stash[RESULTS].append((f"{request.node.name.removeprefix('test_')} {note}".strip(), result))
+        request.config.stash[RESULTS].append((request.node.name.removeprefix("test_"), result))
 
     return add
 
@@ -105,9 +105,11 @@ def pytest_terminal_summary(terminalreporter, config):
             verdict = f"{target:.3g}x {'met' if ratio >= target else 'MISSED'}" if target and full_size else ""
             table.add_row(*cells, peer, f"{figures['seconds'] * 1e3:.4g}", f"{ratio:.2f}x", verdict)
             cells = [""] * len(cells)
+        if "note" in result:
+            table.add_row(f"  {result['note']}")
 
     terminalreporter.section("medians, beside peers in the same run" if full_size else "small sizes: not a measurement")
-    console = Console(width=140, markup=False, highlight=False, color_system=None)
+    console = Console(width=160, markup=False, highlight=False, color_system=None)
     with console.capture() as captured:
         console.print(table)
     terminalreporter.write_line("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -68,3 +68,23 @@ def _sparse_signal(X, n_true, random):
     signal = X @ coef
     y = signal + random.standard_normal(len(signal)) * signal.std() / 3
     return y - y.mean()
+
+
+def with_category(n, d, n_levels):
+    import pandas as pd
+
+    X, y = gaussian(n, d)
+    random = np.random.default_rng(2)
+    codes = random.integers(n_levels, size=n)
+    levels = pd.Categorical.from_codes(codes, [f"level {i:04}" for i in range(n_levels)])
+    return pd.DataFrame(X).add_prefix("x").assign(kind=levels), y + random.standard_normal(n_levels)[codes]
+
+
+def table_file(path, n, d, repeats=1):
+    """Write `gaussian` as CSV or Parquet, with the label in a column y. Return its X and y."""
+    import polars as pl
+
+    X, y = gaussian(n, d)
+    rows = pl.concat([pl.DataFrame(X).with_columns(y=y).lazy()] * repeats)
+    (rows.sink_csv if path.suffix == ".csv" else rows.sink_parquet)(path)
+    return X, y

@@ -50,6 +50,7 @@ __all__ = [
     "lasso_cv",
     "lasso_path",
     "lms_sensitivity",
+    "load",
     "moments",
     "ols",
     "plot",
@@ -57,6 +58,8 @@ __all__ = [
     "ridge",
     "ridge_cv",
     "ridge_path",
+    "save",
+    "scan",
     "sensitivity",
     "source",
     "threads",
@@ -70,6 +73,7 @@ _HOMES = {
     "_analysis.sensitivity": ("Sensitivity", "sensitivity"),
     "_analysis.summary": ("Inference",),
     "_data.entry": ("moments", "source"),
+    "_data.files.source": ("scan",),
     "_data.lags": ("lagged",),
     "_data.moments": ("Moments",),
     "_data.source": ("Source",),
@@ -92,6 +96,7 @@ _HOMES = {
     "_solvers.online.rls": ("RLS",),
     "_solvers.results": ("CrossValidation", "Fit", "Path"),
     "_solvers.validation.api": ("lasso_cv", "ridge_cv"),
+    "_storage": ("load", "save"),
     "_warnings": ("AccuracyWarning", "ConvergenceWarning", "DivergenceError"),
 }
 _MODULES = ("kernels", "plot")
@@ -104,6 +109,7 @@ if TYPE_CHECKING:
     from ._analysis.sensitivity import Sensitivity, sensitivity
     from ._analysis.summary import Inference
     from ._data.entry import moments, source
+    from ._data.files.source import scan
     from ._data.lags import lagged
     from ._data.moments import Moments
     from ._data.source import Source
@@ -126,6 +132,7 @@ if TYPE_CHECKING:
     from ._solvers.online.rls import RLS
     from ._solvers.results import CrossValidation, Fit, Path
     from ._solvers.validation.api import lasso_cv, ridge_cv
+    from ._storage import load, save
     from ._warnings import AccuracyWarning, ConvergenceWarning, DivergenceError
 else:
 

@@ -17,7 +17,7 @@ def info() -> dict[str, str | int | list[str]]:
     return {
         "fastlinreg": __version__,
         "python": platform.python_version(),
-        **{package: version(package) for package in ("numpy", "scipy", "numba", "scikit-learn")},
+        **{package: version(package) for package in ("numpy", "scipy", "numba", "scikit-learn", "polars")},
         "platform": f"{platform.system()} {platform.machine()}",
         "simd": simd.active(),
         "simd_supported": simd.supported(),

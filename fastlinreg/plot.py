@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ._analysis.influence import Influence
-from ._data.entry import source
+from ._data.entry import as_source
 from ._extras import require
 from ._solvers.kernel.model import KernelFit
 from ._solvers.predict import fitted_and_labels
 from ._solvers.results import CrossValidation, Fit, Path
-from ._text import printable
+from ._text import listed, printable
 from ._types import Floats
 
 __all__ = ["convergence", "cross_validation", "influence", "path", "residuals"]
@@ -88,7 +88,7 @@ def convergence(fit: Fit, *, ax: Any = None) -> Any:
 def residuals(fit: Fit | KernelFit, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     """Residuals against fitted values, with their running mean. Many rows are drawn as a density."""
     _require_type(fit, (Fit, KernelFit), "a fit")
-    fitted, labels = fitted_and_labels(source(X, y), fit._inputs, fit._model)
+    fitted, labels = fitted_and_labels(as_source(X, y), fit._inputs, fit._model)
     ax, left = _axes(ax), labels - fitted
     _cloud(ax, fitted, left)
     ax.axhline(0, color="0.3", linewidth=0.8)
@@ -102,23 +102,24 @@ def residuals(fit: Fit | KernelFit, X: Any, y: Any = None, *, ax: Any = None) ->
 
 
 def influence(result: Influence, *, ax: Any = None) -> Any:
-    """Studentized residuals against leverage. The rows of greatest Cook's distance are marked with their numbers."""
+    """Studentized residuals against leverage. The rows of greatest Cook's distance are marked."""
     _require_type(result, Influence, "influence")
     if result.studentized.shape[1:] not in ((), (1,)):
         raise ValueError("This influence has several targets. Plot that of one.")
     ax = _axes(ax)
     leverage, studentized, cooks = map(np.ravel, (result.leverage, result.studentized, result.cooks_distance))
-    shown = np.flatnonzero(np.isfinite(studentized))
+    shown, hidden = np.flatnonzero(np.isfinite(studentized)), np.flatnonzero(~np.isfinite(studentized)).tolist()
     _cloud(ax, leverage[shown], studentized[shown])
     marked = shown[np.argsort(cooks[shown])[-_MOST_MARKED:]]
-    style = {"s": 80, "facecolors": "none", "edgecolors": "C3", "label": "greatest Cook's distance"}
-    ax.legend(handles=[ax.scatter(leverage[marked], studentized[marked], **style)], loc="upper center")
-    for row in marked:
-        ax.annotate(str(row), (leverage[row], studentized[row]), (6, 4), textcoords="offset points", size="small")
+    for row, marker in zip(marked[::-1], "osD^v", strict=False):
+        style = {"marker": marker, "s": 80, "facecolors": "none", "edgecolors": "C3"}
+        ax.scatter(leverage[row], studentized[row], label=f"row {row}: {cooks[row]:.2g}", **style)
+    if len(marked):
+        ax.legend(title="Cook's distance", fontsize="small", loc="upper right")
+        ax.set_xlim(0, 1.45 * leverage[shown].max() or 1)  # room for the legend
     ax.axhline(0, color="0.3", linewidth=0.8)
-    ax.margins(0.12)
-    hidden = f" ({len(leverage) - len(shown):,} rows have no finite residual)" * (len(shown) < len(leverage))
-    ax.set(xlabel="leverage", ylabel="studentized residual", title="Influence" + hidden)
+    note = f"\nNo finite residual at {'rows' if hidden[1:] else 'row'} {listed(hidden, 4)}" if hidden else ""
+    ax.set(xlabel="leverage", ylabel="studentized residual", title="Influence" + note)
     return ax
 
 
@@ -144,10 +145,17 @@ def _short(name: str) -> str:
     return name if len(name) <= 30 else name[:29] + "…"
 
 
+def _edges(values: Floats, count: int) -> Floats:
+    """In a balanced design, the values differ only by rounding."""
+    low, high = values.min(), values.max()
+    margin = 0 if high - low > 1e-12 * abs(high) else 0.01 * abs(high) or 1
+    return np.linspace(low - margin, high + margin, count + 1)
+
+
 def _cloud(ax: Any, x: Floats, y: Floats) -> None:
     """Dots, or else counts in cells. A row alone in its cell may be the outlier, so it stays a dot."""
     if len(x) > _MOST_DOTS:
-        edges = [np.histogram_bin_edges(values, count) for values, count in zip((x, y), _CELLS, strict=True)]
+        edges = [_edges(values, count) for values, count in zip((x, y), _CELLS, strict=True)]
         across, up = (
             ((v - e[0]) / (e[1] - e[0])).astype(int).clip(0, len(e) - 2) for v, e in zip((x, y), edges, strict=True)
         )

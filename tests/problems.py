@@ -1,6 +1,7 @@
 """Generated problems."""
 
 import numpy as np
+import pandas as pd
 
 import fastlinreg as flr
 
@@ -78,3 +79,18 @@ def correlated(n, d, *, k=None, seed=0, density=1.0):
     return X, X[:, :: max(1, d // 5)][:, :5] @ random.normal(0, 2, (min(d, 5), *shape)) + 3 + random.standard_normal(
         (n, *shape)
     )
+
+
+def mixed_table(n):
+    """Two numbers, a text column, a number that stands for a category, and the label y."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "a": random.normal(0, 3, n).round(2),
+            "colour": random.choice(["red", "green", "blue"], n),
+            "size": random.choice([2, 9, 10], n),
+            "b": random.normal(0, 1, n).round(3),
+        }
+    )
+    signal = table["a"] - table["b"] + 4 * (table["colour"] == "red") + table["size"] % 3
+    return table.assign(y=(1000 * (signal + random.standard_normal(n))).round(1))

@@ -57,6 +57,8 @@ def test_every_model_predicts_from_raw_rows(fitter):
     model, expected = pickle.loads(pickle.dumps(fitter(rows))), fitter(flr.source(expanded, y)).predict(expanded)
     for raw in X, table[["b", "a"]], flr.source(table), rows:
         assert_allclose(model.predict(raw), expected)
+    with pytest.raises(ValueError, match="this Source has another"):
+        model.predict(flr.source(table).map(np.cos))
     assert model.predict(X[:0]).shape == (0,)
     with pytest.raises(ValueError, match="fitted on 2, before its feature map"):
         model.predict(expanded)
@@ -114,6 +116,7 @@ def test_missing_values_through_a_map():
         (lambda rows: rows.map(StandardScaler()), TypeError, "transform"),
         (lambda rows: rows.map(lambda X: X[:, 0]), TypeError, "2-D array"),
         (lambda rows: rows.map(lambda X: X @ X.T), ValueError, "each row alone"),
+        (lambda rows: rows.map(StandardScaler().fit_transform), ValueError, "each row alone"),
     ],
 )
 def test_bad_maps(expand, error, text):

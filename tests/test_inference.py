@@ -201,3 +201,14 @@ def test_names_stay_text():
     assert "b" not in tags
     assert all(name in "".join(text) for name in names[:3])
     assert max(piece.count("$") for piece in text) == 1
+
+
+def test_rounding_is_never_significant():
+    X, y = gaussian(200, 3)
+    assert np.isnan(flr.inference(X, X @ [1, 0, 3]).p).tolist() == [True, False, True, False]
+    groups = np.arange(200) % 4
+    found = flr.inference(np.eye(4)[groups][:, 1:], y, cov="cluster", groups=groups)
+    assert np.isnan([*found.std_err, found.f]).all()
+    start = 1.7e9 + np.round(1e7 * abs(X[:, 0]))
+    assert flr.inference(np.column_stack([start, start + 10, X[:, 1]]), y).identified.tolist() == [False] * 3 + [True]
+    assert flr.inference(X, y, cov="HAC", max_lag=np.uint8(150)).f == flr.inference(X, y, cov="HAC", max_lag=150).f

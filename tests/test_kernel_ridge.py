@@ -298,3 +298,19 @@ flr.kernel_ridge(X, X[:, 0], alpha=1e-6, method="cg")
 """
     result = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, timeout=200)
     assert result.returncode == -signal.SIGINT
+
+
+def test_an_intercept_beside_a_singular_kernel():
+    X = wavy(30)[0]
+    fit = flr.kernel_ridge(X, X @ [1, 2] + 5, kernel="linear", alpha=0, fit_intercept=True)
+    assert_allclose(fit.predict(X + 1), X @ [1, 2] + 8)
+
+
+def test_badly_scaled_columns_are_not_lost_in_silence(caplog):
+    X, y = gaussian(200, 3)
+    with pytest.warns(flr.AccuracyWarning, match="rounding hides"):
+        flr.kernel_ridge(X * [1e9, 1, 1], y, kernel="linear", method="nystrom")
+    flr.kernel_ridge_cv(X * [1e5, 1, 1], X[:, 1], kernel="linear", fit_intercept=True)
+    assert "still falling" in caplog.text
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        flr.kernel_ridge(X, y, kernel="poly").predict(X * 1e120)

@@ -249,7 +249,7 @@ def test_a_failed_update_changes_nothing(make, bad, store):
     with pytest.raises(ValueError, match=r"y holds .* at row 140000"):
         learner.update(store(X), spoiled[:, 2])
     for row, label in [(spoiled[140_000], 1.0), (X[0], bad), (X[0, :2], 1.0), (X[0], "one")]:
-        with pytest.raises(ValueError, match=r"holds|must be finite|width"):
+        with pytest.raises(ValueError, match=r"holds|must be finite|features"):
             learner.update(row, label)
     assert_array_equal(learner.update(X[:9], y[:9]), twin.update(X[:9], y[:9]))
     assert state(learner) == state(twin)

@@ -56,11 +56,12 @@ def test_many_rows_become_a_density_that_keeps_its_outlier():
     mesh, dots = drawn("residuals", fit, X, y).collections
     assert mesh.get_array().sum() + len(dots.get_offsets()) == 50_000
     assert_allclose(dots.get_offsets()[:, 1].max(), y[777] - fit.predict(X)[777])
-    assert drawn("influence", flr.influence(X, y)).texts[-1].get_text() == "777"
+    assert drawn("influence", flr.influence(X, y)).get_legend().get_texts()[0].get_text().startswith("row 777:")
 
 
 def test_degenerate_results_still_draw():
-    assert "200 rows have no" in drawn("influence", flr.influence(X, X[:, 0])).get_title()
+    assert "rows 0, 1, 2, 3 and 196 more" in drawn("influence", flr.influence(X, X[:, 0])).get_title()
+    assert drawn("influence", flr.influence(np.eye(4)[np.arange(6000) % 4], np.arange(6000))).collections
     assert len(drawn("convergence", flr.gradient_descent(X, 0 * y, history=True)).lines) == 1
     assert len(drawn("path", flr.lasso_path(X, y, alphas=[1e9])).lines) == 1
     assert drawn("residuals", flr.ols(ones := np.ones((9000, 1)), ones), ones, ones).collections

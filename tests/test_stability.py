@@ -132,7 +132,7 @@ def test_leave_one_out_residuals_equal_refits():
     X, weights = np.column_stack([1.7e9 + np.arange(15), X, dummies(15, 3)]), np.arange(15) % 5
     found = flr.influence(X, Y, sample_weight=weights)
     for i in range(15):
-        coef, intercept = exact_fit(X - X[i], Y[:, 1], sample_weight=weights * (np.arange(15) != i))
+        _, intercept = exact_fit(X - X[i], Y[:, 1], sample_weight=weights * (np.arange(15) != i))
         assert found.loo_residuals[i, 1] == pytest.approx(Y[i, 1] - intercept)
     assert found.leverage.sum() == pytest.approx(5)
     assert not found.cooks_distance[weights == 0].any()
@@ -150,3 +150,15 @@ def test_influence_where_it_is_not_defined():
     perfect = flr.influence(X, X @ [0.1, 0.3])
     assert np.isnan([perfect.studentized, perfect.cooks_distance]).all()
     assert flr.influence(X, X @ [0.1, 0.3] + (np.arange(12) == 5)).studentized[5] > 1e6
+
+
+@pytest.mark.parametrize("column", [0, 3], ids=["feature", "label"])
+def test_one_gross_outlier(column):
+    table = np.column_stack(gaussian(200, 3))
+    table[5, column] = 999_999_999
+    X, y = table[:, :3], table[:, 3]
+    found, others = flr.influence(X, y), sm.OLS(np.delete(y, 5), sm.add_constant(np.delete(X, 5, axis=0))).fit()
+    prediction = others.get_prediction([1, *X[5]])
+    held_out = y[5] - prediction.predicted_mean[0]
+    assert (found.loo_residuals[5], found.studentized[5]) == pytest.approx((held_out, held_out / prediction.se_obs[0]))
+    assert found.cooks_distance.argmax() == 5

@@ -59,18 +59,15 @@ def test_a_missing_cell_is_named(make, values):
         flr.ols(make({"a": list(range(201)), "b": [*values * 100, None]}), np.arange(201))
 
 
-@pytest.mark.parametrize("values", [["x", "y"], np.array([1, 2], "M8[ms]")])
-def test_text_and_dates_are_refused_by_name(make, values):
+def test_dates_are_refused_by_name(make):
     with pytest.raises(ValueError, match="column 'b'"):
-        flr.ols(make({"a": [1, 2], "b": values}), [1, 2])
+        flr.ols(make({"a": [1, 2], "b": np.array([1, 2], "M8[ms]")}), [1, 2])
 
 
 def test_pandas_labels():
     assert flr.ols(pd.DataFrame(np.eye(3)), [1, 2, 3]).feature_names is None
     with pytest.raises(ValueError, match="more than one column named 'a'"):
         flr.ols(pd.DataFrame(np.eye(2), columns=["a", "a"]), [1, 2])
-    with pytest.raises(ValueError, match="column 'a' of X holds category"):
-        flr.ols(pd.DataFrame({"a": pd.Categorical([1, 2])}), [1, 2])
 
 
 def test_pandas_sparse_columns():

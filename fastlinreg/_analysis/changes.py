@@ -25,7 +25,7 @@ class Changes:
                 piece.check()
                 self.moves_features |= dX is not None and bool(abs(piece.features()).max())
         except (TypeError, ValueError) as error:
-            raise type(error)(f"dX and dy must be like X and y. In their place: {error}") from None
+            raise type(error)(f"dX and dy must be like X and y. Reading them as X and y: {error}") from None
         self._rows = rows if targets is None else rows.with_targets(targets, rows.schema)
 
     def of(self, block: Block) -> tuple[Floats, Floats]:

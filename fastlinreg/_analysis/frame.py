@@ -17,7 +17,7 @@ from .._data.moments import Moments
 from .._data.source import Reader
 from .._data.sums import read_sums
 from .._kernels import gram
-from .._solvers.design import STORED_ERROR, Design, Job, Options
+from .._solvers.design import ROUNDING, STORED_ERROR, Design, Job, Options
 from .._solvers.least_squares import fit_linear
 from .._solvers.minimum_norm import null_vectors
 from .._solvers.routing import blas_policy
@@ -27,7 +27,6 @@ from .._types import Floats, Indices, Mask
 # Below this share of the labels' squares, a residual sum from the Gram matrix has under ten digits.
 _CANCELLED = 1e-5
 _VALUES_IN_A_SLICE = 2**16
-_SPAN_TOLERANCE = 1e-8
 
 
 class Rows(NamedTuple):
@@ -38,6 +37,9 @@ class Rows(NamedTuple):
     residuals: Floats  # k x n
     weights: Floats
 
+    def leverage(self) -> Floats:
+        return np.asarray(self.weights * np.einsum("ij,ij->j", self.coordinates, self.coordinates))
+
 
 class Frame(NamedTuple):
     """It is small, and a pass may carry it to wherever the rows are."""
@@ -47,6 +49,7 @@ class Frame(NamedTuple):
         Floats  # from [x - shift, y - shift, 1] to the coordinates, the intercept's first, and then the residuals
     )
     null: Floats  # a row for each combination of the centred features that is 0 in every row
+    null_error: float  # relative
     rank: int  # with the intercept
 
     def slices(self, block: Block) -> Iterator[Rows]:
@@ -78,7 +81,7 @@ class Frame(NamedTuple):
         """For each row, whether the data settles the model's value there."""
         design, d = self.design, self.design.d
         gaps, spread = X - design.shift[:d], design.lengths[:d] / np.sqrt(design.weight)
-        allowed = _SPAN_TOLERANCE * (abs(gaps) + spread) + 4 * STORED_ERROR * abs(design.shift[:d])
+        allowed = self.null_error * (abs(gaps) + spread) + 4 * STORED_ERROR * abs(design.shift[:d])
         return np.asarray((abs(gaps @ self.null.T) <= allowed @ abs(self.null.T)).all(axis=1))
 
     def exponents(self) -> tuple[Indices, Indices, int]:
@@ -110,13 +113,17 @@ class Regression:
             if design.remainder is not None:
                 transform[0, -1], axes[:, -1] = design.weight**-0.5, -axes[:, :d] @ design.remainder[:d]
 
-        self.frame = Frame(design, transform, null_vectors(found), has_intercept + factor.rank)
+        null = null_vectors(found)
+        involved = np.intersect1d(factor.features, np.flatnonzero(null.any(axis=0)))
+        blur = np.sqrt(design.noise[involved] / design.squares[involved]).sum() + ROUNDING
+        null_error = 8 * (blur / factor.smallest + found.factor.contraction * (not found.n_steps))
+        self.frame = Frame(design, transform, null, min(null_error, 1e-6), has_intercept + factor.rank)
         self.explained = coef[:, factor.features] @ factor.root[: len(factor.features)]  # X w, in the coordinates
         self._factor = factor
 
         # Residuals that are only the rounding in the stored values make a perfect fit.
         stored = self.sums.gram(centred=False).diagonal()
-        noise = STORED_ERROR**2 * (stored[d:] + coef[:, :d] ** 2 @ stored[:d])
+        self.noise = noise = STORED_ERROR**2 * (stored[d:] + coef[:, :d] ** 2 @ stored[:d])
         self.residual_squares = np.where(found.residual_squares[m:] <= noise, 0, found.residual_squares[m:])
 
     @property

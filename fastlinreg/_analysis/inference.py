@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.entry import open_data, open_labelled, schema_of
+from .._data.entry import as_source, open_data, open_labelled, schema_of
 from .._data.moments import Moments
 from .._data.options import flag
 from .._data.source import Reader
@@ -33,7 +33,8 @@ def inference(
 ) -> Inference:
     """Least squares with standard errors, tests and intervals, as statsmodels' WLS gives them.
 
-    Weights are precisions: each row of positive weight counts once.
+    Weights are precisions: each row of positive weight counts once. A categorical column's first
+    level is its reference.
 
     Parameters
     ----------
@@ -47,10 +48,13 @@ def inference(
         By default, 4 (n / 100)^(2/9), rounded down.
     """
     _check_options(cov, groups, max_lag)
-    has_intercept, data = flag("fit_intercept", fit_intercept), None
-    if cov != "classical":
-        data, groups = open_labelled(X, y, sample_weight, groups, f'cov="{cov}"')
-    return infer(data or open_data(X, y, sample_weight), has_intercept, cov, groups, max_lag)
+    has_intercept = flag("fit_intercept", fit_intercept)
+    if not isinstance(X, Moments):
+        X, y, sample_weight = as_source(X, y, sample_weight)._with_references(has_intercept), None, None
+    if cov == "classical":
+        return infer(open_data(X, y, sample_weight), has_intercept)
+    reader, groups = open_labelled(X, y, sample_weight, groups, f'cov="{cov}"')
+    return infer(reader, has_intercept, cov, groups, None if max_lag is None else int(max_lag))
 
 
 def infer(
@@ -68,7 +72,7 @@ def infer(
             "so the noise cannot be estimated. Use more rows or fewer features."
         )
 
-    description = cov
+    detail = ""
     if isinstance(data, Moments) and 1e6 * ROUNDING * frame.design.squares[-1] > squares:
         warn(
             "The fit is so close that Moments cannot resolve its residuals. Pass the rows, or a Source.",
@@ -78,15 +82,15 @@ def infer(
         covariance = np.eye(frame.rank) * (squares / (n - frame.rank))
     elif cov == "cluster":
         covariance, n_clusters = sandwich.clustered(data, frame, groups, n)
-        description = f"cluster ({n_clusters:,} groups)"
+        detail = f" ({n_clusters:,} groups)"
     elif cov == "HAC":
         lag = int(4 * (n / 100) ** (2 / 9)) if max_lag is None else max_lag
         if lag >= n:
             raise ValueError(f"max_lag must be below the number of rows, {n:,}, not {lag:,}.")
-        covariance, description = sandwich.autocorrelated(data, frame, lag), f"HAC (lags up to {lag:,})"
+        covariance, detail = sandwich.autocorrelated(data, frame, lag), f" (lags up to {lag:,})"
     else:
         covariance = sandwich.heteroskedastic(data, regression, cov, n)
-    return Inference(regression, covariance * (squares > 0), description, _log_weights(data, regression))
+    return Inference(regression, covariance * (squares > 0), cov, detail, _log_weights(data, regression))
 
 
 class NoFreedomError(ValueError):
@@ -113,5 +117,5 @@ def _check_options(cov: object, groups: object, max_lag: object) -> None:
         raise ValueError('groups and cov="cluster" go together: give both or neither.')
     if max_lag is not None and cov != "HAC":
         raise ValueError('max_lag is only for cov="HAC".')
-    if max_lag is not None and not (isinstance(max_lag, Integral) and int(max_lag) >= 0):
+    if max_lag is not None and (max_lag is True or not isinstance(max_lag, Integral) or int(max_lag) < 0):
         raise ValueError(f"max_lag must be a whole number of at least 0, not {max_lag!r}.")

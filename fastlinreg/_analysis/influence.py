@@ -1,5 +1,6 @@
 """Each row's pull on a fit, in closed form."""
 
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,12 @@ import numpy as np
 from .._data.block import Block
 from .._data.entry import open_rows
 from .._data.options import flag
-from .._solvers.design import EPS
+from .._data.source import Reader, without_row
 from .._types import Floats
 from .frame import Regression, Rows
+
+_CANCELS = 1e3
+_MOST_REFITS = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -52,26 +56,55 @@ def influence(X: Any, y: Any = None, *, sample_weight: Any = None, fit_intercept
     regression = Regression(reader, has_intercept)
     frame, doubt, k = regression.frame, regression.leverage_doubt, reader.schema.n_targets
     freedom = (regression.sums.n_weighted or 0) - frame.rank
+    per_parameter = freedom / max(frame.rank, 1)
     squares = np.where(regression.residual_squares > 0, regression.residual_squares, np.nan)[:, None]
     units = np.ldexp(1.0, frame.exponents()[1])[:, None]
 
-    def measure(rows: Rows, out: Floats) -> None:
-        leverage = rows.weights * np.einsum("ij,ij->j", rows.coordinates, rows.coordinates)
+    def measure(rows: Rows) -> tuple[Floats, ...]:
+        leverage = rows.leverage()
         leverage[is_one := leverage > 1 - doubt] = 1
         held_out = rows.residuals / np.where(is_one, np.nan, 1 - leverage)
         share = rows.weights * rows.residuals * held_out / squares  # of the residual sum that leaves with the row
-        rest = np.where(1 - share <= 16 * EPS, 0, 1 - share)
-        out[0], out[1 : k + 1] = leverage, held_out * units
-        out[k + 1 : -k] = np.copysign(np.sqrt(share / rest * (freedom - 1 if freedom > 1 else np.nan)), held_out)
-        out[-k:] = share * (leverage / (1 - leverage) * (freedom / max(frame.rank, 1)))
+        studentized = np.copysign(np.sqrt(share / (1 - share).clip(0) * (freedom - 1 or np.nan)), held_out)
+        return leverage[None], held_out * units, studentized, share * (leverage / (1 - leverage) * per_parameter)
 
     def of_block(block: Block) -> Floats:
-        out = np.empty((1 + 3 * k, block.n_rows))
         with np.errstate(divide="ignore", invalid="ignore"):
-            for rows in frame.slices(block):
-                measure(rows, out[:, rows.offset - block.offset :][:, : len(rows.weights)])
-        return out.T
+            return np.hstack([np.vstack(measure(rows)) for rows in frame.slices(block)]).T
 
-    table = reader.map_rows(of_block)
+    table = reader.map_rows(of_block, (1 + 3 * k,))
+    if freedom > 1:
+        # The closed forms cancel for a row that holds nearly all of a direction, or of the residual sum.
+        extreme = (
+            (abs(table[:, 1 + k : 1 + 2 * k]) > _CANCELS * freedom**0.5).any(axis=1),
+            table[:, 0] > 1 - _CANCELS**-2,
+        )
+        outlying, levered = (np.asarray(mask.nonzero()[0]).tolist() for mask in extreme)
+        for row in {*outlying[:_MOST_REFITS], *(levered if len(levered) <= _MOST_REFITS else [])}:
+            if (exact := _by_refit(reader, regression, row, has_intercept)) is not None:
+                table[row] = exact
     parts = (table[:, at] if reader.schema.y_is_vector else table[:, at : at + k] for at in (1, 1 + k, 1 + 2 * k))
     return Influence(table[:, 0], *parts)
+
+
+def _by_refit(reader: Reader, whole: Regression, row: int, has_intercept: bool) -> Floats | None:
+    """A row's measures from the fit without it; None if the other rows say nothing of it."""
+    others = Regression(without_row(reader, row), has_intercept)
+    frame, freedom = others.frame, (whole.sums.n_weighted or 0) - whole.frame.rank
+    if frame.rank < whole.frame.rank:
+        return None
+
+    def pick(block: Block) -> list[Rows]:
+        at = row - block.offset
+        return [*frame.slices(block.rows(at, at + 1))] if 0 <= at < block.n_rows else []
+
+    (found,) = reader.reduce(pick, operator.add)
+    odds, held_out = found.leverage(), found.residuals[:, 0]  # odds = h / (1 - h)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        removed = found.weights * held_out**2 / (1 + odds)
+        studentized = np.copysign(np.sqrt(removed / others.residual_squares * (freedom - 1)), held_out)
+        cooks = removed / (removed + others.residual_squares) * odds * freedom / max(frame.rank, 1)
+    blank = np.where(whole.residual_squares > 0, 1, np.nan)
+    return np.concatenate(
+        [odds / (1 + odds), np.ldexp(held_out, frame.exponents()[1]), studentized * blank, cooks * blank]
+    )

@@ -22,11 +22,11 @@ def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -
     def summarise(rows: Rows) -> Floats:
         factors = rows.weights * rows.residuals[0]
         if power:
-            left = 1 - rows.weights * np.einsum("ij,ij->j", rows.coordinates, rows.coordinates)
+            left = 1 - rows.leverage()
             if left.min() <= doubt:
                 raise ValueError(
-                    f"Row {rows.offset + int(left.argmin())} has a leverage of 1, so {kind} divides by 0: a feature or "
-                    'category is settled by that row alone. Drop it, or use cov="HC1".'
+                    f"Row {rows.offset + int(left.argmin())} has a leverage of 1, so {kind} divides by 0: it has an "
+                    'extreme value, or a category of its own. Correct or drop it, or use cov="HC1".'
                 )
             factors /= left**power
         scores: Floats = np.multiply(rows.coordinates, factors, out=rows.coordinates)

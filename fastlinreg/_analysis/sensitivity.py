@@ -47,8 +47,9 @@ class Sensitivity:
 def sensitivity(X: Any, y: Any = None, *, dX: Any = None, dy: Any = None, fit_intercept: bool = True) -> Sensitivity:
     """The exact shift of the least-squares coefficients when dX is added to X and dy to y, and its bound.
 
-    It is computed from the changes themselves, so it keeps its digits however small they are. With
-    an intercept, all four are taken as centred.
+    With full rank, it is computed from the changes themselves, and keeps its digits however small
+    they are. With an intercept, all four are taken as centred. dX changes the features as they are
+    fitted, after any encoding or feature map.
     """
     options, data = Options(flag("fit_intercept", fit_intercept)), open_data(X, y, None)
     schema = schema_of(data)
@@ -97,7 +98,8 @@ def _of_features(data: Reader, changes: Changes, fit: Fit, least: float, options
     products, powers = sums.gram(centred=options.fit_intercept), sums.all_exponents()
     of_features, _, of_roots = changed.frame.exponents()
     axes = changed.frame.of_parameters()[-d:]
-    pull = np.ldexp(products[d:, :d], powers[:d] - of_features + powers[-1] - 2 * of_roots)
+    to_frame = (powers[:d] - of_features) + (powers[-1] - 2 * of_roots)  # from the units of dX and its weights
+    pull = np.ldexp(products[d:, :d], to_frame)
     shift = changed.fit.coef + np.ldexp(pull @ axes @ axes.T, powers[d:-1, None] - of_features).reshape(fit.coef.shape)
     if (margin := least - size) <= 0:
         return shift, unbounded

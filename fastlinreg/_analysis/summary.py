@@ -13,6 +13,8 @@ from .._types import Floats
 from . import tables
 from .frame import Regression
 
+_RESOLVED = 1e-7  # the least ratio of two standard errors that one covariance matrix can hold
+
 
 class Inference:
     """A least-squares fit with its uncertainty. It prints as a table, in a terminal or a notebook.
@@ -35,9 +37,10 @@ class Inference:
 
     __module__ = "fastlinreg"
 
-    def __init__(self, regression: Regression, covariance: Floats, description: str, log_weights: float) -> None:
+    def __init__(self, regression: Regression, covariance: Floats, kind: str, detail: str, log_weights: float) -> None:
         self.fit = fit = regression.fit
-        self._frame, self._covariance, self._description = regression.frame, covariance, description
+        self._frame, self._covariance, self._uses_t = regression.frame, covariance, kind == "classical"
+        self._description = kind + detail
         frame, design, squares = regression.frame, regression.frame.design, float(regression.residual_squares[0])
         n, has_intercept = regression.sums.n_weighted or 0, int(design.remainder is not None)
         self._n, self._freedom, self._variance = n, n - frame.rank, squares / (n - frame.rank)
@@ -46,12 +49,14 @@ class Inference:
         self.names = ("intercept",) * has_intercept + (fit.feature_names or tuple(f"x{j}" for j in range(design.d)))
         self.params = np.append(np.ravel(fit.intercept)[:has_intercept], fit.coef)
         self.identified, axes = frame.identified(), frame.of_parameters()
-        deviations = np.ldexp(
-            self._deviations(axes), of_label - np.append([0] * has_intercept, of_features).astype(int)
-        )
-        self.std_err = np.where(self.identified, deviations, np.nan)
+        powers = of_label - np.append([0] * has_intercept, of_features).astype(int)
+        deviations, lengths = self._deviations(axes), np.linalg.norm(axes, axis=1)
+        # A parameter that fits each cluster's own mean leaves no scores to measure its error by.
+        is_blind = (deviations < _RESOLVED * math.sqrt(self._variance) * lengths) & (kind == "cluster")
+        self.std_err = np.where(self.identified & ~is_blind, np.ldexp(deviations, powers), np.nan)
+        rounding = np.ldexp(4 * math.sqrt(regression.noise[0]) * lengths, powers)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            self.t = self.params / self.std_err
+            self.t = np.where(np.maximum(abs(self.params), self.std_err) > rounding, self.params / self.std_err, np.nan)
             self.p = 2 * (special.stdtr(self._freedom, -abs(self.t)) if self._uses_t else special.ndtr(-abs(self.t)))
             self.residual_sd = float(np.ldexp(math.sqrt(self._variance), of_label + of_roots))
             log_noise = float(np.log(2 * math.pi * squares / n)) + 2 * math.log(2) * float(of_label + of_roots)
@@ -60,7 +65,7 @@ class Inference:
 
         self.r2 = float(np.ravel(fit.r2)[0])
         self.adj_r2 = 1 - (1 - self.r2) * (n - has_intercept) / self._freedom
-        self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:])
+        self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:], self._variance)
         deviance = n * (log_noise + 1) - log_weights
         self.aic, self.bic = deviance + 2 * frame.rank, deviance + math.log(n) * frame.rank
 
@@ -84,7 +89,7 @@ class Inference:
             centres = np.where(frame.spans(rows), raw @ fit.coef.ravel() + fit.intercept, np.nan)
             return np.asarray(centres[:, None] + widths[:, None] * quantiles)
 
-        return predict(X, fit._inputs, bounds)
+        return predict(X, fit._inputs, bounds, (2,))
 
     def __repr__(self) -> str:
         return tables.as_text(self._table())
@@ -92,14 +97,10 @@ class Inference:
     def _repr_html_(self) -> str:
         return tables.as_html(self._table())
 
-    @property
-    def _uses_t(self) -> bool:
-        return self._description == "classical"
-
     def _deviations(self, rows: Floats) -> Floats:
         """The standard error of each row's product with the coordinates."""
         variances: Floats = ((rows @ self._covariance) * rows).sum(axis=1)
-        return np.sqrt(variances.clip(0))
+        return np.asarray(np.sqrt(variances.clip(0)))
 
     def _quantiles(self, level: float) -> Floats:
         if positive("level", level) >= 1:
@@ -109,19 +110,10 @@ class Inference:
         return np.array([lower, -lower])
 
     def _table(self) -> tables.Table:
+        numbers = np.column_stack([self.params, self.std_err, self.t, self.p, self.conf_int()]).tolist()
         rows = [
-            [
-                name,
-                f"{value:.6g}",
-                *(
-                    [f"{error:.4g}", f"{t:.2f}", f"{p:.2g}", f"{low:.4g}", f"{high:.4g}"]
-                    if known
-                    else ["not identified"]
-                ),
-            ]
-            for name, value, error, t, p, (low, high), known in zip(
-                self.names, self.params, self.std_err, self.t, self.p, self.conf_int(), self.identified, strict=True
-            )
+            [name, *(_cells(*row) if known else [f"{row[0]:.6g}", "not identified"])]
+            for name, row, known in zip(self.names, numbers, self.identified, strict=True)
         ]
         return tables.Table(
             f"Least squares on {self._n:,} rows, with {self._description} standard errors",
@@ -134,11 +126,25 @@ class Inference:
         )
 
 
-def _wald(effects: Floats, covariance: Floats) -> float:
+def _wald(effects: Floats, covariance: Floats, variance: float) -> float:
     """NaN where the covariance is singular, as with fewer clusters than coefficients."""
-    if not covariance.any():
+    if variance == 0 or not effects.size:
         return math.inf if effects.any() else math.nan
-    if np.count_nonzero(covariance) == len(covariance):
-        return float(np.mean(effects**2 / covariance.diagonal()))
-    values, vectors = np.linalg.eigh(covariance)
-    return float(np.mean((effects @ vectors) ** 2 / values)) if values[0] > 1e-13 * values[-1] else math.nan
+    is_diagonal = np.count_nonzero(covariance) == np.count_nonzero(covariance.diagonal())
+    values, vectors = (covariance.diagonal(), None) if is_diagonal else np.linalg.eigh(covariance)
+    if values.min() <= 10 * _RESOLVED**2 * max(values.max(), variance):
+        return math.nan
+    return float(np.mean((effects if vectors is None else effects @ vectors) ** 2 / values))
+
+
+def _cells(value: float, error: float, t: float, p: float, low: float, high: float) -> list[str]:
+    """With digits enough to tell the bounds apart."""
+    digits = min(max(4, 3 + int(math.log10(abs(t)))), 15) if 0 < abs(t) < math.inf else 4
+    return [
+        f"{value:.{max(digits, 6)}g}",
+        f"{error:.4g}",
+        f"{t:.2f}",
+        f"{p:.2g}",
+        f"{low:.{digits}g}",
+        f"{high:.{digits}g}",
+    ]

@@ -1,5 +1,7 @@
 """The `fastlinreg` command. Each subcommand imports what it needs, so the others start quickly."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -15,14 +17,127 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (ValueError, MemoryError) as error:
+        except BrokenPipeError:  # click ends quietly on it
+            raise
+        except OSError as error:
+            raise _BadInput(f"{error.strerror}: {error.filename!r}." if error.filename else str(error)) from error
+        except (ValueError, MemoryError, ModuleNotFoundError) as error:
             raise _BadInput(str(error)) from error
+
+
+def _names(ctx: click.Context, option: click.Parameter, value: str | None) -> list[str] | None:
+    import csv
+
+    if value is None:
+        return None
+    if not (
+        names := [
+            name.strip()
+            for name in next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
+            if name.strip()
+        ]
+    ):
+        raise click.BadParameter("it must name a column.")
+    return names
+
+
+def _name(ctx: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not value.strip():
+        raise click.BadParameter("it must name a column.")
+    return value
+
+
+def _alpha(ctx: click.Context, option: click.Parameter, value: str | None) -> float | str | None:
+    if value is None or value == "cv":
+        return value
+    if not 0 <= (alpha := click.FLOAT(value, option, ctx)) < math.inf:
+        raise click.BadParameter("it must be a number of at least 0, or cv.")
+    return alpha
+
+
+def _text_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option(
+            "--encoding", metavar="NAME", help="Of text files, such as cp1251. Default: Unicode, or else cp1252."
+        ),
+        click.option(
+            "--decimal", type=click.Choice([".", ","]), help="The decimal mark. Default: found from the numbers."
+        ),
+        click.option(
+            "--separator",
+            metavar="CHAR",
+            callback=lambda ctx, option, value: "\t" if value in (r"\t", "tab") else value,
+            help=r"Between fields; \t for a tab. Default: found from the text.",
+        ),
+    ):
+        command = option(command)
+    return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="fastlinreg")
 def main() -> None:
     """Fast, accurate linear regression."""
+
+
+@main.command("fit")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--target", required=True, metavar="COL", callback=_name, help="The column to predict.")
+@click.option("--features", metavar="A,B", callback=_names, help="Default: all others, except dates and identifiers.")
+@click.option(
+    "--categorical", metavar="A,B", callback=_names, help="Numeric columns to treat as categories, as text is."
+)
+@click.option("--weight", metavar="COL", callback=_name, help="The column of sample weights.")
+@click.option("--model", type=click.Choice(["ols", "ridge", "lasso"]), default="ols", show_default=True)
+@click.option(
+    "--alpha",
+    metavar="NUMBER|cv",
+    callback=_alpha,
+    help="The penalty of ridge or lasso, or cv to choose it. Default: 1.",
+)
+@click.option("--l1-ratio", type=click.FloatRange(0, 1), metavar="R", help="Below 1, lasso becomes an elastic net.")
+@click.option("--standardize", is_flag=True, help="Penalise as if every feature had variance 1.")
+@click.option("--degree", type=click.IntRange(min=1), default=1, metavar="K", help="Add products of up to K features.")
+@click.option("--no-intercept", is_flag=True, help="Put the model through the origin.")
+@click.option("--out", type=click.Path(dir_okay=False), metavar="MODEL", help="Save the model, for predict.")
+@click.option(
+    "--plot", type=click.Path(dir_okay=False), metavar="PNG", help="Draw the residuals, and the choice of alpha."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the summary.")
+@_text_options
+def fit_command(**options: Any) -> None:
+    """Fit a model to CSV, TSV, Parquet, Arrow or xlsx files, of any size.
+
+    Rows with a missing value are dropped and counted. With ols, the summary has standard errors,
+    and a category's first level is its reference.
+
+    \b
+    fastlinreg fit houses.csv --target price --out price.flr
+    fastlinreg fit 'sales/*.parquet' --target units --model lasso --alpha cv --standardize
+    """
+    from .fit import Job, run
+
+    run(Job(**options))
+
+
+@main.command("predict")
+@click.argument("model")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option(
+    "--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write the CSV here, not to standard output."
+)
+@_text_options
+def predict_command(**options: Any) -> None:
+    """Apply a saved MODEL, and write a CSV row for each row of the files.
+
+    Columns are matched by name. A row with a missing feature gets NaN.
+
+    \b
+    fastlinreg predict price.flr new-houses.csv --out prices.csv
+    """
+    from .predict import run
+
+    run(**options)
 
 
 @main.command("demo")

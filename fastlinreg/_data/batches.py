@@ -1,76 +1,73 @@
 """Rows that a function yields in batches."""
 
-import operator
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from functools import partial, reduce
+from typing import Any, TypeVar
 
+from .._types import Array
 from .block import Block, Schema
+from .columns import NotNumericError
+from .encoding import Coding, RawTable, Survey, column_labels, read_for
 from .inputs import as_block
-from .source import HEAD_ROWS, LocalReader, Reader, Source, reduce_rows
+from .levels import numbered
+from .recipe import Recipe
+from .source import EncodingSource, Reader
+from .stream import StreamReader
+
+T = TypeVar("T")
 
 
-class BatchSource(Source):
-    def __init__(self, batches: Callable[[], Iterable[Any]]) -> None:
-        self._function = batches
+class BatchSource(EncodingSource):
+    def __init__(self, batches: Callable[[], Iterable[Any]], coding: Coding) -> None:
+        self._function, self._coding = batches, coding
 
     def _open(self, *, once: bool = False) -> Reader:
-        return BatchReader(self._function, once=once)
+        if not self._coding.categorical and self._coding.aside is None:
+            try:
+                return read_batches(self._function, as_block, once=once)
+            except NotNumericError:
+                if not any(survey.counts for survey in self._surveys()):
+                    raise
+        recipe = reduce(Survey.merged, self._surveys()).recipe(self._coding)
+        return read_batches(self._function, partial(read_for, recipe), once=once)
+
+    def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
+        return read_batches(self._function, partial(read_for, recipe, allow_missing=not labelled), once=True)
+
+    def _labels(self, column: str) -> Array:
+        return numbered(_each(self._function(), lambda X, *_: column_labels(X, column)))
+
+    def _surveys(self) -> Iterator[Survey]:
+        """A pass of its own, since a level may first show in the last batch."""
+        first: list[Survey] = []
+
+        def survey(X: Any, *_: Any) -> Survey:
+            first.append(RawTable(X, first[0].names if first else None, aside=self._coding.aside).survey(self._coding))
+            return first.pop() if len(first) > 1 else first[0]
+
+        return _each(self._function(), survey)
 
     def __repr__(self) -> str:
         return f"<Source of batches from {getattr(self._function, '__name__', type(self._function).__name__)}>"
 
 
-class BatchReader(LocalReader):
-    def __init__(self, batches: Callable[[], Iterable[Any]], *, once: bool) -> None:
-        self._function, self._once = batches, once
-        self._fingerprint: tuple[int, int] | None = None
-        self.n_rows = None
-
-        # The choice of solver depends on whether rows outnumber columns, so read until that is
-        # known. The first pass goes on from there.
-        self._first_pass: Iterator[Block] | None = _checked(batches())
-        self._read_ahead: deque[Block] = deque()
-        for batch in self._first_pass:
-            self.schema, self.is_sparse = batch.schema, batch.is_sparse
-            if not self._read_ahead:
-                self._head = batch.rows(0, min(HEAD_ROWS, batch.n_rows)).copy()
-            if batch.offset + batch.n_rows >= batch.schema.n_features:
-                self._read_ahead.append(batch)
-                return
-            self._read_ahead.append(batch.rows(0, batch.n_rows).copy())
-        if not self._read_ahead:
-            raise ValueError("The batches hold no rows. Each call of the function must yield them all afresh.")
-        self.n_rows = sum(batch.n_rows for batch in self._read_ahead)
-
-    def head(self) -> Block:
-        return self._head
-
-    def _batches(self) -> Iterator[Block]:
-        n_rows = checksum = 0
-        for batch in self._start_pass():
-            n_rows += batch.n_rows
-            if not self._once:
-                checksum += reduce_rows(batch, lambda block: block.table().checksum(), operator.add, as_dense=False)
-            yield batch
-        fingerprint = n_rows, checksum % 2**64
-        if self._fingerprint not in (None, fingerprint):
-            change = "other values" if n_rows == self.n_rows else f"{n_rows} rows after {self.n_rows}"
-            raise ValueError(
-                f"The Source's rows changed between passes: it gave {change}. Each call of its function must "
-                "yield the same rows. For rows that can be read only once, fit on flr.moments(batches)."
-            )
-        self._fingerprint, self.n_rows = fingerprint, n_rows
-
-    def _start_pass(self) -> Iterator[Block]:
-        rest, self._first_pass = self._first_pass, None
-        while self._read_ahead:
-            yield self._read_ahead.popleft()
-        yield from _checked(self._function(), self.schema) if rest is None else rest
-
-
-def _checked(batches: Iterable[Any], schema: Schema | None = None) -> Iterator[Block]:
+def read_batches(function: Callable[[], Iterable[Any]], read: Callable[..., Block], *, once: bool) -> Reader:
     """The batches that have rows, with their columns matched to those of the first."""
+    schema: Schema | None = None
+
+    def conformed(*batch: Any) -> Block:
+        nonlocal schema
+        block = read(*batch)
+        schema = schema or block.schema
+        features, targets = schema.align(block.schema, "it and the first batch")
+        block.schema = schema
+        block = block if features is None else block.with_features(features, schema)
+        return block if targets is None else block.with_targets(targets, schema)
+
+    return StreamReader(lambda: _each(function(), conformed), verify=not once)
+
+
+def _each(batches: Iterable[Any], read: Callable[..., T]) -> Iterator[T]:
     if not isinstance(batches, Iterable):
         raise TypeError(f"A Source's function must yield batches, but it returned {type(batches).__name__}.")
     offset = 0
@@ -78,20 +75,14 @@ def _checked(batches: Iterable[Any], schema: Schema | None = None) -> Iterator[B
         if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
             raise TypeError(f"Batch {number} must be a tuple, (X, y) or (X, y, weight), not {type(batch).__name__}.")
         try:
-            block = as_block(*batch)
-            if block.n_rows == 0:
+            if not (n_rows := batch[0].shape[0] if hasattr(batch[0], "shape") else len(batch[0])):
                 continue
-            schema = schema or block.schema
-            block = _conform(block, schema)
+            found = read(*batch)
         except (TypeError, ValueError) as error:
             raise type(error)(f"In batch {number}, which starts at row {offset}: {error}") from None
-        block.offset = offset
-        offset += block.n_rows
-        yield block
-
-
-def _conform(block: Block, schema: Schema) -> Block:
-    features, targets = schema.align(block.schema, "it and the first batch")
-    block.schema = schema
-    block = block if features is None else block.with_features(features, schema)
-    return block if targets is None else block.with_targets(targets, schema)
+        offset += n_rows
+        yield found
+    if not offset:
+        raise ValueError(
+            "The batches hold no rows, or changed between passes. Each call of the function must yield them all afresh."
+        )

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.table import DenseTable, SparseTable, Table
+from .._text import listed
 from .._types import Array, Floats, Indices, Sparse
+from .coded import Coded
 from .columns import Deferred, Part, place
 from .recipe import Recipe
-from .tables import listed, positions
+from .tables import positions
 
 
 class Schema(NamedTuple):
@@ -60,12 +62,12 @@ def _reordering(ours: Sequence[object] | None, theirs: Sequence[object] | None, 
 class Block:
     """Consecutive rows of X, y and the weights, usually as views of the caller's memory.
 
-    `x` and `y` are tuples of parts that stand side by side; a sparse `x` is one CSR array instead.
+    `x` and `y` are tuples of parts that stand side by side; a sparse `x` is one CSR array, or Coded, instead.
     `offset` is the first row's number in its Source, by which a pass finds other per-row data.
     """
 
     schema: Schema
-    x: tuple[Part, ...] | Sparse
+    x: tuple[Part, ...] | Coded | Sparse
     y: tuple[Part, ...]
     weight: Part | None
     n_rows: int
@@ -77,7 +79,8 @@ class Block:
 
     @property
     def is_deferred(self) -> bool:
-        return Deferred in map(type, (*(self.x if isinstance(self.x, tuple) else ()), *self.y, self.weight))
+        parts = self.x if isinstance(self.x, tuple) else getattr(self.x, "parts", ())
+        return Deferred in map(type, (*parts, *self.y, self.weight))
 
     def rows(self, start: int, stop: int) -> "Block":
         """Some of the rows, with deferred parts converted. The methods below need that done."""
@@ -100,8 +103,8 @@ class Block:
 
     def features(self) -> Floats | Sparse:
         """X as one float64 matrix, which may be the caller's own."""
-        if self.is_sparse:
-            return self.x.astype(np.float64, copy=False)  # type: ignore[union-attr]
+        if not isinstance(self.x, tuple):
+            return self.x.to_csr() if isinstance(self.x, Coded) else self.x.astype(np.float64, copy=False)
         if len(self.x) == 1 and self.x[0].ndim == 2:
             return np.asarray(self.x[0], dtype=np.float64)
         return _side_by_side(self.x, self.n_rows, self.schema.n_features)
@@ -120,6 +123,8 @@ class Block:
         """[X y] as a new float64 matrix: dense, or canonical CSR."""
         if isinstance(self.x, tuple):
             return _side_by_side(self.x + self.y, self.n_rows, self.schema.n_columns)
+        if isinstance(self.x, Coded):
+            return self.x.to_csr(self.labels())
         from scipy.sparse import csr_array, hstack
 
         n, k = self.n_rows, self.schema.n_targets
@@ -207,6 +212,8 @@ def concatenate(blocks: Sequence[Block]) -> Block:
 
 def _sparse_rows(matrix: Sparse, start: int, stop: int) -> Sparse:
     """As matrix[start:stop], without its search of every entry for the columns asked for."""
+    if isinstance(matrix, Coded):
+        return matrix[start:stop]
     starts = matrix.indptr[start : stop + 1]
     entries = slice(starts[0], starts[-1])
     return type(matrix)(

@@ -42,6 +42,10 @@ def is_sparse(value: object) -> bool:
     return sparse is not None and bool(sparse.issparse(value))
 
 
+def is_dask(value: object) -> bool:
+    return type(value).__module__.startswith(("dask.", "dask_expr."))
+
+
 def from_sparse(argument: str, matrix: Any) -> Sparse:
     """A CSR array, which shares the caller's memory if that is CSR already."""
     from scipy.sparse import csr_array
@@ -67,6 +71,8 @@ def from_array(argument: str, value: Any, column: str | None = None) -> Part:
         mask = np.ma.getmaskarray(value)
         data = from_array(argument, value.filled(0) if value.dtype.kind == "O" else value.data, column)
         return Deferred(value.shape, lambda rows: np.where(mask[rows], np.nan, data[rows]))
+    if is_dask(value):
+        raise TypeError(f"{argument} is a Dask collection, and this needs it in memory. Call its compute() first.")
     try:
         array = np.asarray(value)
     except ValueError as error:

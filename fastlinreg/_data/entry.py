@@ -1,43 +1,58 @@
 """The forms that data may take, and the public functions that accept them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .batches import BatchReader, BatchSource
-from .block import Block, Schema
+from .batches import BatchSource, read_batches
+from .block import Schema
+from .columns import is_dask
+from .encoding import Coding, column_list
+from .in_memory import MemorySource, open_arrays
 from .inputs import as_block
 from .moments import Moments
-from .source import ArrayReader, ArraySource, Reader, Source
+from .options import flag
+from .source import Reader, Source
 from .sums import read_sums, require_weight
+from .tables import library_of
+
+_AS_IT_IS = Coding()
 
 
-def source(X: Any, y: Any = None, *, sample_weight: Any = None) -> Source:
+def source(
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    categorical: Sequence[str | int] | None = None,
+    drop_first: bool = False,
+) -> Source:
     """Wrap rows as a Source, which fits and `predict` take in place of X and y.
 
-    X is an array, a sparse matrix or a numeric table, which the Source refers to and does not copy.
-    Or it is a function, each call of which yields the same rows in batches: `(X, y)` or
+    X is an array, a sparse matrix, a table or a Dask collection, which the Source refers to and does
+    not copy. Or it is a function, each call of which yields the same rows in batches: `(X, y)` or
     `(X, y, weight)`. A fit holds one batch at a time, and calls the function once for each pass.
+
+    A table's text and category columns become a dummy for each sorted level, named "column=level".
+    `categorical` adds other columns to those, by name or position. `drop_first` leaves out each first level.
     """
-    if isinstance(X, Source):
-        _require_alone("a Source", y, sample_weight)
-        return X
-    if callable(X):
-        _require_alone("a function of batches", y, sample_weight)
-        return BatchSource(X)
-    return ArraySource(_rows(X, y, sample_weight))
+    coding = Coding(column_list("categorical", categorical), "all" if flag("drop_first", drop_first) else "none")
+    found = as_source(X, y, sample_weight, coding)
+    if found is not X and isinstance(found, MemorySource) and not coding.categorical and library_of(X) is None:
+        found._open()  # for its errors. A table's columns are judged when it is known which are wanted
+    return found
 
 
 def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
     """The Moments of some rows, from one pass.
 
-    X is anything that a fit takes, or an iterator of `(X, y)` or `(X, y, weight)` batches.
+    X is anything that a fit takes, or an iterator of `(X, y)` or `(X, y, weight)` batches of numbers.
     """
     data: Reader | Moments
     if isinstance(X, Iterator):
         _require_alone("an iterator of batches", y, sample_weight)
-        data = _labelled(BatchReader(lambda: X, once=True))
+        data = _labelled(read_batches(lambda: X, as_block, once=True))
     else:
         data = open_data(X, y, sample_weight, once=True)
     if isinstance(data, Moments):
@@ -47,16 +62,34 @@ def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
     return Moments(data.schema, sums)
 
 
+def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding = _AS_IT_IS) -> Source:
+    if isinstance(X, Source):
+        _require_alone("a Source", y, sample_weight)
+        if coding != _AS_IT_IS:
+            raise TypeError("categorical and drop_first must be given where the Source is first made.")
+        return X
+    if isinstance(X, Moments):
+        raise TypeError("Moments hold no rows, and this needs them.")
+    if is_dask(X):
+        from .dask import DaskSource
+
+        return DaskSource(X, y, sample_weight, coding)
+    if callable(X):
+        _require_alone("a function of batches", y, sample_weight)
+        return BatchSource(X, coding)
+    _require_rereadable(X)
+    return MemorySource(X, y, sample_weight, coding)
+
+
 def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Reader | Moments:
     """The data for a fit, in whichever form it was given."""
-    if type(X) is not np.ndarray:
-        if isinstance(X, Moments):
-            _require_alone("Moments", y, sample_weight)
-            return X
-        if isinstance(X, Source):
-            _require_alone("a Source", y, sample_weight)
-            return _labelled(X._open(once=once))
-    return _labelled(ArrayReader(_rows(X, y, sample_weight)))
+    if type(X) is np.ndarray:
+        return _labelled(open_arrays(X, y, sample_weight, _AS_IT_IS))
+    if isinstance(X, Moments):
+        _require_alone("Moments", y, sample_weight)
+        return X
+    _require_rereadable(X)
+    return _labelled(as_source(X, y, sample_weight)._open(once=once))
 
 
 def open_rows(X: Any, y: Any, sample_weight: Any, purpose: str) -> Reader:
@@ -70,7 +103,7 @@ def open_labelled(X: Any, y: Any, sample_weight: Any, labels: Any, purpose: str)
     """The rows, and the labels of their folds or groups. If `labels` names a column, that is taken out of the rows."""
     if not isinstance(labels, str) or isinstance(X, Moments):
         return open_rows(X, y, sample_weight, purpose), labels
-    rest, values = source(X, y, sample_weight=sample_weight)._set_aside(labels)
+    rest, values = as_source(X, y, sample_weight)._set_aside(labels)
     return open_rows(rest, None, None, purpose), values
 
 
@@ -78,18 +111,12 @@ def schema_of(data: Reader | Moments) -> Schema:
     return data._schema if isinstance(data, Moments) else data.schema
 
 
-def _rows(X: Any, y: Any, sample_weight: Any) -> Block:
-    if type(X) is not np.ndarray and (isinstance(X, Iterator) or callable(X)):
+def _require_rereadable(X: Any) -> None:
+    if isinstance(X, Iterator) or callable(X):
         raise TypeError(
             "X cannot be an iterator or a bare function, since a fit may read its rows more than once. "
             "Pass flr.source(f), where each call of f yields the batches, or flr.moments(iterator) for one pass."
         )
-    if isinstance(X, Moments):
-        raise TypeError("Moments hold no rows, and this needs them.")
-    rows = as_block(X, y, sample_weight)
-    if rows.n_rows == 0:
-        raise ValueError("X has no rows.")
-    return rows
 
 
 def _labelled(reader: Reader) -> Reader:

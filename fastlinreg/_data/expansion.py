@@ -1,6 +1,6 @@
 """Rows seen through a feature map, which is applied a piece at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,10 +10,12 @@ from .._types import Array, Floats
 from . import cutting
 from .block import Block
 from .inputs import as_block
-from .recipe import Function, Polynomial, Recipe, Step
+from .recipe import Function, Polynomial, Recipe, Selection, Step
 from .source import MappedReader, Reader, Source, map_pieces, reduce_pieces
+from .tables import positions
 
 T = TypeVar("T")
+_ALONE = "It must treat each row alone: fit a transformer first, and pass its transform."
 
 
 class ExpandedSource(Source):
@@ -25,21 +27,32 @@ class ExpandedSource(Source):
         d, names = reader.schema.n_features, reader.schema.feature_names
         if isinstance(apply, Polynomial):
             return ExpandedReader(reader, Step(apply, apply.width(d), apply.names(d, names)))
-        trial = _mapped(reader.head(), apply, allow_missing=True)
+        trial = _tried(apply, reader.head())
         return ExpandedReader(reader, Step(apply, trial.schema.n_features, trial.schema.feature_names, trial.is_sparse))
 
     def _set_aside(self, column: str) -> tuple[Source, Array]:
         rest, values = self._inner._set_aside(column)
         return ExpandedSource(rest, self._map), values
 
+    def _with_references(self, has_intercept: bool) -> Source:
+        return ExpandedSource(self._inner._with_references(has_intercept), self._map)
+
     def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
-        # Given the kind of Source that it was fitted on, a model must not map the rows twice.
-        raw, kinds = self._inner, [type(self._map)]
+        # Given the Source that it was fitted on, a model must not map the rows twice.
+        raw, maps = self._inner, [self._map]
         while isinstance(raw, ExpandedSource):
-            kinds, raw = [type(raw._map), *kinds], raw._inner
-        if kinds == [type(step.apply) for step in recipe.steps[: len(kinds)]]:
+            maps, raw = [raw._map, *maps], raw._inner
+        fitted = [step.apply for step in recipe.steps[: len(maps)]]
+        if maps == fitted:
             return raw._open_for(recipe, labelled=labelled)
-        return super()._open_for(recipe, labelled=labelled)
+        if list(map(type, maps)) == list(map(type, fitted)):
+            raise ValueError("The model applies its own feature map, and this Source has another. Pass raw rows.")
+        reader = self._open(once=True)
+        names, wanted = reader.schema.feature_names, recipe.encoded_names()
+        if names is None or wanted is None or names == wanted:
+            return reader
+        step = Step(Selection(tuple(positions("X", names, wanted))), len(wanted), wanted, reader.is_sparse)
+        return ExpandedReader(reader, step, allow_missing=not labelled)
 
     def __repr__(self) -> str:
         how = f"to degree {self._map.degree}" if isinstance(self._map, Polynomial) else "through a function"
@@ -58,7 +71,7 @@ class ExpandedReader(MappedReader):
             if features.schema.n_features != step.width:
                 raise ValueError(
                     f"The feature map gave {step.width} columns for some rows and {features.schema.n_features} for "
-                    "others. It must treat each row alone: fit a transformer first, and pass its transform."
+                    f"others. {_ALONE}"
                 )
             return replace(block, schema=schema, x=features.x)
 
@@ -74,16 +87,29 @@ class ExpandedReader(MappedReader):
 
         return self._inner.reduce(of_block, merge, as_dense=True)
 
-    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
+    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
         expand, p = self._transform, self.schema.n_columns
         return self._inner.map_rows(
-            lambda block: map_pieces(block, cutting.for_cache(block.n_rows, p), lambda piece: compute(expand(piece)))
+            lambda block: map_pieces(
+                block, cutting.for_cache(block.n_rows, p), lambda piece: compute(expand(piece)), each
+            ),
+            each,
         )
 
     def blocks(self) -> Iterator[Block]:
         for block in self._inner.blocks():
             count = cutting.for_cache(block.n_rows, self.schema.n_columns)
             yield from (self._transform(cutting.piece(block, index, count)) for index in range(count))
+
+
+def _tried(apply: Function, rows: Block) -> Block:
+    """The first rows' features, which must not depend on their neighbours."""
+    found, half = _mapped(rows, apply, allow_missing=True), (rows.n_rows + 1) // 2
+    whole, alone = found.dense_features(), _mapped(rows.rows(0, half), apply, allow_missing=True).dense_features()
+    slack = 1e-4 * abs(np.nan_to_num(whole)).max()  # it may work in float32
+    if whole.shape[1] != alone.shape[1] or not np.allclose(whole[:half], alone, 0, slack, equal_nan=True):
+        raise ValueError(f"The feature map gave the same rows different features among other rows. {_ALONE}")
+    return found
 
 
 def _mapped(block: Block, apply: Callable[[Any, Any], Any], *, allow_missing: bool) -> Block:

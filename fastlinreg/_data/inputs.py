@@ -7,6 +7,7 @@ import numpy as np
 
 from .block import Block, Schema
 from .columns import Columns, Part, from_array, from_sparse, is_sparse
+from .recipe import Names, Recipe
 from .tables import from_table, sparse_table
 
 
@@ -24,6 +25,12 @@ def as_block(X: Any, y: Any = None, sample_weight: Any = None, *, wanted: Sequen
             raise ValueError("X has no rows.")
         remedy = " Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one row."
         raise ValueError(f"X must be 2-D, rows by features, but its shape is {shape}.{remedy * (len(shape) == 1)}")
+    return with_labels(x, shape, names, y, sample_weight)
+
+
+def with_labels(
+    x: Any, shape: tuple[int, ...], names: Names, y: Any, sample_weight: Any, recipe: Recipe | None = None
+) -> Block:
     n_rows, n_features = shape
     if n_features == 0:
         raise ValueError(f"X has no columns: its shape is {shape}.")
@@ -31,7 +38,7 @@ def as_block(X: Any, y: Any = None, sample_weight: Any = None, *, wanted: Sequen
     labels = Columns((), (n_rows, 0)) if y is None else _labels(y, n_rows)
     y_is_vector = len(labels.shape) == 1
     n_targets = 1 if y_is_vector else labels.shape[1]
-    schema = Schema(n_features, n_targets, names, y_is_vector, labels.names or range(n_targets))
+    schema = Schema(n_features, n_targets, names, y_is_vector, labels.names or range(n_targets), recipe)
     return Block(schema, x, labels.parts, None if sample_weight is None else _weights(sample_weight, n_rows), n_rows)
 
 

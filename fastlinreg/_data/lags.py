@@ -31,7 +31,10 @@ def lagged(
     lags, horizon = whole_number("lags", lags), whole_number("horizon", horizon)
     if isinstance(features, str):
         raise TypeError(f"features must be a list, such as [{features!r}].")
+    table = table.to_frame() if hasattr(table, "to_frame") else table
     library = library_of(table)
+    if library == "pandas" and table.index.dtype.kind == "M" and not table.index.is_monotonic_increasing:
+        raise ValueError("table's rows must be in time order, oldest first. Call its sort_index().")
     if library is None:
         values = as_block(np.reshape(table, (-1, 1)) if np.ndim(table) == 1 else table)
         values, names = values.rows(0, values.n_rows), None
@@ -70,6 +73,6 @@ def _or_all(features: Sequence[str | int] | None, values: Any) -> Sequence[str |
 
 
 def _position(column: object, d: int) -> int:
-    if not isinstance(column, Integral) or not -d <= int(column) < d:
+    if isinstance(column, bool) or not isinstance(column, Integral) or not -d <= int(column) < d:
         raise ValueError(f"An array's columns go by position, from 0 to {d - 1}, so there is no column {column!r}.")
     return int(column)

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeAlias
@@ -84,10 +84,38 @@ class Step(NamedTuple):
     is_sparse: bool = False
 
 
+class Factor(NamedTuple):
+    """A categorical column. With a reference, its first level gets no dummy."""
+
+    levels: tuple[str, ...]
+    has_reference: bool
+
+
 class Recipe(NamedTuple):
+    """Raw columns are encoded, and then go through the steps. `factors` and `dates` go by the raw column's position."""
+
     n_inputs: int
     input_names: Names
     steps: tuple[Step, ...] = ()
+    factors: Mapping[int, Factor] = {}  # never changed
+    dates: tuple[int, ...] = ()  # counted in days since 1970
+
+    @property
+    def n_encoded(self) -> int:
+        return sum(self.widths()) if self.factors else self.n_inputs
+
+    def widths(self) -> list[int]:
+        """The number of features that each raw column becomes."""
+        return [len(f.levels) - f.has_reference if (f := self.factors.get(j)) else 1 for j in range(self.n_inputs)]
+
+    def encoded_names(self) -> Names:
+        if not self.factors:
+            return self.input_names
+        names: list[str] = []
+        for j, name in enumerate(self.input_names or (f"x{j}" for j in range(self.n_inputs))):
+            factor = self.factors.get(j)
+            names += [f"{name}={level}" for level in factor.levels[factor.has_reference :]] if factor else [name]
+        return tuple(names)
 
     def then(self, step: Step) -> "Recipe":
         return self._replace(steps=(*self.steps, step))

@@ -1,25 +1,27 @@
 """Sources: rows that can be read again, and the three ways to read them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from .._types import Array, Floats
 from . import cutting
 from .block import Block, Schema, concatenate
+from .encoding import Coding
 from .options import whole_number
 from .pool import MergeTree, for_each
 from .recipe import Function, Polynomial, Recipe
-from .tables import positions
 
 T = TypeVar("T")
 HEAD_ROWS = 16
 
 
 class Source(ABC):
-    """Rows that can be read more than once. Make one with `flr.source`, and pass it in place of X and y."""
+    """Rows that can be read more than once. `flr.source` and `flr.scan` make one, to pass in place of X and y."""
 
     @abstractmethod
     def _open(self, *, once: bool = False) -> "Reader":
@@ -49,28 +51,43 @@ class Source(ABC):
             raise TypeError(f"phi must be a function, such as a transformer's transform, not {type(phi).__name__}.")
         return ExpandedSource(self, Function(phi))
 
+    @abstractmethod
     def _open_for(self, recipe: Recipe, *, labelled: bool) -> "Reader":
-        """Start reading the raw columns that a model takes, in its order. Unless `labelled`, no row is left out."""
-        return by_name(self._open(once=True), recipe.input_names)
+        """Start reading the columns that a model takes, in its encoding. Unless `labelled`, no row is left out."""
 
+    @abstractmethod
     def _set_aside(self, column: str) -> tuple["Source", Array]:
-        """These rows without a column that labels folds or groups, and its values."""
-        reader = self._open(once=True)
-        if (names := reader.schema.feature_names) is None:
-            raise TypeError(f"X has no column names, so {column!r} cannot name one. Pass a label for each row.")
-        (j,), others = positions("X", names, [column]), tuple(name for name in names if name != column)
-        if not others:
-            raise ValueError(f"X has no columns besides {column!r}, which is taken for the labels of its rows.")
-        values = reader.map_rows(lambda block: block.with_features([j], block.schema).dense_features()[:, 0].copy())
-        return _Narrowed(self, others), values
+        """These rows without a column that labels folds or groups, and its labels."""
+
+    @abstractmethod
+    def _with_references(self, has_intercept: bool) -> "Source":
+        """These rows with no more dummies than can be identified."""
 
 
-class _Narrowed(Source):
-    def __init__(self, inner: Source, names: tuple[str, ...]) -> None:
-        self._inner, self._names = inner, names
+class EncodingSource(Source):
+    """One that reads raw columns, and encodes the categorical ones."""
 
-    def _open(self, *, once: bool = False) -> "Reader":
-        return by_name(self._inner._open(once=once), self._names)
+    _coding: Coding
+
+    @abstractmethod
+    def _labels(self, column: str) -> Array:
+        """A number for each row that stands for its value in that column."""
+
+    def _set_aside(self, column: str) -> tuple[Source, Array]:
+        rest = self._recoded(aside=column)
+        return rest, rest._labels(column)
+
+    def _with_references(self, has_intercept: bool) -> Source:
+        return (
+            self
+            if self._coding.reference == "all"
+            else self._recoded(reference="all" if has_intercept else "but the first")
+        )
+
+    def _recoded(self, **changes: Any) -> Self:
+        other = copy(self)
+        other._coding = replace(self._coding, **changes)
+        return other
 
 
 class Reader(ABC):
@@ -78,6 +95,11 @@ class Reader(ABC):
 
     schema: Schema
     is_sparse: bool
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows that a whole pass has left out for their missing values."""
+        return 0
 
     @property
     @abstractmethod
@@ -96,8 +118,8 @@ class Reader(ABC):
         """
 
     @abstractmethod
-    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
-        """Compute a result for each row."""
+    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
+        """Compute a result of shape `each` for each row."""
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
@@ -129,9 +151,10 @@ class LocalReader(Reader):
             tree.add(index, reduce_rows(batch, summarise, merge, as_dense=as_dense))
         return tree.total()
 
-    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
+    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
         self.n_passes += 1
-        return _stacked([map_pieces(batch, cutting.for_rows(batch), compute) for batch in self._batches()])
+        results = [map_pieces(batch, cutting.for_rows(batch), compute, each) for batch in self._batches()]
+        return results[0] if len(results) == 1 else np.concatenate(results)
 
     def blocks(self) -> Iterator[Block]:
         self.n_passes += 1
@@ -153,25 +176,18 @@ def reduce_pieces(rows: Block, count: int, summarise: Callable[[Block], T], merg
     return tree.total()
 
 
-def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats]) -> Floats:
+def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats], each: Sequence[int]) -> Floats:
     """Results go straight into their places, so that they are not all held twice."""
     if count == 1:
         return compute(rows.rows(0, rows.n_rows))
-    stacked: dict[None, Floats] = {}
+    results = np.empty((rows.n_rows, *each))
 
     def place(index: int) -> None:
         piece = cutting.piece(rows, index, count)
-        result, start = compute(piece), piece.offset - rows.offset
-        if not stacked:  # of two threads here at once, setdefault lets one win
-            stacked.setdefault(None, np.empty_like(result, shape=(rows.n_rows, *result.shape[1:])))
-        stacked[None][start : start + piece.n_rows] = result
+        results[piece.offset - rows.offset :][: piece.n_rows] = compute(piece)
 
     for_each(place, count)
-    return stacked[None]
-
-
-def _stacked(results: list[Floats]) -> Floats:
-    return results[0] if len(results) == 1 else np.concatenate(results)
+    return results
 
 
 class ArrayReader(LocalReader):
@@ -194,17 +210,6 @@ class ArrayReader(LocalReader):
         return self._rows.rows(0, self._rows.n_rows)
 
 
-class ArraySource(Source):
-    def __init__(self, rows: Block) -> None:
-        self._rows = rows
-
-    def _open(self, *, once: bool = False) -> Reader:
-        return ArrayReader(self._rows)
-
-    def __repr__(self) -> str:
-        return f"<Source of {self._rows.n_rows:,} rows and {self._rows.schema.n_features:,} features>"
-
-
 class MappedReader(Reader):
     """Another reader's rows, each block transformed as it is read."""
 
@@ -220,13 +225,17 @@ class MappedReader(Reader):
     def n_passes(self) -> int:
         return self._inner.n_passes
 
+    @property
+    def n_dropped(self) -> int:
+        return self._inner.n_dropped
+
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
         transform = self._transform
         return self._inner.reduce(lambda block: summarise(transform(block)), merge, as_dense=as_dense)
 
-    def map_rows(self, compute: Callable[[Block], Floats]) -> Floats:
+    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
         transform = self._transform
-        return self._inner.map_rows(lambda block: compute(transform(block)))
+        return self._inner.map_rows(lambda block: compute(transform(block)), each)
 
     def blocks(self) -> Iterator[Block]:
         return map(self._transform, self._inner.blocks())
@@ -235,11 +244,10 @@ class MappedReader(Reader):
         return self._transform(self._inner.head())
 
 
-def by_name(reader: Reader, wanted: tuple[str, ...] | None) -> Reader:
-    """The wanted features in their order, if both sides have names."""
-    names = reader.schema.feature_names
-    if names is None or wanted is None or names == wanted:
-        return reader
-    columns = positions("X", names, wanted)
-    schema = reader.schema._replace(n_features=len(wanted), feature_names=wanted, recipe=None)
-    return MappedReader(reader, lambda block: block.with_features(columns, schema), schema)
+def without_row(reader: Reader, row: int) -> Reader:
+    """The same rows, with a weight of 0 for one."""
+
+    def without(block: Block) -> Block:
+        return replace(block, weight=block.weights() * (np.arange(block.n_rows) != row - block.offset))
+
+    return MappedReader(reader, without, reader.schema)

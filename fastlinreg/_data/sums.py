@@ -7,6 +7,8 @@ import numpy as np
 from .._kernels import gram
 from .._types import Floats, Indices, Mask
 from .block import Block
+from .coded import Coded
+from .coded_sums import summarise_coded
 from .memory import require_memory
 from .scaling import safe_exponents
 from .source import Reader
@@ -58,7 +60,10 @@ def read_sums(reader: Reader) -> Sums:
 
 
 def summarise(block: Block) -> Sums:
-    weight, means, products, trusted = gram.summarise(block.table())
+    x = block.x
+    weight, means, products, trusted = (
+        summarise_coded(block, x) if isinstance(x, Coded) else gram.summarise(block.table())
+    )
     n_weighted, is_weighted = block.n_rows, False
     if block.weight is not None:
         n_weighted = int(np.count_nonzero(np.asarray(block.weight) != 0))

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from .._text import listed, no_such_column
 from .._types import Floats
 from .columns import Columns, Deferred, NotNumericError, Part, as_floats, from_array
 
@@ -17,18 +18,44 @@ ColumnReader = Callable[[str, Any, str | None], Part]
 
 def from_table(argument: str, value: Any, wanted: Sequence[str] | None = None) -> Columns | None:
     """The columns of a table or a series; None for anything else. `wanted` picks named columns."""
-    if _is(value, "pandas", "DataFrame"):
-        return _gather(argument, value.items(), len(value), _pandas_column, wanted)
-    if _is(value, "polars", "DataFrame"):
-        return _gather(argument, zip(value.columns, value, strict=True), len(value), _polars_column, wanted)
-    if _is(value, "pyarrow", "Table", "RecordBatch"):
-        return _gather(argument, zip(value.schema.names, value.columns, strict=True), len(value), _arrow_column, wanted)
+    if (table := open_table(value)) is not None:
+        columns, n_rows, read = table
+        picked, names = pick(argument, [label for label, _ in columns], wanted)
+        return Columns(
+            tuple(read(argument, columns[j][1], columns[j][0]) for j in picked), (n_rows, len(picked)), names
+        )
     if _is(value, "polars", "LazyFrame"):
-        raise TypeError(f"{argument} is a LazyFrame. Call its collect() first.")
+        raise TypeError(
+            f"{argument} is a LazyFrame. Pass flr.scan({argument}, target=...), or call its collect() first."
+        )
     for read, *kind in _SERIES:
         if _is(value, *kind):
             return Columns((read(argument, value, None),), (len(value),))
     return None
+
+
+def open_table(value: Any) -> tuple[list[tuple[Any, Any]], int, ColumnReader] | None:
+    """A table's labelled columns, its length and the way to read a column as numbers; None for anything else."""
+    library = library_of(value)
+    if library == "pandas":
+        return list(value.items()), len(value), _pandas_column
+    if library == "polars":
+        return list(zip(value.columns, value, strict=True)), len(value), _polars_column
+    if library == "pyarrow":
+        return list(zip(value.schema.names, value.columns, strict=True)), len(value), _arrow_column
+    return None
+
+
+def text_kind(column: Any) -> Literal["text", "category"] | None:
+    """A category is declared to be one by its type."""
+    if _is(column, "pandas", "Series"):
+        if column.dtype == "category" or str(column.dtype).startswith("dictionary"):
+            return "category"
+        return "text" if sys.modules["pandas"].api.types.infer_dtype(column) == "string" else None
+    kind = str(getattr(column, "type", None) or column.dtype).lower()
+    if kind.startswith(("categorical", "enum", "dictionary")):
+        return "category"
+    return "text" if kind in ("string", "large_string", "string_view") else None
 
 
 def sparse_table(value: Any, wanted: Sequence[str] | None) -> tuple[Any, tuple[str, ...] | None] | None:
@@ -37,7 +64,7 @@ def sparse_table(value: Any, wanted: Sequence[str] | None) -> tuple[Any, tuple[s
         return None
     if not all(getattr(dtype, "fill_value", None) == 0 for dtype in value.dtypes):
         return None
-    picked, names = _pick("X", list(value.columns), wanted)
+    picked, names = pick("X", list(value.columns), wanted)
     return value.iloc[:, picked].sparse.to_coo(), names
 
 
@@ -59,7 +86,7 @@ def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> lis
     """Where each wanted name is among `names`."""
     found = {name: j for j, name in enumerate(names)}
     if missing := [name for name in wanted if name not in found]:
-        raise ValueError(f"{argument} has no column {listed(missing)}. Its columns are {listed(names)}.")
+        raise no_such_column(argument, missing, names)
     return [found[name] for name in wanted]
 
 
@@ -75,24 +102,11 @@ def index_names(value: object) -> tuple[str, ...] | None:
     return tuple(index) if index is not None and getattr(index, "inferred_type", None) == "string" else None
 
 
-def listed(names: Sequence[object], most: int = 8) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def _is(value: object, module: str, *classes: str) -> bool:
     return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for name in classes)
 
 
-def _gather(
-    argument: str, items: Iterable[tuple[Any, Any]], n_rows: int, read: ColumnReader, wanted: Sequence[str] | None
-) -> Columns:
-    columns = list(items)
-    picked, names = _pick(argument, [label for label, _ in columns], wanted)
-    parts = tuple(read(argument, columns[j][1], columns[j][0]) for j in picked)
-    return Columns(parts, (n_rows, len(parts)), names)
-
-
-def _pick(argument: str, labels: list[Any], wanted: Sequence[str] | None) -> tuple[list[int], tuple[str, ...] | None]:
+def pick(argument: str, labels: list[Any], wanted: Sequence[str] | None) -> tuple[list[int], tuple[str, ...] | None]:
     """The positions and names of the columns to read."""
     everything = list(range(len(labels)))
     if all(isinstance(label, Integral) for label in labels) and labels == everything:

@@ -8,11 +8,11 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._data.block import Block
-from .._data.columns import NotNumericError
+from .._data.columns import NotNumericError, is_dask
+from .._data.entry import as_source
 from .._data.inputs import as_block
 from .._data.moments import Moments
-from .._data.source import Source
+from .._data.source import ArrayReader, Reader, Source
 from .._solvers.predict import predict_linear
 from .._solvers.results import Fit
 from .._types import Floats
@@ -34,11 +34,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         tags.input_tags.sparse = True
         return tags
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Block]:
-        """X as `_match_features` needs it, and all the rows."""
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Reader]:
+        """X as `_match_features` needs it, and the rows."""
         X = _readable(X, "X")
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if is_dask(X):
+            columns = as_block(_stand_in(X)).schema.inputs  # as in scikit-learn, there are no categoricals
+            return X, as_source(X, y, sample_weight)._open_for(columns, labelled=True)
         y = _readable(y, "y")
         try:
             rows = as_block(X, y, sample_weight)
@@ -46,10 +49,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             rows = as_block(_converted(X, error), _converted(y, error), sample_weight)
         if rows.n_rows == 0:
             raise ValueError("X has no rows.")
-        return X, rows
+        return X, ArrayReader(rows)
 
     def _match_features(self, X: Any, *, reset: bool) -> None:
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        validate_data(self, _stand_in(X) if is_dask(X) else X, reset=reset, skip_check_array=True)
 
     @abstractmethod
     def _predict(self, X: Any) -> Floats: ...
@@ -67,6 +70,11 @@ class LinearModel(Regressor):
         """Most of scikit-learn's estimators flatten the coefficients of a single column of targets."""
         self.coef_ = fit.coef[0] if flatten and fit.coef.shape[:-1] == (1,) else fit.coef
         self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
+
+
+def _stand_in(X: Any) -> Any:
+    """Something in memory with a Dask collection's columns."""
+    return X._meta if hasattr(X, "columns") else np.empty((1, *X.shape[1:]))
 
 
 def _converted(data: Any, error: NotNumericError) -> Any:
@@ -87,6 +95,6 @@ def _readable(data: Any, argument: str) -> Any:
     if isinstance(data, np.ndarray):
         if data.dtype.kind in "biuf" and data.size and (data.ndim == 2 or argument == "y"):
             return data
-    elif issparse(data) or hasattr(data, "columns") or argument == "y":
+    elif issparse(data) or is_dask(data) or hasattr(data, "columns") or argument == "y":
         return data
     return check_array(data, ensure_all_finite=False, ensure_2d=argument == "X", input_name=argument)

@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.source import ArrayReader
 from .._solvers.descent.api import Settings, fit_by_descent
 from .base import LinearModel
 
@@ -49,8 +48,8 @@ class GDRegressor(LinearModel):
         settings = Settings(
             self.alpha, self.step_size, self.momentum, self.tol, self.max_iter, self.history, self.fit_intercept
         )
-        X, rows = self._training_rows(X, y, sample_weight)
-        fit = fit_by_descent(ArrayReader(rows), settings, self.w0, ConvergenceWarning)
+        X, reader = self._training_rows(X, y, sample_weight)
+        fit = fit_by_descent(reader, settings, self.w0, ConvergenceWarning)
         self._match_features(X, reset=True)
         self._set_model(fit, flatten=False)
         self.n_iter_, self.step_size_, self.history_ = fit.n_iter, fit.step_size, fit.history

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.options import flag, non_negative
-from .._data.source import ArrayReader, Reader
+from .._data.source import Reader
 from .._solvers.design import Options
 from .._solvers.lasso.api import LassoFit, check_settings, fit_lasso, warn_unless
 from .._solvers.lasso.objective import Settings
@@ -94,12 +94,12 @@ class ElasticNet(PenalisedModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit to X (n x d) and y (n, or n x k). Input is always checked, which costs nothing here."""
-        X, rows = self._training_rows(X, y, sample_weight)
-        reader, options = ArrayReader(rows), self._options()
+        X, reader = self._training_rows(X, y, sample_weight)
+        options = self._options()
         settings, start = self._settings(reader, self.l1_ratio), None
         if flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
             start = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
-            if start.shape != (rows.schema.n_targets, rows.schema.n_features):
+            if start.shape != (reader.schema.n_targets, reader.schema.n_features):
                 raise ValueError(
                     f"warm_start cannot go on from coef_ of shape {np.shape(self.coef_)}: the data's differs."
                 )

@@ -8,7 +8,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import column_or_1d
 
 from .._data.folds import make_folds
-from .._data.source import ArrayReader
 from .._solvers.alphas import count_or_grid
 from .._solvers.lasso.api import check_eps, fit_lasso, warn_unless
 from .._solvers.lasso.path import default_grid
@@ -23,13 +22,13 @@ class _PathCV(PenalisedModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the penalty by cross-validation, and fit X (n x d) and y (n) with it."""
-        X, rows = self._training_rows(X, y, sample_weight)
-        if rows.schema.n_targets > 1:
+        X, reader = self._training_rows(X, y, sample_weight)
+        if reader.schema.n_targets > 1:
             raise ValueError(f"{type(self).__name__} takes one target. For several, use flr.lasso_cv.")
-        if not rows.schema.y_is_vector:
+        if not reader.schema.y_is_vector:
             column_or_1d(y, warn=True)
-            rows.schema = rows.schema._replace(y_is_vector=True)
-        reader, options = ArrayReader(rows), self._options()
+            reader.schema = reader.schema._replace(y_is_vector=True)
+        options = self._options()
         (count, given), eps = count_or_grid(self.alphas), check_eps(self.eps)
         candidates = [self._settings(reader, ratio) for ratio in np.ravel(getattr(self, "l1_ratio", 1.0)).tolist()]
         if not candidates:

@@ -11,7 +11,6 @@ from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
 from .._data.folds import make_folds
 from .._data.options import non_negative
-from .._data.source import ArrayReader
 from .._solvers.alphas import check_alpha
 from .._solvers.kernel.api import checked_rows, fit_kernel
 from .._solvers.kernel.functions import Custom, as_points
@@ -75,10 +74,10 @@ class KernelRidge(_KernelModel):
         """Fit to X (n x d) and y (n, or n x k)."""
         alpha, gamma = check_alpha(self.alpha), None if self.gamma is None else non_negative("gamma", self.gamma)
         settings = Settings(self._kernel(), self.degree, self.coef0, False, "auto", None, 0)
-        X, rows = self._training_rows(X, y, sample_weight)
-        self._adopt(X, fit_kernel(ArrayReader(rows), alpha, gamma, settings, ConvergenceWarning))
+        X, reader = self._training_rows(X, y, sample_weight)
+        self._adopt(X, fit_kernel(reader, alpha, gamma, settings, ConvergenceWarning))
         if self.X_fit_ is None:
-            self.X_fit_ = as_points(checked_rows(ArrayReader(rows))).copy()
+            self.X_fit_ = as_points(checked_rows(reader)).copy()
         return self
 
     def _kernel(self) -> Any:
@@ -140,8 +139,7 @@ class KernelRidgeCV(_KernelModel):
         settings = Settings(
             self.kernel, self.degree, self.coef0, self.fit_intercept, self.method, self.n_centers, self.seed
         )
-        X, rows = self._training_rows(X, y, sample_weight)
-        reader = ArrayReader(rows)
+        X, reader = self._training_rows(X, y, sample_weight)
         folds = None if self.cv is None else make_folds(self.cv, reader, X, np.asarray(y))
         found = validate_kernel(reader, folds, self.alphas, self.gammas, settings, ConvergenceWarning)
         self._adopt(X, found.fit)

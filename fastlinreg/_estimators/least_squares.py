@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.moments import Moments
 from .._data.options import flag, non_negative, whole_number
-from .._data.source import ArrayReader, Reader
+from .._data.source import Reader
 from .._data.sums import read_sums
 from .._solvers.alphas import check_alpha
 from .._solvers.design import Options
@@ -33,15 +33,14 @@ class _LeastSquares(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x d) and y (n, or n x k), forgetting any earlier rows."""
-        X, rows = self._training_rows(X, y, sample_weight)
-        reader = ArrayReader(rows)
+        X, reader = self._training_rows(X, y, sample_weight)
         fit, routes = self._solve(reader)
         sums = routes[0].sums if len(routes) == 1 else None
-        if sums is None and rows.schema.n_columns <= _MAX_COLUMNS_KEPT:
+        if sums is None and reader.schema.n_columns <= _MAX_COLUMNS_KEPT:
             sums = read_sums(reader)
         self._match_features(X, reset=True)
-        self._moments = None if sums is None else Moments(rows.schema, sums)
-        self._adopt(fit, routes[0], rows.is_sparse)
+        self._moments = None if sums is None else Moments(reader.schema, sums)
+        self._adopt(fit, routes[0], reader.is_sparse)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -50,11 +49,11 @@ class _LeastSquares(LinearModel):
         Only the rows' Moments are kept, so there is no refinement. An `AccuracyWarning` says when
         that matters.
         """
-        X, rows = self._training_rows(X, y, sample_weight)
+        X, reader = self._training_rows(X, y, sample_weight)
         is_first = not hasattr(self, "_moments")
         if not is_first:
             self._match_features(X, reset=False)
-        moments = Moments(rows.schema, read_sums(ArrayReader(rows)))
+        moments = Moments(reader.schema, read_sums(reader))
         if not is_first:
             if self._moments is None:
                 raise ValueError(
@@ -66,7 +65,7 @@ class _LeastSquares(LinearModel):
         if is_first:
             self._match_features(X, reset=True)
         self._moments = moments
-        self._adopt(fit, routes[0], rows.is_sparse)
+        self._adopt(fit, routes[0], reader.is_sparse)
         return self
 
     def _solve(self, data: Reader | Moments) -> tuple[Fit, list[Route]]:

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from .._data import cutting
 from .._data.block import Block
 from .._data.options import flag, non_negative, whole_number
-from .._data.source import ArrayReader
+from .._data.source import Reader
 from .._solvers.online.filter import Filter
 from .._solvers.online.lms import LMS
 from .._solvers.online.rls import RLS
@@ -22,20 +22,20 @@ class _Online(LinearModel):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from X (n x d) and y (n, or n x k), forgetting any earlier rows."""
-        X, rows = self._training_rows(X, y, None)
+        X, reader = self._training_rows(X, y, None)
         learner = self._new_filter()
-        learner._learn(rows.schema, self._lessons(rows))
+        learner._learn(reader.schema, self._lessons(reader))
         self._match_features(X, reset=True)
         return self._adopt(learner)
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Go on learning, from these rows once and in order. After an error, nothing has changed."""
-        X, rows = self._training_rows(X, y, None)
+        X, reader = self._training_rows(X, y, None)
         learner, is_first = self._new_filter(), not hasattr(self, "_filter")
         if not is_first:
             self._match_features(X, reset=False)
             learner._resume(self._filter)
-        learner._learn(rows.schema, learner._matching(ArrayReader(rows)).blocks())
+        learner._learn(reader.schema, learner._matching(reader).blocks())
         if is_first:
             self._match_features(X, reset=True)
         return self._adopt(learner)
@@ -49,8 +49,8 @@ class _Online(LinearModel):
         )
         return self
 
-    def _lessons(self, rows: Block) -> Iterator[Block]:
-        return ArrayReader(rows).blocks()
+    def _lessons(self, reader: Reader) -> Iterator[Block]:
+        return reader.blocks()
 
     @abstractmethod
     def _new_filter(self) -> Filter[Any]:
@@ -109,14 +109,15 @@ class LMSRegressor(_Online):
         learner._anneal(non_negative("decay", self.decay), flag("average", self.average))
         return learner
 
-    def _lessons(self, rows: Block) -> Iterator[Block]:
+    def _lessons(self, reader: Reader) -> Iterator[Block]:
         epochs, random = whole_number("epochs", self.epochs), check_random_state(self.random_state)
         if not flag("shuffle", self.shuffle):
-            yield from (block for _ in range(epochs) for block in ArrayReader(rows).blocks())
+            yield from (block for _ in range(epochs) for block in reader.blocks())
             return
-        for block in ArrayReader(rows).blocks():
+        for block in reader.blocks():
             block.check()  # shuffled rows lose their numbers
-        rows, size = rows.rows(0, rows.n_rows), rows.n_rows // cutting.for_rows(rows)
+        rows = reader.collect()
+        size = rows.n_rows // cutting.for_rows(rows)
         for _ in range(epochs):
             order = random.permutation(rows.n_rows)
             yield from (rows.take(order[start : start + size]) for start in range(0, rows.n_rows, size))

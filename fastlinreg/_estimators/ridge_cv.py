@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 
 from .._data.block import Block
 from .._data.options import flag
-from .._data.source import ArrayReader
+from .._data.source import Reader
 from .._solvers.alphas import check_alphas
 from .._solvers.design import Options
 from .._solvers.least_squares import fit_linear
@@ -64,7 +64,7 @@ class RidgeCV(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose alpha by cross-validation, and fit X (n x d) and y (n, or n x k) with it."""
-        X, rows = self._training_rows(X, y, sample_weight)
+        X, reader = self._training_rows(X, y, sample_weight)
         alphas, options = check_alphas("alphas", self.alphas), Options(flag("fit_intercept", self.fit_intercept))
         if self.gcv_mode not in (None, "auto", "svd", "eigen"):
             raise ValueError(f'gcv_mode must be None, "auto", "svd" or "eigen", not {self.gcv_mode!r}.')
@@ -72,11 +72,11 @@ class RidgeCV(LinearModel):
             if flag(name, getattr(self, name)) and self.cv is not None:
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None.")
 
-        reader, route, results = ArrayReader(rows), None, None
+        route, results = None, None
         if self.cv is None:
             prepared = leave_one_out(reader, options)
             with blas_policy(prepared.design):
-                scores, results = self._score_left_out(prepared, rows.rows(0, rows.n_rows), alphas, sample_weight)
+                scores, results = self._score_left_out(prepared, reader, alphas, sample_weight)
             route = prepared.route
         else:
             search = GridSearchCV(
@@ -87,7 +87,7 @@ class RidgeCV(LinearModel):
                 refit=False,
                 error_score="raise",
             )
-            weighted = {} if sample_weight is None else {"sample_weight": rows.rows(0, rows.n_rows).weights()}
+            weighted = {} if sample_weight is None else {"sample_weight": _weights(reader)}
             scores = search.fit(X, y, **weighted).cv_results_["mean_test_score"]
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         alpha = alphas[best] if best.size > 1 else alphas[best].item()
@@ -97,23 +97,26 @@ class RidgeCV(LinearModel):
         self.alpha_, self.best_score_ = alpha, scores[best, np.arange(len(best))] if best.ndim else float(scores[best])
         self._set_model(fit)
         if results is not None and self.store_cv_results:
-            self.cv_results_ = results[:, :, 0] if rows.schema.y_is_vector else results.swapaxes(1, 2)
+            self.cv_results_ = results[:, :, 0] if reader.schema.y_is_vector else results.swapaxes(1, 2)
         return self
 
     def _score_left_out(
-        self, prepared: LeaveOneOut, rows: Block, alphas: Floats, sample_weight: Any
+        self, prepared: LeaveOneOut, reader: Reader, alphas: Floats, sample_weight: Any
     ) -> tuple[Floats, Floats | None]:
         """Scores by alpha, and by target if each gets its own; and the results for each row, if they were needed."""
-        weights, separately = rows.weights(), self.alpha_per_target and not rows.schema.y_is_vector
+        weights, separately = _weights(reader), self.alpha_per_target and not reader.schema.y_is_vector
         if self.scoring is None:
             scores = -prepared.errors(alphas)[0] * np.mean(weights > 0)  # scikit-learn counts every row
             squares = prepared.residuals(alphas) ** 2 * weights[:, None, None] if self.store_cv_results else None
             return scores if separately else scores.mean(axis=1), squares
 
-        scorer, labels = check_scoring(self, self.scoring), rows.labels()
+        scorer, labels = (
+            check_scoring(self, self.scoring),
+            np.asarray(reader.map_rows(Block.labels, (reader.schema.n_targets,))),
+        )
         predictions = labels[:, None, :] - prepared.residuals(alphas)
         weighted = {} if sample_weight is None else {"sample_weight": weights}
-        groups: list[Any] = [*range(labels.shape[1])] if separately or rows.schema.y_is_vector else [slice(None)]
+        groups: list[Any] = [*range(labels.shape[1])] if separately or reader.schema.y_is_vector else [slice(None)]
         scores = np.array(
             [
                 [scorer(_Echo(), predictions[:, i, k], labels[:, k], **weighted) for k in groups]
@@ -121,3 +124,7 @@ class RidgeCV(LinearModel):
             ]
         )
         return scores if separately else scores[:, 0], predictions
+
+
+def _weights(reader: Reader) -> Floats:
+    return np.asarray(reader.map_rows(Block.weights))

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from .simd cimport FLR_MAX_LANES, FLR_PACK_ROWS
-from .support cimport FE_UNDERFLOW, accumulate, doubles, feclearexcept, fetestexcept, line_start, zeros
+from .support cimport FE_UNDERFLOW, accumulate, doubles, feclearexcept, fetestexcept, indices, line_start, zeros
 from .table cimport Table
 
 cnp.import_array()
@@ -55,6 +55,30 @@ def packed(Table table, shift):
             table.pack(start, min(<Py_ssize_t> FLR_PACK_ROWS, n - start), by, out + p * ld + start, out + start, ld)
             start += FLR_PACK_ROWS
     return work[out - doubles(work):][:(p + 1) * ld].reshape(p + 1, ld)[:, :n]
+
+
+def level_sums(Table table, shift, codes, Py_ssize_t n_levels):
+    """For each level, the sums of weight [table - shift, 1] over the rows with its code. The codes are trusted."""
+    cdef Py_ssize_t p = table.n_columns, ld = FLR_PACK_ROWS + FLR_MAX_LANES, start = 0, n, i, j
+    cdef cnp.ndarray work = zeros((p + 2) * ld), sums = zeros(n_levels, p + 1, 2)
+    cdef double *rows = line_start(doubles(work))
+    cdef double *totals = doubles(sums)
+    cdef double *total
+    cdef const double *by = doubles(shift)
+    cdef const Py_ssize_t *code = indices(codes)
+    cdef double root, term, before
+    with nogil:
+        while start < table.n_rows:
+            n = min(<Py_ssize_t> FLR_PACK_ROWS, table.n_rows - start)
+            table.pack(start, n, by, rows + p * ld, rows, ld)
+            for i in range(n):
+                total, root = totals + 2 * (p + 1) * code[start + i], rows[p * ld + i]
+                for j in range(p + 1):  # each with its rounding errors, since a plain sum of equal terms drifts
+                    term, before = root * rows[j * ld + i], total[2 * j]
+                    total[2 * j] = before + term
+                    total[2 * j + 1] += term - (total[2 * j] - before)
+            start += n
+    return sums[:, :, 0] + sums[:, :, 1]
 
 
 def summarise(Table table):

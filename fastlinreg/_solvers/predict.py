@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._data.block import Block
+from .._data.columns import is_dask
+from .._data.encoding import read_for
+from .._data.entry import as_source
 from .._data.expansion import ExpandedReader
-from .._data.inputs import as_block
 from .._data.moments import Moments
 from .._data.recipe import Recipe
 from .._data.source import ArrayReader, Reader, Source
@@ -15,12 +17,17 @@ from .._types import Floats
 
 
 def predict_linear(X: Any, coef: Floats, intercept: float | Floats, recipe: Recipe | None) -> Floats:
-    return predict(X, recipe or Recipe(coef.shape[-1], None), lambda block: block.features() @ coef.T + intercept)
+    recipe = recipe or Recipe(coef.shape[-1], None)
+    return predict(X, recipe, lambda block: block.features() @ coef.T + intercept, coef.shape[:-1])
 
 
-def predict(X: Any, recipe: Recipe, model: Callable[[Block], Floats]) -> Floats:
+def predict(X: Any, recipe: Recipe, model: Callable[[Block], Floats], each: tuple[int, ...]) -> Floats:
     """Apply `model` to each block of features. A missing value is an error, unless X is a Source."""
-    allow_missing = isinstance(X, Source)
+    return features_of(X, recipe).map_rows(checked_model(model, allow_missing=isinstance(X, Source)), each)
+
+
+def checked_model(model: Callable[[Block], Floats], *, allow_missing: bool) -> Callable[[Block], Floats]:
+    """Bad values show in the predictions, so the rows are scanned only then."""
 
     def checked(block: Block) -> Floats:
         with np.errstate(invalid="ignore", over="ignore"):
@@ -29,38 +36,36 @@ def predict(X: Any, recipe: Recipe, model: Callable[[Block], Floats]) -> Floats:
             block.unlabelled().check(allow_missing=allow_missing)
         return predictions
 
-    return features_of(X, recipe).map_rows(checked)
+    return checked
 
 
 def fitted_and_labels(rows: Source, recipe: Recipe, model: Callable[[Block], Floats]) -> tuple[Floats, Floats]:
-    """For one target, on the rows that have both."""
+    """For one target."""
     reader = features_of(rows, recipe, labelled=True)
 
     def pair(block: Block) -> Floats:
-        with np.errstate(invalid="ignore", over="ignore"):
-            fitted = model(block)
+        block.check()
+        fitted = model(block)
         if reader.schema.n_targets != 1 or fitted.shape[1:] not in ((), (1,)):
             raise ValueError("This needs a model of one target, and its labels y.")
         return np.column_stack([fitted, block.labels()])
 
-    pairs = np.asarray(reader.map_rows(pair))
-    fitted, labels = pairs[np.isfinite(pairs).all(axis=1)].T
-    return fitted, labels
+    pairs = np.asarray(reader.map_rows(pair, (2,)))
+    return pairs[:, 0], pairs[:, 1]
 
 
 def features_of(X: Any, recipe: Recipe, *, labelled: bool = False) -> Reader:
     if isinstance(X, Moments):
         raise TypeError("Moments hold no rows to predict for. Pass the rows themselves.")
-    reader = (
-        X._open_for(recipe, labelled=labelled)
-        if isinstance(X, Source)
-        else ArrayReader(as_block(X, wanted=recipe.input_names))
-    )
-    if reader.schema.n_features != recipe.n_inputs:
+    if isinstance(X, Source) or is_dask(X):
+        reader = as_source(X)._open_for(recipe, labelled=labelled)
+    else:
+        reader = ArrayReader(read_for(recipe, X))
+    if reader.schema.n_features != recipe.n_encoded:
         raw = ", before its feature map" if recipe.steps else ""
         raise ValueError(
-            f"X has {reader.schema.n_features} features, but the model was fitted on {recipe.n_inputs}{raw}."
+            f"X has {reader.schema.n_features} features, but the model was fitted on {recipe.n_encoded}{raw}."
         )
     for step in recipe.steps:
-        reader = ExpandedReader(reader, step, allow_missing=isinstance(X, Source))
+        reader = ExpandedReader(reader, step, allow_missing=isinstance(X, Source) and not labelled)
     return reader

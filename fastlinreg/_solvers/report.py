@@ -79,6 +79,7 @@ def as_fit(
         error_estimate=models.error,
         n_iter=models.n_iter,
         converged=models.converged,
+        n_dropped=0 if isinstance(data, Moments) else data.n_dropped,
         _recipe=schema.recipe,
     )
 

@@ -32,8 +32,8 @@ class Fit:
         The model.
     mse, r2
         On the training rows, weighted. Without an intercept, `r2` is measured against predicting 0.
-    n_rows, feature_names
-        Of the training data. The names are None unless X was a table.
+    n_rows, n_dropped, feature_names
+        Of the training data. Only `flr.scan` drops rows. The names are None unless X was a table.
     method, n_passes
         How it was solved, and how often the rows were read.
     rank, cond
@@ -63,6 +63,7 @@ class Fit:
     error_estimate: float | None
     n_iter: int | None
     converged: bool
+    n_dropped: int = 0
     step_size: float | None = None
     history: History | None = None
     _recipe: Recipe | None = None
@@ -73,7 +74,7 @@ class Fit:
 
         A missing value is an error, unless X is a Source: then that row's prediction is NaN.
         """
-        return predict(X, self._inputs, self._model)
+        return predict(X, self._inputs, self._model, self.coef.shape[:-1])
 
     def _model(self, block: Block) -> Floats:
         return block.features() @ self.coef.T + self.intercept

@@ -10,6 +10,7 @@ from ..._data.block import Block
 from ..._data.entry import open_rows, source
 from ..._data.memory import require_memory
 from ..._data.options import positive
+from ..._data.recipe import Recipe
 from ..._data.source import Reader
 from ..._data.sums import require_weight
 from ..._types import Floats
@@ -34,7 +35,10 @@ def rbf_kernel(X: Any, Y: Any = None, *, gamma: float | None = None) -> Floats:
     points, others = as_points(checked_rows(reader)), None
     if Y is not None:
         try:
-            others = as_points(checked_rows(features_of(Y, reader.schema.inputs)))
+            columns = reader.schema.inputs
+            if columns.steps:  # Y stands beside X's features, not its raw rows
+                columns = Recipe(reader.schema.n_features, reader.schema.feature_names)
+            others = as_points(checked_rows(features_of(Y, columns)))
         except (TypeError, ValueError) as error:
             raise type(error)(f"Y must be like X, and in its place: {error}") from None
     n, m = points.shape[0], (points if others is None else others).shape[0]
@@ -79,6 +83,8 @@ def kernel_ridge(
         For the choice of centres, and of cg's preconditioner.
     """
     settings = Settings(kernel, degree, coef0, fit_intercept, method, n_centers, seed)
+    if gamma is not None and callable(kernel):
+        raise ValueError("gamma is not passed to a kernel function. Build it in, as with functools.partial.")
     alphas, chosen = check_alpha(alpha), None if gamma is None else positive("gamma", gamma)
     return fit_kernel(open_rows(X, y, sample_weight, "Kernel ridge"), alphas, chosen, settings)
 
@@ -94,6 +100,7 @@ def fit_kernel(
     if settings.method == "nystrom":
         sample = draw_sample(reader, settings.n_centers, settings.seed)
         basis = Basis(settings.kernel_for(sample.rows, gamma)[0], sample, settings.n_centers, settings.seed)
+        basis.warn_if_blurred(float(alphas.min()))
         models = solve_on_features(basis.features(reader), alphas, settings.fit_intercept)
         dual = Dual(basis.dual_coef(models.coef), models.intercept, "nystrom", None, True)
         return _as_fit(dual, basis.kernel, basis.centres, reader)

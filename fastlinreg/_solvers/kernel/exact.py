@@ -44,6 +44,9 @@ def solve_exact(
     roots = system.roots
     right, mean, unit = right_sides(labels, roots, fit_intercept)
     x, method, n_iter, converged = _solve(system, alpha, right, method, seed)
+    offset = None
+    if x is None:
+        x, offset = _solve_singular(system, alpha, right, fit_intercept)
     if not converged:
         advice = 'Raise alpha, or use method="cholesky".'
         warn(
@@ -52,7 +55,7 @@ def solve_exact(
         )
     if fit_intercept:
         x, of_ones = x[:-1], x[-1]
-        offset = x @ roots / (of_ones @ roots or np.inf)
+        offset = x @ roots / (of_ones @ roots or np.inf) if offset is None else offset
         x, mean = x - offset[:, None] * of_ones, mean + offset * unit
     with np.errstate(over="ignore"):
         coef = x * roots * unit[:, None]
@@ -72,7 +75,10 @@ def right_sides(labels: Floats, roots: Floats, fit_intercept: bool) -> tuple[Flo
     return np.vstack([(scaled - mean[:, None]) * roots, roots]), mean * unit, unit
 
 
-def _solve(system: System, alpha: float, right: Floats, method: str, seed: int) -> tuple[Floats, str, int | None, bool]:
+def _solve(
+    system: System, alpha: float, right: Floats, method: str, seed: int
+) -> tuple[Floats | None, str, int | None, bool]:
+    """There is no solution here if the matrix is singular or indefinite."""
     patience = None
     if method == "auto":
         patience = system.n // (_ROWS_PER_ITERATION * (1 + len(right) // 3))
@@ -95,14 +101,19 @@ def _solve(system: System, alpha: float, right: Floats, method: str, seed: int) 
     if x is not None and (error := _error(system, x, right)) < _MEANINGLESS:
         _warn_if_inaccurate(error)
         return x, "cholesky", None, True
-    return _solve_singular(system, alpha, right), "eigh", None, True
+    return None, "eigh", None, True
 
 
-def _solve_singular(system: System, alpha: float, right: Floats) -> Floats:
+def _solve_singular(system: System, alpha: float, right: Floats, has_ones: bool) -> tuple[Floats, Floats | None]:
+    """Also the intercepts, if they are settled where the kernel fits nothing."""
     purpose = "The kernel matrix plus alpha is not positive definite, and its pseudo-inverse"
     spectrum = Spectrum(system, purpose, "Use a positive semi-definite kernel, or raise alpha.")
     inverses, rotated = spectrum.inverses(np.array([alpha]))[:, 0], right @ spectrum.vectors
     x: Floats = (rotated * inverses) @ spectrum.vectors.T
+    beyond, offset = rotated * (inverses == 0), None
+    if has_ones and np.linalg.norm(beyond[-1]) > _WORTH_A_WARNING * np.linalg.norm(right[-1]):
+        offset = beyond[:-1] @ beyond[-1] / (beyond[-1] @ beyond[-1])
+        beyond -= np.outer(np.append(offset, 1), beyond[-1])
     if spectrum.is_indefinite:
         warn(
             f"The kernel is not positive semi-definite: its matrix has the eigenvalue {spectrum.values[0]:.3g}. "
@@ -110,9 +121,9 @@ def _solve_singular(system: System, alpha: float, right: Floats) -> Floats:
             AccuracyWarning,
         )
     else:
-        unfitted = worst_ratio(np.linalg.norm(rotated * (inverses == 0), axis=1), np.linalg.norm(right, axis=1))
+        unfitted = worst_ratio(np.linalg.norm(beyond, axis=1), np.linalg.norm(right, axis=1))
         _warn_if_inaccurate(max(unfitted, _error(system, x, right)))
-    return x
+    return x, offset
 
 
 def _error(system: System, x: Floats, right: Floats) -> float:

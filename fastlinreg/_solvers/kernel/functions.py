@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -126,9 +125,11 @@ class Custom(Kernel):
     def probed(cls, function: Callable[[Any, Any], Any], X: Points) -> "Custom":
         # With sizes that differ from each other and from d, a function of rows cannot pass by accident.
         n, m = [size for size in (2, 3, 5) if size != X.shape[1]][:2]
-        with suppress(ValueError, TypeError, IndexError):
+        try:
             return cls(function, np.shape(function(X[[0] * n], X[[0] * m])) == (n, m))
-        return cls(function, False)
+        except (ValueError, TypeError, IndexError):
+            function(*_dense(X[[0, 0]]))  # if this fails too, both errors show
+            return cls(function, False)
 
     def tile(self, X: Points, Y: Points) -> Floats:
         X, Y = X.copy(), Y.copy()  # the function may work in place

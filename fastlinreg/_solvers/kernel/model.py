@@ -10,6 +10,7 @@ from ..._data.recipe import Recipe
 from ..._types import Floats
 from ..predict import predict
 from .functions import Kernel, as_points
+from .system import require_finite
 from .tiles import times
 
 
@@ -48,7 +49,7 @@ class KernelFit:
 
         With a precomputed kernel, X holds the kernel of each new row with each training row.
         """
-        return predict(X, self._inputs, self._model)
+        return predict(X, self._inputs, self._model, self.dual_coef.shape[1:])
 
     def _model(self, block: Block) -> Floats:
         if self._kernel is None:
@@ -59,6 +60,7 @@ class KernelFit:
         out[complete] = times(
             self._kernel, points if len(complete) == len(out) else points[complete], self.centers, vectors
         )
+        require_finite(out[complete])
         return np.asarray(out.reshape(-1, *self.dual_coef.shape[1:]) + self.intercept)
 
     def __repr__(self) -> str:

@@ -18,7 +18,7 @@ from ..._data.source import Reader
 from ..._data.sums import read_sums, require_weight
 from ..._types import Array, Floats
 from ..._warnings import AccuracyWarning, warn
-from ..design import Job, Options
+from ..design import EPS, Job, Options
 from ..report import Models, in_user_units, warn_if_short
 from ..routing import blas_policy
 from ..tall import Tall
@@ -77,11 +77,22 @@ class Basis:
                 "The kernel is not positive semi-definite, so its Nystrom approximation may be far off.",
                 AccuracyWarning,
             )
+        trace = abs(system.diagonal).mean() * sample.weight
+        self._unresolved = EPS * trace if len(pivots) < min(n_centers, system.n) else 0.0
         self.kernel, self.centres, self._inverse = kernel, points[:1], np.zeros((1, 1))
         if len(pivots):
             self.centres = points[pivots]
             self._inverse = np.ascontiguousarray(
                 solve_triangular(factor[:, pivots], np.eye(len(pivots)), check_finite=False)
+            )
+
+    def warn_if_blurred(self, alpha: float) -> None:
+        """Where rounding ended the choice of centres, what it hid must be small beside alpha."""
+        if self._unresolved > 0.01 * alpha > 0:
+            warn(
+                "The predictions may be far off: alpha is so small beside the kernel matrix that rounding hides "
+                "directions that matter. Raise alpha, or centre and rescale X.",
+                AccuracyWarning,
             )
 
     def features(self, reader: Reader) -> Reader:

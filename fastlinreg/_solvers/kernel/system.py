@@ -48,6 +48,7 @@ class System:
 
     def whole(self) -> Floats:
         matrix = require_finite(tiles.matrix(self.kernel, self.points))
+        require_symmetric(self.kernel.tile(*[self.points[: tiles.TILE_ROWS]] * 2))
         matrix *= self.roots[:, None]
         matrix *= self.roots
         return matrix

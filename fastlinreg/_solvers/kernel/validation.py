@@ -10,6 +10,7 @@ from ..._data.block import Block
 from ..._data.folds import Folds, open_folds
 from ..._data.options import positive
 from ..._data.source import Reader
+from ..._progress import notice
 from ..._types import Floats
 from ..._warnings import ConvergenceWarning
 from ..alphas import check_alphas, count_or_grid
@@ -105,7 +106,12 @@ def validate_kernel(
             curves.append(_across_folds(kernel, points, rows, folds, grid, settings.fit_intercept))
     best = int(np.argmin([mse.min() for mse, _ in curves]))
     (mse, standard_errors), gamma = curves[best], candidates[best]
-    alpha = float(grid[choose(mse, standard_errors, "min")])
+    alpha = float(grid[at := choose(mse, standard_errors, "min")])
+    if at and not np.isfinite(mse[at + 1 :]).any() and mse[at] < 0.95 * mse[at - 1]:
+        notice(
+            f"The error is still falling at alpha = {alpha:.3g}, the least that was tried or can be trusted. "
+            "Try smaller alphas, or give the columns similar sizes."
+        )
     return CrossValidation(
         alpha, grid, mse, standard_errors, fit_kernel(reader, alpha, gamma, settings, convergence), gamma
     )

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 
 from ..._data.block import Block, Schema
 from ..._data.columns import as_floats, is_sparse
-from ..._data.entry import open_data
+from ..._data.entry import as_source
 from ..._data.inputs import as_block
 from ..._data.moments import Moments
 from ..._data.options import flag, starting_point, whole_number
 from ..._data.recipe import Recipe
-from ..._data.source import ArrayReader, MappedReader, Reader, Source, by_name
+from ..._data.source import ArrayReader, MappedReader, Reader, Source
 from ..._data.tables import index_names, positions
 from ..._types import Floats
-from ..predict import predict_linear
+from ..predict import features_of, predict_linear
 
 State = TypeVar("State")
 _FLOAT = np.dtype(np.float64)
@@ -51,13 +51,13 @@ class Filter(ABC, Generic[State]):
         """A copy of the coefficients: d, or k x d. It is empty until their number is known."""
         if self._schema is None:
             return np.zeros(self._taps or 0) if self._w0 is None else self._w0.copy()
-        return self._model()[0].reshape(self._schema.coef_shape)
+        return self._parameters()[0].reshape(self._schema.coef_shape)
 
     @property
     def intercept(self) -> float | Floats:
         if self._schema is None:
             return 0.0
-        intercepts = self._model()[1]
+        intercepts = self._parameters()[1]
         return intercepts.item() if self._schema.y_is_vector else intercepts
 
     def update(self, X: Any, y: Any = None) -> Any:
@@ -95,7 +95,7 @@ class Filter(ABC, Generic[State]):
         coef = self.coef
         if not coef.size:
             coef = np.zeros((rows._open() if isinstance(rows, Source) else as_block(rows)).schema.n_features)
-        recipe = self._schema.inputs if self._schema else Recipe(coef.shape[-1], self._w0_names)
+        recipe = self._inputs if self._schema else Recipe(coef.shape[-1], self._w0_names)
         predictions = predict_linear(rows, coef, self.intercept, recipe)
         return predictions if not is_single else predictions[0] if predictions.ndim == 2 else predictions.item()
 
@@ -107,8 +107,12 @@ class Filter(ABC, Generic[State]):
         return f"<{type(self).__name__} filter of {self.coef.shape[-1]:,} coefficients, after {self._n_seen:,} rows>"
 
     @property
-    def _names(self) -> tuple[str, ...] | None:
-        return None if self._schema is None else self._schema.feature_names
+    def _inputs(self) -> Recipe:
+        assert self._schema is not None
+        return self._schema.inputs
+
+    def _model(self, block: Block) -> Floats:
+        return block.features() @ self.coef.T + self.intercept
 
     def _as_rows(self, X: Any) -> tuple[Any, bool]:
         """X with two axes, and whether it was one row or sample."""
@@ -128,18 +132,21 @@ class Filter(ABC, Generic[State]):
     def _open(self, X: Any, y: Any) -> Reader:
         if isinstance(X, Moments):
             raise TypeError("A filter learns from rows in order, and Moments hold none.")
-        if y is None or isinstance(X, Source):
-            reader = open_data(X, y, None, once=True)
-            assert isinstance(reader, Reader)
+        rows = as_source(X, y)
+        if self._schema is not None:
+            reader = features_of(rows, self._inputs, labelled=True)
+        elif isinstance(X, np.ndarray):  # which may have no rows
+            reader = ArrayReader(as_block(X, y))
         else:
-            reader = ArrayReader(as_block(X, y, wanted=self._names))
+            reader = rows._open(once=True)
+        if reader.schema.n_targets == 0:
+            raise ValueError("y is missing. Pass the labels as y, or put them in the Source.")
         return self._matching(reader)
 
     def _matching(self, reader: Reader) -> Reader:
-        """The rows, with their columns in the order of those seen so far."""
+        """The rows, with their targets in the order of those seen so far."""
         if (schema := self._schema) is None:
             return reader
-        reader = by_name(reader, schema.feature_names)
         _, targets = schema.align(reader.schema, "The rows so far and these")
         return reader if targets is None else MappedReader(reader, lambda b: b.with_targets(targets, schema), schema)
 
@@ -183,7 +190,7 @@ class Filter(ABC, Generic[State]):
 
     def _adopt(self, schema: Schema, state: State, n_seen: int) -> None:
         self._schema, self._state, self._n_seen = schema, state, n_seen
-        self._row_shape = (schema.n_features,) if schema.y_is_vector else None
+        self._row_shape = (schema.n_features,) if schema.y_is_vector and schema.recipe is None else None
 
     @abstractmethod
     def _start(self, coef: Floats) -> State:
@@ -198,5 +205,5 @@ class Filter(ABC, Generic[State]):
         """The short way for one row: return its error, or NaN and change nothing."""
 
     @abstractmethod
-    def _model(self) -> tuple[Floats, Floats]:
+    def _parameters(self) -> tuple[Floats, Floats]:
         """New arrays of the coefficients (k x d) and the intercepts (k)."""

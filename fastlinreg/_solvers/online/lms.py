@@ -18,7 +18,7 @@ _AUTO_STEP = 0.1
 _AUTO_QUIET_SHARE = 0.1
 
 
-class _Target(NamedTuple):
+class Target(NamedTuple):
     """See _kernels/jit/lms.py."""
 
     model: Floats
@@ -26,7 +26,7 @@ class _Target(NamedTuple):
     gauges: Floats
 
 
-class LMS(Filter[list[_Target]]):
+class LMS(Filter[list[Target]]):
     """Least mean squares: for each row, e = y - w'x and then w <- w + 2 step_size e x.
 
     It takes time and memory in proportion to the features, and sparse rows cost only their
@@ -74,11 +74,11 @@ class LMS(Filter[list[_Target]]):
     def _layout(self) -> tuple[object, ...]:
         return self._fit_intercept, self._average
 
-    def _start(self, coef: Floats) -> list[_Target]:
+    def _start(self, coef: Floats) -> list[Target]:
         n_lags = (coef.shape[1] + 1) * self._average
-        return [_Target(np.append(w, 0.0), np.zeros(n_lags), np.array([0.0, norm(w), 0.0])) for w in coef]
+        return [Target(np.append(w, 0.0), np.zeros(n_lags), np.array([0.0, norm(w), 0.0])) for w in coef]
 
-    def _learn_block(self, state: list[_Target], block: Block, seen: int) -> Floats:
+    def _learn_block(self, state: list[Target], block: Block, seen: int) -> Floats:
         X, labels = block.features(), np.ascontiguousarray(block.labels().T)
         errors = np.empty_like(labels)
         if isinstance(X, np.ndarray):
@@ -100,7 +100,7 @@ class LMS(Filter[list[_Target]]):
         model, _, gauges = self._state[0]
         return lms.one_row(x, y, model, gauges, self._rule)
 
-    def _model(self) -> tuple[Floats, Floats]:
+    def _parameters(self) -> tuple[Floats, Floats]:
         models = np.array([model - lag / self._n_seen if len(lag) else model for model, lag, _ in self._state])
         return models[:, :-1].copy(), models[:, -1].copy()
 

@@ -110,7 +110,7 @@ class RLS(Filter[_State]):
         basis = np.linalg.qr(directions[:, (directions**2).sum(axis=0) > 1 - 1e-6])[0]
         coef -= (coef if self._w0 is None else coef - self._w0) @ basis @ basis.T
 
-    def _model(self) -> tuple[Floats, Floats]:
+    def _parameters(self) -> tuple[Floats, Floats]:
         factor, means = self._state.factor, self._state.columns[[rls.MEAN_HIGH, rls.MEAN_LOW]]
         d, p = len(factor), means.shape[1]
         coef = np.ascontiguousarray(solve_triangular(factor[:, :d], factor[:, d:p], check_finite=False).T)

@@ -5,7 +5,6 @@ Leaving out row i turns its residual r_i into r_i / (1 - h_i), where h_i is its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy.linalg.lapack import dgejsv
 
 from ..._data.block import Block
 from ..._data.memory import require_memory
-from ..._data.source import MappedReader, Reader
+from ..._data.source import Reader, without_row
 from ..._data.sums import read_sums
 from ..._types import Floats
 from ..centring import centre
@@ -112,8 +111,10 @@ class _FromFeatureSide(LeaveOneOut):
     def residuals(self, alphas: Floats) -> Floats:
         compute = self._for(alphas)
         result = self._reader.map_rows(
-            lambda block: np.concatenate([compute(part) for part in self._slices(block, alphas)])
+            lambda block: np.concatenate([compute(part) for part in self._slices(block, alphas)]),
+            (len(alphas), self._reader.schema.n_targets),
         )
+        result = np.asarray(result)
         if np.isnan(result).any():
             for row in self._sweep(alphas)[1]:
                 result[row.offset] = self._refitted(row, alphas)[0]
@@ -144,11 +145,7 @@ class _FromFeatureSide(LeaveOneOut):
 
     def _refitted(self, row: Block, alphas: Floats) -> Floats:
         """One row's residuals from fits without it. Leverages sum to the rank, so few rows need this."""
-
-        def without(block: Block) -> Block:
-            return replace(block, weight=block.weights() * (np.arange(block.n_rows) != row.offset - block.offset))
-
-        others, d = MappedReader(self._reader, without, row.schema), self.design.d
+        others, d = without_row(self._reader, row.offset), self.design.d
         route, targets = Tall(d, read_sums(others), others, self._options), np.arange(d, row.schema.n_columns)
         route.design.standardise_like(self.design)
         solutions = route.solve([Job(alpha, targets) for alpha in alphas.tolist()])

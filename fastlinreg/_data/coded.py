@@ -1,0 +1,49 @@
+"""Features among which categorical columns are held as codes. To solvers they look like sparse rows."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from .._types import Array, Indices, Sparse
+from .columns import Part
+from .recipe import Recipe
+
+MISSING = -1
+
+
+class Coded:
+    """`parts` has a 1-D part for each raw column of the recipe: numbers, or else int32 places among its levels."""
+
+    def __init__(self, parts: Sequence[Part], recipe: Recipe) -> None:
+        self.parts, self.recipe = tuple(parts), recipe
+
+    @property
+    def nnz(self) -> int:
+        return len(self.parts) * int(self.parts[0].shape[0])
+
+    def __getitem__(self, rows: slice | Indices) -> "Coded":
+        return Coded([part[rows] for part in self.parts], self.recipe)  # type: ignore[index]
+
+    def to_csr(self, beside: Array | None = None) -> Sparse:
+        """Canonical CSR, with any further columns on the right. A missing level is NaN in its first dummy."""
+        from scipy.sparse import csr_array
+
+        factors, widths = self.recipe.factors, self.recipe.widths()
+        parts = [*self.parts, *(() if beside is None else beside.T)]
+        widths += [1] * (len(parts) - len(widths))
+        *starts, width = accumulate(widths, initial=0)
+        n, present = parts[0].shape[0], [j for j, count in enumerate(widths) if count]
+
+        values, columns = np.empty((len(present), n)), np.empty((n, len(present)), np.intp)
+        columns[:] = [starts[j] for j in present]
+        for at, j in enumerate(present):
+            if j not in factors:
+                values[at] = np.asarray(parts[j])
+                continue
+            dummies = np.asarray(parts[j]) - factors[j].has_reference
+            values[at] = np.where(np.asarray(parts[j]) == MISSING, np.nan, dummies >= 0)
+            columns[:, at] += dummies.clip(0)
+        matrix = csr_array((values.T.ravel(), columns.ravel(), len(present) * np.arange(n + 1)), shape=(n, width))
+        matrix.has_canonical_format = True
+        return matrix

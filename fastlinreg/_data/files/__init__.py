@@ -1,0 +1,1 @@
+"""Files as a Source. Only this package imports Polars."""

@@ -1,0 +1,58 @@
+"""One pass over the files: the wanted columns under the wanted names, with or without their incomplete rows."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from ..._progress import report
+from ..stream import prefetched
+from .cells import as_days, as_text
+from .file import File, Piece
+
+Role: TypeAlias = Literal["number", "date", "levels"]
+
+
+def read(files: Sequence[File], roles: Mapping[str, Role], activity: str) -> Iterator[Piece]:
+    """Columns are matched by name in each file. The next piece is read while this one is in use."""
+
+    def pieces() -> Iterator[Piece]:
+        for number, (file, columns) in enumerate(zip(files, places, strict=True)):
+            numeric = {j for j, role in zip(columns, roles.values(), strict=True) if role == "number"}
+            for frame, locate, share in file.pieces(columns, numeric):
+                frame.columns = list(roles)
+                for name, role in roles.items():
+                    if role == "date":
+                        frame = frame.with_columns(as_days(frame[name], name, locate).alias(name))
+                    elif role == "levels" and frame[name].dtype in (pl.String, pl.Categorical, pl.Enum):
+                        frame = frame.with_columns(as_text(frame[name]))
+                yield Piece(frame, locate, (number + share) / len(files))
+
+    places = [[file.find(name) for name in roles] for file in files]
+    for piece in prefetched(pieces()):
+        report(activity, piece.share)
+        yield piece
+
+
+def gaps(piece: Piece, names: Collection[str]) -> dict[str, pl.Series]:
+    """For those columns that have a missing value, a mask of its rows. Infinity is an error."""
+    masks = {}
+    for name in names:
+        column = piece.frame[name]
+        if column.dtype.is_float() and not math.isfinite(column.sum()):
+            if (infinite := column.is_infinite()).any():
+                where = piece.locate(int(infinite.arg_max() or 0))
+                raise ValueError(f"Column {name!r} holds infinity at {where}. Correct or empty the cell.")
+            column = column.fill_nan(None)
+        if column.null_count():
+            masks[name] = column.is_null()
+    return masks
+
+
+def without(piece: Piece, masks: Collection[pl.Series]) -> Piece:
+    if not masks:
+        return piece
+    kept = np.flatnonzero(~np.logical_or.reduce([mask.to_numpy() for mask in masks]))
+    return Piece(piece.frame[kept], lambda row: piece.locate(int(kept[row])), piece.share)

@@ -1,0 +1,224 @@
+"""`flr.scan`."""
+
+import codecs
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import polars as pl
+
+from ..._progress import notice
+from ..._text import count, listed
+from ..._types import Array
+from ..block import Block
+from ..encoding import Coding, RawTable, column_list
+from ..levels import labels_of, numbered
+from ..options import flag
+from ..recipe import Recipe
+from ..source import EncodingSource, Reader, Source
+from ..stream import StreamReader
+from .file import File, Piece
+from .opening import Format, expanded, open_file, stamp
+from .plan import Plan, Request
+from .reading import Role, gaps, read, without
+from .typed import Typed
+
+
+def scan(
+    paths: Any,
+    *,
+    target: str | Sequence[str] | None = None,
+    features: Sequence[str] | None = None,
+    weight: str | None = None,
+    categorical: Sequence[str] | None = None,
+    drop_first: bool = False,
+    missing: Literal["drop", "error"] = "drop",
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> Source:
+    """Files as a Source, which streams them at each pass: CSV or TSV (also gzipped), Parquet, Arrow IPC or xlsx.
+
+    What is left out or assumed is said in notices, to the logger "fastlinreg".
+
+    Parameters
+    ----------
+    paths
+        A path, a pattern, a list of them, or a Polars LazyFrame. Columns are matched by name.
+    target, weight
+        The columns of the labels and the sample weights. Predicting needs neither.
+    features
+        By default every other column, except dates and text that looks like an identifier. A date
+        that is named counts in days since 1970.
+    categorical, drop_first
+        As in `flr.source`.
+    missing
+        Whether a row with a missing value is dropped and counted, or is an error.
+    separator, decimal, encoding
+        Of text files. By default they are found from the text.
+    """
+    if missing not in ("drop", "error"):
+        raise ValueError(f'missing must be "drop" or "error", not {missing!r}.')
+    if separator is not None and not (
+        isinstance(separator, str) and len(separator.encode()) == 1 and separator not in '"\r\n'
+    ):
+        raise ValueError(f"separator must be one character, such as ',' or ';', not {separator!r}.")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+    try:
+        "".encode(codecs.lookup(encoding or "utf-8").name)
+    except LookupError:
+        raise ValueError(
+            f"encoding must name a text encoding, such as 'utf-8' or 'cp1252', not {encoding!r}."
+        ) from None
+    if not isinstance(weight, str | None):
+        raise TypeError(f"weight must be a column's name, not {weight!r}.")
+
+    named = None if features is None else _names("features", features)
+    request = Request(_names("target", target), named, weight, _names("categorical", categorical), None)
+    coding = Coding(reference="all" if flag("drop_first", drop_first) else "none")
+    return FileSource(
+        paths, Format(separator, decimal, encoding), request, coding, isinstance(target, str), missing == "drop"
+    )
+
+
+def _names(argument: str, value: Any) -> tuple[str, ...]:
+    names = column_list(argument, value)
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise TypeError(f"{argument} must name columns, not {value!r}.")
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise ValueError(f"{argument} names {listed(repeated)} more than once.")
+    return names
+
+
+class FileSource(EncodingSource):
+    def __init__(
+        self, paths: Any, form: Format, request: Request, coding: Coding, y_is_vector: bool, drops: bool
+    ) -> None:
+        self._lazy = paths if isinstance(paths, pl.LazyFrame) else None
+        self._paths = [] if isinstance(paths, pl.LazyFrame) else expanded(paths)
+        self._format, self._asked, self._coding, self._y_is_vector, self._drops = (
+            form,
+            request,
+            coding,
+            y_is_vector,
+            drops,
+        )
+        self._planned: dict[
+            str | None, tuple[object, list[File], Plan]
+        ] = {}  # by the column set aside, for unchanged files
+
+    @property
+    def _request(self) -> Request:
+        return self._asked._replace(aside=self._coding.aside)
+
+    def _open(self, *, once: bool = False) -> Reader:
+        files, plan = self._plan()
+        names = tuple(plan.features)
+        if not all(plan.levels.values()):
+            for _ in _Rows(self, files, plan.features | self._request.others).pieces():
+                pass  # to the error for having no complete row
+        recipe = self._coding.recipe(names, len(names), {names.index(name): plan.levels[name] for name in plan.levels})
+        dates = tuple(j for j, role in enumerate(plan.features.values()) if role == "date")
+        return _FileReader(self, files, recipe._replace(dates=dates), labelled=True, once=once)
+
+    def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
+        if recipe.input_names is None:  # a model of unnamed columns takes the file's features in their order
+            names = tuple(self._plan()[1].features)
+            if len(names) != recipe.n_inputs:
+                raise ValueError(
+                    f"The model takes {recipe.n_inputs} unnamed columns, and the files have {listed(names)}."
+                )
+            recipe = recipe._replace(input_names=names)
+        return _FileReader(self, self._files(recipe.input_names or ()), recipe, labelled=labelled, once=True)
+
+    def _labels(self, column: str) -> Array:
+        files, plan = self._plan()
+        rows = _Rows(self, files, plan.features | self._request.others, quiet=True)
+        return numbered(labels_of(piece.frame[column]) for piece in rows.pieces())
+
+    def _files(self, expected: Sequence[str]) -> list[File]:
+        if self._lazy is not None:
+            return [Typed(self._lazy, "The LazyFrame", self._format.decimal, is_stored=False)]
+        return [open_file(path, expected, self._format) for path in self._paths]
+
+    def _plan(self) -> tuple[list[File], Plan]:
+        request, now = self._request, stamp(self._paths)
+        if self._lazy is not None or self._planned.get(request.aside, [None])[0] != now:
+            files = self._files([*request.targets, *(request.features or ())])
+            self._planned[request.aside] = now, files, Plan(files, request)
+        return self._planned[request.aside][1:]
+
+    def __repr__(self) -> str:
+        return f"<Source of {listed([str(path) for path in self._paths], 3) or 'a LazyFrame'}>"
+
+
+class _Rows:
+    """The complete rows of some columns, and the count of the others."""
+
+    def __init__(
+        self, source: FileSource, files: list[File], roles: Mapping[str, Role], *, quiet: bool = False
+    ) -> None:
+        self._source, self._files, self._roles, self._quiet = source, files, roles, quiet
+        self._stamp, self.n_dropped = stamp(source._paths), 0
+
+    def pieces(self, *, keep_all: bool = False) -> Iterator[Piece]:
+        n_kept, n_dropped, by_column = 0, 0, Counter[str]()
+        self._require_unchanged()
+        for piece in read(self._files, self._roles, "Reading"):
+            masks = gaps(piece, self._roles)
+            if masks and not self._source._drops:
+                row, name = min((int(mask.arg_max() or 0), name) for name, mask in masks.items())
+                raise ValueError(
+                    f"Column {name!r} has a missing value at {piece.locate(row)}. Fill it in, or drop the row."
+                )
+            complete = piece if keep_all else without(piece, masks.values())
+            by_column.update({name: int(mask.sum()) for name, mask in masks.items()})
+            n_kept, n_dropped = n_kept + len(complete.frame), n_dropped + len(piece.frame) - len(complete.frame)
+            if len(complete.frame):
+                yield complete
+        self._require_unchanged()
+
+        where = ", ".join(f"{times:,} in {name!r}" for name, times in by_column.most_common(5))
+        if not n_kept:
+            raise ValueError(
+                f"Every row has a missing value ({where}). Leave those columns out."
+                if n_dropped
+                else "There are no rows."
+            )
+        if n_dropped and not self._quiet:
+            notice(f"Dropped {count(n_dropped, 'row')} of {n_kept + n_dropped:,} for missing values: {where}.")
+        self.n_dropped, self._quiet = n_dropped, True
+
+    def _require_unchanged(self) -> None:
+        if stamp(self._source._paths) != self._stamp:
+            raise ValueError("A file changed while it was being read. Fit again once it has been written.")
+
+
+class _FileReader(StreamReader):
+    def __init__(self, source: FileSource, files: list[File], recipe: Recipe, *, labelled: bool, once: bool) -> None:
+        request, names = source._request, recipe.input_names or ()
+        roles: dict[str, Role] = {
+            name: "levels" if j in recipe.factors else "date" if j in recipe.dates else "number"
+            for j, name in enumerate(names)
+        }
+        self._rows = rows = _Rows(source, files, roles | request.others if labelled else roles)
+        targets, weight = (list(request.targets), request.weight) if labelled else ([], None)
+
+        def as_block(piece: Piece) -> Block:
+            frame, table = piece.frame, RawTable(piece.frame, names)
+            table.locate = piece.locate
+            if weight is not None and (negative := frame[weight].cast(pl.Float64) < 0).any():
+                raise ValueError(
+                    f"Column {weight!r} holds a negative weight at {piece.locate(int(negative.arg_max() or 0))}."
+                )
+            y = None if not targets else frame[targets[0]] if source._y_is_vector else frame[targets]
+            return table.encode(recipe, y, weight and frame[weight], allow_missing=not labelled)
+
+        super().__init__(
+            lambda: map(as_block, rows.pieces(keep_all=not labelled)), verify=source._lazy is not None and not once
+        )
+
+    @property
+    def n_dropped(self) -> int:
+        return self._rows.n_dropped

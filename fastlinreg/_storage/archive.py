@@ -1,0 +1,80 @@
+"""The container: a ZIP file of one JSON record, and of the .npy arrays that it refers to."""
+
+import io
+import json
+import math
+import os
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+
+from .._version import __version__
+from .atomic import replacing
+
+FORMAT, VERSION = "fastlinreg", 1
+_RECORD = "model.json"
+
+
+def write_archive(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+
+        def encoded(value: Any) -> Any:
+            if isinstance(value, np.ndarray):
+                name = f"{len(archive.namelist())}.npy"
+                with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                    np.save(
+                        member, value.astype("<f8" if value.dtype.kind == "f" else "<i8", order="C"), allow_pickle=False
+                    )
+                return {"$array": name}
+            if isinstance(value, dict):
+                return {key: encoded(item) for key, item in value.items()}
+            if isinstance(value, list | tuple):
+                return [encoded(item) for item in value]
+            value = value.item() if isinstance(value, np.generic) else value
+            return {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+        heading = {"format": FORMAT, "version": VERSION, "written_by": __version__}
+        archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(heading | encoded(record), indent=1, allow_nan=False))
+
+
+def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
+    label = repr(os.fspath(path))
+    with open(path, "rb") as file:
+        foreign = ValueError(f"{label} is not a model that fastlinreg saved.")
+        if file.read(2) != b"PK":
+            raise foreign
+        try:
+            archive = zipfile.ZipFile(file)
+            heading = json.loads(text := archive.read(_RECORD)) if _RECORD in archive.namelist() else None
+            is_ours = isinstance(heading, dict) and heading.get("format") == FORMAT
+            if is_ours and heading and heading["version"] == VERSION:
+                record: dict[str, Any] = json.loads(text, object_hook=lambda value: _decoded(value, archive))
+                return record
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            KeyError,
+            OSError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise ValueError(f"{label} is damaged or cut short ({error}).") from None
+    if not (is_ours and heading):
+        raise foreign
+    raise ValueError(
+        f"{label} is in version {heading['version']!r} of the format, which is newer than the {VERSION} that this "
+        "release reads. Upgrade fastlinreg."
+    )
+
+
+def _decoded(value: dict[str, Any], archive: zipfile.ZipFile) -> Any:
+    if "$array" in value:
+        array = np.load(
+            io.BytesIO(archive.read(value["$array"])), allow_pickle=False
+        )  # reading it whole checks its CRC
+        return np.ascontiguousarray(array, np.float64 if array.dtype.kind == "f" else np.intp)
+    return float(value["$float"]) if "$float" in value else value

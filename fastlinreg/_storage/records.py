@@ -1,0 +1,98 @@
+"""Each kind of model as a record of plain values and arrays, and back.
+
+The keys here are the file format, so they are spelled out, and stay when a class changes. Kernels
+trust the shapes of their arrays, so every array is checked as it is read.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._data.moments import Moments
+from .._data.sums import Sums
+from .._solvers.results import CrossValidation, Fit, History
+from .._types import Floats
+from .columns import read_recipe, read_schema, recipe_record, schema_record
+
+_OF_A_FIT = (
+    "n_rows",
+    "n_dropped",
+    "method",
+    "n_passes",
+    "rank",
+    "cond",
+    "error_estimate",
+    "n_iter",
+    "converged",
+    "step_size",
+)
+_OF_SUMS = {
+    "n_rows": "n_rows",
+    "n_positive": "n_weighted",
+    "weight": "weight",
+    "depth": "depth",
+    "is_weighted": "is_weighted",
+}
+
+
+def to_record(obj: Any) -> dict[str, Any]:
+    if isinstance(obj, Fit):
+        return {
+            "kind": "Fit",
+            "columns": recipe_record(obj._inputs),
+            **{name: getattr(obj, name) for name in ("coef", "intercept", "mse", "r2", *_OF_A_FIT)},
+            "history": obj.history and {"loss": obj.history.loss, "coef": obj.history.coef, "rate": obj._rate},
+        }
+    if isinstance(obj, Moments):
+        sums = obj._sums
+        scalars = {key: getattr(sums, name) for key, name in _OF_SUMS.items()}
+        arrays = {"means": sums.means, "products": sums.products, "exponents": sums.exponents}
+        return {"kind": "Moments", **schema_record(obj._schema), **scalars, **arrays}
+    if "numba" in sys.modules:  # or else it cannot be one of these
+        from .compiled import compiled_record
+
+        if (record := compiled_record(obj)) is not None:
+            return record
+    hint = " Save its fit." if isinstance(obj, CrossValidation) or isinstance(getattr(obj, "fit", None), Fit) else ""
+    raise TypeError(f"save takes a Fit, KernelFit, Moments, LMS or RLS, not {type(obj).__name__}.{hint}")
+
+
+def from_record(record: dict[str, Any]) -> Any:
+    if record["kind"] == "Fit":
+        return _fit(record)
+    if record["kind"] == "Moments":
+        schema, exponents = read_schema(record), record["exponents"]
+        p = schema.n_columns
+        sums = Sums(
+            means=shaped(record["means"], p, 2),
+            products=shaped(record["products"], p, p),
+            exponents=None if exponents is None else shaped(exponents, p + 1).astype(np.intp),
+            **{name: record[key] for key, name in _OF_SUMS.items()},
+        )
+        return Moments(schema, sums)
+    from .compiled import from_compiled_record  # which imports Numba
+
+    return from_compiled_record(record)
+
+
+def _fit(record: dict[str, Any]) -> Fit:
+    (recipe, d, names), history = read_recipe(record["columns"]), record["history"]
+    targets = np.shape(record["coef"])[:-1][:1]
+    return Fit(
+        coef=shaped(record["coef"], *targets, d),
+        **{name: shaped(record[name], *targets) for name in ("intercept", "mse", "r2")},
+        **{name: record[name] for name in _OF_A_FIT},
+        feature_names=names,
+        history=history and History(history["loss"], history["coef"]),
+        _recipe=recipe,
+        _rate=history and history["rate"],
+    )
+
+
+def shaped(value: Any, *shape: int) -> Any:
+    """A float64 array of this shape, or a float if it has no axes."""
+    array: Floats = np.asarray(value, np.float64)
+    if array.shape != shape or value is None:
+        raise ValueError(f"an array's shape is {array.shape}, not {shape}")
+    return array if shape else float(array)
