@@ -1,6 +1,8 @@
 """Files beside only reading them, a large category beside glum, and Dask beside memory."""
 
+import os
 import pickle
+from unittest.mock import patch
 
 import dask
 import dask.array as da
@@ -56,7 +58,13 @@ def test_ridge_with_a_category(race, rows, small, n):
 def test_ols_on_dask(race, benchmark, rows, n):
     X, y = workloads.gaussian(rows(n), 20)
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**settings) as cluster, Client(cluster) as client:
+    environment = patch.dict(os.environ)  # the cluster sets OMP_NUM_THREADS in this process too
+    with (
+        flr.threads(flr.info()["threads"]),
+        environment,
+        LocalCluster(**settings) as cluster,
+        Client(cluster) as client,
+    ):
         size = len(y) // 8
         pieces = client.scatter([(X[i : i + size], y[i : i + size]) for i in range(0, len(y), size)], hash=False)
         chunked = [

@@ -1,6 +1,8 @@
 """On a real cluster of worker processes, on loopback."""
 
 import os
+import tracemalloc
+from unittest.mock import patch
 
 import dask.array as da
 import dask.dataframe as dd
@@ -19,7 +21,11 @@ X, y = gaussian(600, 4)
 @pytest.fixture(scope="module", autouse=True)
 def client():
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
+    with (
+        patch.dict(os.environ),  # the cluster sets OMP_NUM_THREADS in this process too
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -79,15 +85,15 @@ def test_dataframes_with_categories():
         assert_allclose(analyse(frame.drop(columns="y"), frame["y"]), analyse(table.drop(columns="y"), table["y"]))
 
 
-def test_rows_stay_on_the_workers(client):
-    rows = da.random.default_rng(0).standard_normal((400_000, 4), chunks=(100_000, 4))
+def test_rows_stay_on_the_workers():
+    rows = da.random.default_rng(0).standard_normal((2_000_000, 4), chunks=(500_000, 4))
 
-    def bytes_sent():
-        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
-
-    before = bytes_sent()
-    fit = flr.inference(rows, rows.sum(axis=1), cov="HC1").fit
-    assert bytes_sent() - before < rows.nbytes / 100
+    labels = rows.sum(axis=1)
+    tracemalloc.start()  # this process is both the client and the scheduler
+    fit = flr.inference(rows, labels, cov="HC1").fit
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows.blocks[0].nbytes / 4
     assert isinstance(fit.predict(rows), da.Array)
     assert isinstance(flr.influence(rows, rows[:, 0] ** 2).leverage, da.Array)
 

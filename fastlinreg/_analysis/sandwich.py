@@ -9,6 +9,8 @@ import numpy as np
 
 from .._data.folds import coded_labels
 from .._data.source import Reader
+from .._kernels import gram
+from .._kernels.table import DenseTable
 from .._types import Floats, Indices
 from .frame import Frame, Regression, Rows
 
@@ -18,6 +20,7 @@ T = TypeVar("T")
 def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -> Floats:
     """HC0 to HC3."""
     frame, doubt, power = regression.frame, regression.leverage_doubt, {"HC2": 0.5, "HC3": 1.0}.get(kind)
+    origin = np.zeros(frame.rank)
 
     def summarise(rows: Rows) -> Floats:
         factors = rows.weights * rows.residuals[0]
@@ -28,12 +31,11 @@ def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -
                     f"Row {rows.offset + int(left.argmin())} has a leverage of 1, so {kind} divides by 0: it has an "
                     'extreme value, or a category of its own. Correct or drop it, or use cov="HC1".'
                 )
-            factors /= left**power
-        scores: Floats = np.multiply(rows.coordinates, factors, out=rows.coordinates)
-        return scores @ scores.T
+            factors /= left if power == 1 else np.sqrt(left)
+        return gram.about(DenseTable((rows.coordinates.T,), factors * factors), origin)[: frame.rank, : frame.rank]
 
-    total: Floats = _over_slices(reader, frame, summarise, operator.add)
-    return total * (n / (n - frame.rank) if kind == "HC1" else 1)
+    lower = np.tril(_over_slices(reader, frame, summarise, operator.add))
+    return (lower + np.tril(lower, -1).T) * (n / (n - frame.rank) if kind == "HC1" else 1)
 
 
 def clustered(reader: Reader, frame: Frame, groups: Any, n: int) -> tuple[Floats, int]:

@@ -1,6 +1,7 @@
 """Where rows are cut into blocks. It never depends on the number of threads, so neither do results."""
 
 from .block import Block
+from .coded import Coded
 
 # Fits take more targets than this in groups, since the products among targets are of no use to them.
 TARGETS_PER_GROUP = 128
@@ -11,6 +12,7 @@ _WORTH_A_THREAD = 2**24
 _HIDES_OVERHEAD = 2**26
 _KEEPS_CTRL_C_PROMPT = 2**34
 _SPARSE_PRODUCT = 2**7
+_CODES_ARE_CHEAPER = 8
 _VALUES_IN_A_COPY = 1_400_000
 _VALUES_IN_CACHE = 2**18
 
@@ -21,6 +23,7 @@ def for_reduce(rows: Block, *, as_dense: bool) -> int:
     if rows.is_sparse and not as_dense:
         per_row = rows.x.nnz // max(n, 1) + rows.schema.n_targets + 2  # type: ignore[union-attr]
         work = n * per_row * (per_row + 8) * _SPARSE_PRODUCT // 2
+        work //= _CODES_ARE_CHEAPER if isinstance(rows.x, Coded) else 1
         return min(n, _power_of_two(work // max(8 * _HIDES_OVERHEAD, 16 * p * p * _SPARSE_PRODUCT)))
     return _for_dense(n, p, rows.is_deferred)
 

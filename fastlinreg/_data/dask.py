@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
+import cloudpickle
 import dask
 import dask.array
 import numpy as np
@@ -25,27 +26,27 @@ from .threads import threads
 T = TypeVar("T")
 
 
-class _Job:
-    """A function that Dask neither looks into nor copies for each task. Dask supplies the parallelism."""
+class _Parcel:
+    """A value that Dask does not look into. It travels as one string, since Dask's own buffers may be misaligned."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
-    @staticmethod
-    def run(job: "_Job", *arguments: Any) -> Any:
-        with threads(1), blas_threads(1):
-            return job._function(*arguments)
+    def __getstate__(self) -> bytes:
+        return bytes(cloudpickle.dumps(self.content))
+
+    def __setstate__(self, state: bytes) -> None:
+        self.content = cloudpickle.loads(state)
+
+
+def _run(function: _Parcel, *arguments: Any) -> Any:
+    with threads(1), blas_threads(1):  # Dask supplies the parallelism
+        return function.content(*arguments)
 
 
 def _tasks(function: Callable[..., Any]) -> Callable[..., Any]:
-    return partial(dask.delayed(_Job.run, pure=False), dask.delayed(_Job(function), pure=False, traverse=False))
-
-
-def _merged(results: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
-    task = _tasks(merge)
-    while len(results) > 1:
-        results = [task(*results[i : i + 2]) if i + 1 < len(results) else results[i] for i in range(0, len(results), 2)]
-    return results[0].compute()
+    """The function is one node of the graph, and is not copied for each task."""
+    return partial(dask.delayed(_run, pure=False), dask.delayed(_Parcel(function), pure=False, traverse=False))
 
 
 class _Pieces:
@@ -122,6 +123,15 @@ class _Chunks:
             for a, b in self.ranges
         ]
 
+    def merged(self, function: Callable[..., T], merge: Callable[[T, T], T]) -> T:
+        """The results of `each`, merged pairwise on the workers."""
+        results = self.each(lambda *chunk: _Parcel(function(*chunk)))
+        task = _tasks(lambda a, b: _Parcel(merge(a.content, b.content)))
+        while len(results) > 1:
+            results = [*map(task, results[::2], results[1::2]), *results[len(results) // 2 * 2 :]]
+        total: T = results[0].compute().content
+        return total
+
 
 def _length(piece: Any) -> int:
     return int(piece.shape[0])
@@ -135,8 +145,7 @@ class DaskSource(EncodingSource):
         chunks, coding = _Chunks(*self._arrays), self._coding
         survey = RawTable(empty := chunks.empty[0], aside=coding.aside).survey(coding)
         if survey.counts or object in list(getattr(empty, "dtypes", [])):
-            surveys = chunks.each(lambda _, X, *rest: RawTable(X, aside=coding.aside).survey(coding))
-            survey = _merged(surveys, Survey.merged)
+            survey = chunks.merged(lambda _, X, *rest: RawTable(X, aside=coding.aside).survey(coding), Survey.merged)
         return DaskReader(chunks, survey.recipe(coding), allow_missing=False, verify=not once)
 
     def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
@@ -172,9 +181,8 @@ class DaskReader(Reader):
             return reduce_rows(rows, summarise, merge, as_dense=as_dense), rows.n_rows, checksum(rows) if verify else 0
 
         self.n_passes += 1
-        result: T
-        result, n_rows, total = _merged(
-            self._chunks.each(of_chunk), lambda a, b: (merge(a[0], b[0]), a[1] + b[1], a[2] + b[2])
+        result, n_rows, total = self._chunks.merged(
+            of_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1], a[2] + b[2])
         )
         self._fingerprint = require_unchanged(self._fingerprint or (self.n_rows, total % 2**64), n_rows, total)
         return result

@@ -116,11 +116,12 @@ class Moments:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Plain data, so that a pickle names no private class."""
         return self._schema._asdict(), self._sums._asdict()
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         self._schema, self._sums = Schema(**state[0]), Sums(**state[1])
+        aligned = (np.require(array, requirements=["C", "A"]) for array in (self._sums.means, self._sums.products))
+        self._sums = self._sums._replace(means=next(aligned), products=next(aligned))  # a network buffer need not be
 
     def __repr__(self) -> str:
         return f"Moments(n={self.n}, features={self._schema.n_features}, targets={self._schema.n_targets})"

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._data.source import Reader
+from .._data import cutting
+from .._data.block import Block
+from .._data.source import Reader, reduce_pieces
 from .._kernels import residuals, triangular
 from .._types import Floats, Indices
 from .design import EPS, Design, worst_ratio
 from .factor import Factor
 
 _MAX_STEPS = 12
+_CHEAP_TO_ADD = 2**15  # sums in a result
 # Errors in a dependency are magnified where its columns differ in size, so it is found more exactly.
 _DEPENDENCY_GOAL = 1e-14
 
@@ -111,4 +114,13 @@ def refine(reader: Reader, unfinished: Sequence[Regressions], goal: float) -> No
 def read_residuals(reader: Reader, design: Design, targets: Indices, coef: Floats) -> Floats:
     """The refinement pass: see _kernels/residuals.pyx."""
     shift = design.shift
-    return reader.reduce(lambda block: residuals.measure(block.table(), shift, targets, coef), residuals.add)
+
+    def measure(block: Block) -> Floats:
+        return residuals.measure(block.table(), shift, targets, coef)
+
+    def in_pieces(block: Block) -> Floats:  # sparse rows are copied for the kernel
+        return reduce_pieces(block, cutting.for_rows(block), measure, residuals.add)
+
+    return reader.reduce(
+        in_pieces if reader.is_sparse and len(coef) * design.d < _CHEAP_TO_ADD else measure, residuals.add
+    )

@@ -92,6 +92,8 @@ def kind_of(column: pl.Series) -> Kind:
         return "date"
     if not _is_text(column):
         return "empty" if column.dtype == pl.Null else "other"
+    if column.dtype == pl.String and column.cast(pl.Float64, strict=False).is_finite().sum() > len(column) / 2:
+        return "number"
     if (text := _without(column.cast(pl.String), _MISSING_NUMBER).drop_nulls()).is_empty():
         return "empty"
     if text.str.to_lowercase().is_in(["true", "false"]).all():

@@ -13,11 +13,13 @@ from typing import Any
 
 import polars as pl
 
+from ..stream import prefetched
 from .file import Piece
 from .grid import ROWS_EXAMINED, Grid, header_row
 from .text import Text
 
 _SEPARATORS = "\t;|,"  # a comma may be part of a number, so it loses a tie
+_FEWEST_LINES_EXAMINED = 8
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n')
 
 
@@ -27,7 +29,9 @@ class Delimited(Grid):
     ) -> None:
         self.label, self.decimal = repr(str(path)), decimal
         self._text = Text(path, self.label, encoding)
-        start = "".join(self._text.decoded(chunk) for chunk, _ in islice(self._text.chunks(), 2) if chunk)[: 2**22]
+        chunks, start = self._text.chunks(), ""
+        while start.count("\n") < _FEWEST_LINES_EXAMINED and (chunk := next(chunks, None)):
+            start += self._text.decoded(chunk[0])
         if start.count("\0") > len(start) / 50 or start[:200].count("\0") > 2:
             raise ValueError(
                 f"{self.label} is not a kind of file that can be read: CSV, TSV, Parquet, Arrow IPC or xlsx."
@@ -43,7 +47,7 @@ class Delimited(Grid):
         as_text = {str(j): pl.String for j in range(len(self.names))}
         as_numbers = {name: pl.Float64 if j in numeric else pl.String for j, name in enumerate(as_text)}
         try_numbers = bool(numeric)
-        for index, (chunk, share) in enumerate(self._body()):
+        for index, (chunk, share) in enumerate(prefetched(self._body()) if numeric else self._body()):
             frame = None
             # Polars would take 1.234 for a decimal under either mark, so it gets only what cannot be misread.
             if try_numbers and (
@@ -51,6 +55,7 @@ class Delimited(Grid):
             ):
                 frame = self._parsed(chunk, as_numbers)
                 try_numbers = frame is not None
+                self.decimal = self.decimal or ("." if try_numbers and b"." in chunk else None)
             if frame is None:
                 frame = self._parsed(chunk, as_text)
             if frame is None and not chunk.isascii():

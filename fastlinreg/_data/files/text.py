@@ -6,16 +6,17 @@ import io
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..._progress import notice
 
-GZIP = b"\x1f\x8b"
-CHUNK_BYTES = 2**23
+_GZIP = b"\x1f\x8b"
+CHUNK_BYTES = 2**24
 _FIRST_CHUNK_BYTES = 2**18
 _LONGEST_ROW = 2**26
+_LONGEST_FIELD = 2**17  # a quote that is open for longer is a stray, as in 5" pipe
 
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:
@@ -31,23 +32,46 @@ class Text:
 
     def __init__(self, path: Path, label: str, encoding: str | None) -> None:
         self._path, self._label, self._may_assume, self._has_assumed = path, label, encoding is None, False
-        self._encoding, self._is_plain = "utf-8", True
-        start = next(self._reads(), (b"", 0))[0]
+        with self._opened() as (stream, _):
+            start = stream.read(_FIRST_CHUNK_BYTES)
         self._encoding = codecs.lookup(encoding or json.detect_encoding(start)).name
         # Decoding takes as long as parsing, so UTF-8 with line feeds skips it.
         self._is_plain = self._encoding in ("utf-8", "utf-8-sig") and b"\r" not in start[:-1].replace(b"\r\n", b"")
 
     def chunks(self) -> Iterator[tuple[bytes, float]]:
         """Each with the share of the file read so far. Blank lines at the end are left off."""
-        held, share = b"", 0.0
-        for index, (data, read) in enumerate(self._reads()):
-            if end := _last_row_end(held):
-                yield held[:end], share
-            held, share = held[end:] + (data if index else data.removeprefix(codecs.BOM_UTF8)), read
-            if len(held) > _LONGEST_ROW + CHUNK_BYTES:
-                raise ValueError(f"{self._label} has a row of over {_LONGEST_ROW >> 20} MB, so it is no table.")
-        if held := held.rstrip(b"\r\n\x1a"):
-            yield held, share
+        size, total = _FIRST_CHUNK_BYTES, self._path.stat().st_size
+        with self._opened() as (stream, file):
+            if not self._is_plain:  # UTF-8 is checked later, with the rest
+                errors = "surrogateescape" if self._encoding.startswith("utf-8") else "strict"
+                stream = io.TextIOWrapper(stream, self._encoding, errors)
+            elif stream.peek(3).startswith(codecs.BOM_UTF8):
+                stream.read(3)
+            with stream:
+                while chunk := self._whole_rows(stream, size, can_seek=stream is file):
+                    share, size = file.tell() / total, CHUNK_BYTES
+                    if share == 1 and chunk.endswith((b"\n\n", b"\n\r\n", b"\x1a")):
+                        chunk = chunk.rstrip(b"\r\n\x1a")
+                    yield chunk, share
+
+    def _whole_rows(self, stream: Any, size: int, *, can_seek: bool) -> bytes:
+        """About `size` bytes, up to a line end outside quotes."""
+        if can_seek:  # finding the end first spares a copy
+            start = stream.tell()
+            stream.seek(start + size)
+            size += len(self._line(stream))
+            stream.seek(start)
+        chunk = _as_bytes(stream.read(size)) + (b"" if can_seek else self._line(stream))
+        is_open, more = b'"' in chunk and chunk.count(b'"') % 2, bytearray()
+        while is_open and len(more) < _LONGEST_FIELD and (line := self._line(stream)):
+            is_open = line.count(b'"') % 2 == 0
+            more += line
+        return chunk + more if more else chunk
+
+    def _line(self, stream: Any) -> bytes:
+        if len(line := stream.readline(_LONGEST_ROW)) == _LONGEST_ROW:
+            raise ValueError(f"{self._label} has a row of over {_LONGEST_ROW >> 20} MB, so it is no table.")
+        return _as_bytes(line)
 
     def decoded(self, chunk: bytes) -> str:
         try:
@@ -60,19 +84,12 @@ class Text:
         self._has_assumed = True
         return chunk.decode(errors="fastlinreg.cp1252")
 
-    def _reads(self) -> Iterator[tuple[bytes, float]]:
-        size, total = _FIRST_CHUNK_BYTES, self._path.stat().st_size
-        with ExitStack() as stack:
-            file = stack.enter_context(self._path.open("rb"))
-            stream: Any = stack.enter_context(gzip.open(file)) if file.peek(2)[:2] == GZIP else file
-            text = None
-            if not self._is_plain:  # UTF-8 is checked later, with the rest
-                errors = "surrogateescape" if self._encoding.startswith("utf-8") else "strict"
-                text = stack.enter_context(io.TextIOWrapper(stream, self._encoding, errors))
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
+        """The bytes, and the file that they may be compressed in."""
+        with self._path.open("rb") as file:
             try:
-                while data := stream.read(size) if text is None else text.read(size).encode(errors="surrogateescape"):
-                    yield data, file.tell() / total
-                    size = CHUNK_BYTES
+                yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file, file
             except UnicodeError:
                 raise self._not_in_encoding() from None
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -84,17 +101,5 @@ class Text:
         )
 
 
-def _last_row_end(data: bytes) -> int:
-    """Just past the last line feed that is outside quotes and has more text after it; 0 if there is none."""
-    last = len(data)
-    while last and data[last - 1] in b"\r\n":
-        last -= 1
-    end = plain_end = data.rfind(b"\n", 0, last) + 1
-    if b'"' in data:
-        inside = data.count(b'"', 0, end) % 2
-        while inside and end:
-            if plain_end - end > 2**17:  # no field is so long: the quote is a stray, as in 5" pipe
-                return plain_end
-            before = data.rfind(b"\n", 0, end - 1) + 1
-            inside, end = (inside + data.count(b'"', before, end)) % 2, before
-    return end
+def _as_bytes(data: str | bytes) -> bytes:
+    return data.encode(errors="surrogateescape") if isinstance(data, str) else data
