@@ -34,7 +34,7 @@ def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -
             factors /= left if power == 1 else np.sqrt(left)
         return gram.about(DenseTable((rows.coordinates.T,), factors * factors), origin)[: frame.rank, : frame.rank]
 
-    lower = np.tril(_over_slices(reader, frame, summarise, operator.add))
+    lower: Floats = np.tril(_over_slices(reader, frame, summarise, operator.add))
     return (lower + np.tril(lower, -1).T) * (n / (n - frame.rank) if kind == "HC1" else 1)
 
 
