@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard fastlinreg/_kernels/*.p[xy][dx] fastlinreg/_kernels/c/*)
 
-.PHONY: demo test lint bench bench-small bench-history clean
+.PHONY: demo test lint bench bench-small bench-sweep bench-history clean
 
 demo: .venv/built
 	@$(BIN)/fastlinreg demo
@@ -20,6 +20,9 @@ bench: .venv/built .venv/extra-bench
 
 bench-small: .venv/built .venv/extra-bench
 	$(BIN)/pytest benchmarks --quiet --benchmark-quiet --small $(ARGS)
+
+bench-sweep: .venv/built .venv/extra-bench
+	$(BIN)/python benchmarks/sweep.py
 
 bench-history: .venv/extra-bench
 	@$(BIN)/python benchmarks/history.py

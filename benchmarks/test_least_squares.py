@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,15 @@ def lstsq(X, y, target=None):
     return Peer("numpy lstsq", lambda: np.linalg.lstsq(X, y), target)
 
 
+def intelex(name, X, y, **parameters):
+    """Intel's build of scikit-learn, where it installs."""
+    if find_spec("sklearnex") is None:
+        return []
+    from sklearnex import linear_model as accelerated
+
+    return [Peer("scikit-learn-intelex", lambda: getattr(accelerated, name)(**parameters).fit(X, y))]
+
+
 def scikit_learn(model, X, y, target=None, **arguments):
     return Peer("scikit-learn", lambda: model.fit(X, y, **arguments), target)
 
@@ -44,7 +54,7 @@ def scikit_learn(model, X, y, target=None, **arguments):
 def test_ols(race, rows, n, d, over_shortcut, over_lstsq):
     X, y = workloads.gaussian(rows(n), d)
     peers = shortcut(X, y, over_shortcut), lstsq(X, y, over_lstsq), scikit_learn(linear_model.LinearRegression(), X, y)
-    fit = race(lambda: flr.ols(X, y), *peers, work=Work.of_gram(n, d))
+    fit = race(lambda: flr.ols(X, y), *peers, *intelex("LinearRegression", X, y), work=Work.of_gram(n, d))
     assert_optimal(fit.coef, fit.intercept, X, y)
 
 
@@ -101,7 +111,7 @@ def test_import_and_first_fit(race):
 def test_ridge(race, small, n, d):
     X, y = workloads.gaussian(*((n // 10, d // 10) if small else (n, d)))
     theirs = linear_model.Ridge(alpha=10)
-    fit = race(lambda: flr.ridge(X, y, alpha=10), scikit_learn(theirs, X, y))
+    fit = race(lambda: flr.ridge(X, y, alpha=10), scikit_learn(theirs, X, y), *intelex("Ridge", X, y, alpha=10))
     np.testing.assert_allclose(fit.coef, theirs.coef_, atol=1e-10)
 
 

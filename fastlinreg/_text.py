@@ -1,7 +1,7 @@
 """Showing users' own text, such as the names of columns."""
 
 from collections.abc import Sequence
-from unicodedata import combining, east_asian_width
+from unicodedata import combining, east_asian_width, normalize
 
 
 def printable(name: str) -> str:
@@ -30,3 +30,8 @@ def no_such_column(where: str, missing: Sequence[str], names: Sequence[str]) -> 
     close = get_close_matches(missing[0].casefold(), folded, 1)
     hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
     return ValueError(f"{where} has no column {listed(missing)}.{hint} Its columns are {listed(names) or 'not named'}.")
+
+
+def folded(name: str) -> str:
+    """The same for names that differ only in letter case or spacing."""
+    return " ".join(normalize("NFC", name).casefold().replace("_", " ").split())

@@ -73,6 +73,7 @@ SAVED_AS = {
     "blank columns": each_line(lambda line: f",{line},,"),
     "stray spaces": each_line(lambda line: " " + line.replace(",", " , ") + " "),
     "quotes": each_line(lambda line: '"' + line.replace(",", '", "') + '"'),
+    "a name in the title": "Target:,y,of,five\n" + CLEAN,
     "capitals": CLEAN.replace("b,y", "b,Y "),
     "index": TABLE.to_csv(),
     "dates": TABLE.assign(day=pd.date_range("2024-01-01", periods=60).strftime("%d/%m/%Y")).to_csv(index=False),
@@ -91,7 +92,9 @@ def test_a_file_as_people_save_it(write, how):
     fit = flr.ols(flr.scan(path, target="y"))
     assert (fit.feature_names, fit.n_rows, fit.n_dropped) == (EXPECTED.feature_names, 60, 0)
     assert_allclose(fit.coef, EXPECTED.coef)
-    assert_allclose(EXPECTED.predict(flr.scan(path)), EXPECTED.predict(TABLE))
+    predictions = EXPECTED.predict(flr.scan(path))
+    assert len(predictions) == (90 if how == "blank rows" else 60)  # blank fields amid the data keep their place
+    assert_allclose(predictions[~np.isnan(predictions)], EXPECTED.predict(TABLE))
 
 
 def to_xlsx(table, path):
@@ -119,6 +122,7 @@ def test_every_format_climbs_the_accuracy_ladder(tmp_path, save):
 def test_several_files_are_matched_by_name(tmp_path):
     ordered = TABLE.sort_values("colour")
     ordered[:20].to_csv(tmp_path / "part1", index=False)
+    ordered[:0].to_csv(tmp_path / "part0", index=False)
     ordered[20:30][ordered.columns[::-1]].rename(columns=str.upper).to_parquet(tmp_path / "part2")
     ordered[30:].assign(extra="x").to_csv(tmp_path / "part3", index=False, sep=";", decimal=",")
     rows = flr.scan(tmp_path / "part*", target="y", categorical=["size"])
@@ -183,6 +187,10 @@ def test_named_dates_count_in_days_and_truth_values_as_numbers(write):
         ("x;y\n1.234;2\n5.678;3\n", {}, "'1.234'.* decimal option"),
         ('x,y\n"1,234",2\n567,3\n', {}, "'1,234'.* decimal option"),
         ("x;y\n1,5;2\n2,5;3\n3.5;4\n", {}, "'3.5' at line 4.* decimal mark was taken to be ','"),
+        ('x,y,n\n1,2,"big\n2,4,6" pipe\n3,6,a\n', {}, "quote at line 2"),
+        ('g,x,y\na,1,2\n",2,4\n",3,6\n', {}, "quote at line 3"),
+        ("x,y\nUSD 1.50,2\nUSD 3.10,4\n", {}, "numbers with a unit"),
+        ("n,x,y\na,1,2\nb,2,4\nTotal,3,6\nSource: me,,\n", {}, "line 4 .* labelled 'Total'"),
         ("x,y\n$1.50,2\n$3.10,4\n", {}, "numbers with a unit"),
         ("n,x,y\na,1,2\nb,2,4\nTotal,3,6\n", {}, "line 4 .* labelled 'Total'"),
         ("d,y\n01/02/2024,1\n", {"features": ["d"]}, "Write dates as 2024-01-31"),
@@ -229,3 +237,21 @@ def test_polars_streams_batches_in_order():
     found = list(typed.batches(pl.LazyFrame({"i": range(5000)}), 1024))
     assert max(map(len, found)) <= 1024
     assert pl.concat(found)["i"].to_list() == list(range(5000))
+
+
+def test_the_decimal_mark_is_taken_from_every_column_and_file(write, tmp_path, caplog):
+    shown, doubtful = write("x\tz\ty\n1.200\t0,5\t1200\n950\t1,25\t950\n", "a"), write("x\ty\n3.000\t3000\n", "b")
+    fit = flr.ols(flr.scan([doubtful, shown], target="y", features=["x"]))
+    assert fit.coef == pytest.approx(1)
+    assert fit.predict(flr.scan(write("x\n1,5\n2,25\n"))) == pytest.approx([1.5, 2.25])
+    assert not caplog.text
+    assert fit.predict(flr.scan(doubtful)) == pytest.approx(3)
+    assert "set the decimal option" in caplog.text
+    to_xlsx(pl.DataFrame({"x": [1.125, 2.375], "note": ["1,5", "2,5"], "y": [9, 19]}), tmp_path / "book")
+    assert flr.ols(flr.scan(tmp_path / "book", target="y", features=["x"])).coef == 8
+
+
+def test_levels_are_spelled_alike_in_every_format(write):
+    fit = flr.ols(flr.scan(write('g,on,y\n"1,000",TRUE,1\n1,false,2\n'), target="y", categorical=["g", "on"]))
+    assert fit.feature_names == ("g=1", "g=1,000", "on=False", "on=True")
+    assert fit.predict(pl.DataFrame({"g": [1.0], "on": [False]})) == pytest.approx(2)

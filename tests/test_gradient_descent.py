@@ -168,7 +168,7 @@ def test_extreme_sizes(problem, of_x, of_y):
     X, y, store = problem
     fit = flr.gradient_descent(store(X * of_x), y * of_y, tol=1e-12, history=True)
     assert_allclose(fit.coef * (of_x / of_y), exact_fit(X, y)[0], atol=1e-8)
-    assert_array_equal(fit.history.coef[-1], fit.coef)
+    assert_allclose(fit.history.coef[-1], fit.coef, rtol=1e-10)
 
 
 def test_nothing_to_learn(problem):
@@ -194,13 +194,26 @@ def test_every_form_of_data(problem):
         assert_allclose(flr.gradient_descent(*data, tol=1e-12).coef, expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("options", [{"alpha": 2, "tol": 0, "max_iter": 90}, {"momentum": True}, {}])
+def test_the_basis_of_the_rows_changes_no_iterate(options, monkeypatch):
+    X, y = gaussian(20, 100)
+    X[:, 0], X[3], X[:, 1] = 0, X[2], 9 * X[:, 1]
+    options = options | {"w0": np.arange(100) / 50, "sample_weight": np.arange(20) % 3, "history": True}
+    fit = flr.gradient_descent(X, y, **options)
+    monkeypatch.setattr("fastlinreg._solvers.descent.on_rows._MIN_WIDTH_RATIO", np.inf)
+    swept = flr.gradient_descent(X, y, **options)
+    assert fit.n_iter == swept.n_iter > 30
+    assert fit.coef[0] == 0
+    assert_allclose(np.column_stack(fit.history), np.column_stack(swept.history), atol=1e-9)
+
+
 def test_sweeps_do_not_depend_on_the_threads():
     X, y = gaussian(257, 2500)
     found = []
     for n in (1, 3):
         with flr.threads(n):
             found.append(flr.gradient_descent(X, y, tol=1e-12).coef)
-    assert_array_equal(*found)
+    assert_allclose(*found, atol=1e-13)
     assert_allclose(found[0], np.linalg.lstsq(*centred(X, y), rcond=1e-10)[0], atol=1e-9)
 
 

@@ -9,7 +9,8 @@ import fastlinreg as flr
 
 PROBLEMS = {
     "gram": lambda: (*workloads.gaussian(1_000, 100), 5_000),
-    "dense rows": lambda: (*workloads.gaussian(100, 5_000), 100),
+    "dense rows": lambda: (*workloads.gaussian(100, 5_000), 50),
+    "basis of the rows": lambda: (*workloads.gaussian(100, 5_000), 1_000),
     "sparse rows": lambda: (*workloads.sparse(5_000, 20_000, 40), 100),
 }
 

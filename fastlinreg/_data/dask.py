@@ -56,7 +56,7 @@ class _Pieces:
 
     def __init__(self, argument: str, value: Any) -> None:
         if not is_dask(value):
-            value = value if hasattr(value, "iloc") else np.asarray(value)
+            value = value if hasattr(value, "iloc") else np.asanyarray(value)
             self.pieces, self.lengths, self.empty = [value], [len(value)], _rows(value, 0, 0)
         elif isinstance(value, dask.array.Array):
             if value.ndim not in (1, 2) or np.isnan(value.shape[1:]).any():
@@ -95,6 +95,8 @@ class _Chunks:
     """X's chunks that have rows, each with the same rows of y and the weights."""
 
     def __init__(self, X: Any, y: Any, weight: Any) -> None:
+        if X.ndim != 2:
+            raise ValueError("X must be 2-D, rows by features, and this Dask collection is not.")
         self._scalar_weight = weight if np.isscalar(weight) else None
         given = {"X": X, "y": y, "sample_weight": None if np.isscalar(weight) else weight}
         self._arguments = {name: None if value is None else _Pieces(name, value) for name, value in given.items()}

@@ -14,7 +14,8 @@ from .._types import Array, Floats
 from .coded import MISSING
 from .limits import MAX_LEVELS
 
-_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_WHOLE = re.compile(r"(-?\d+)[.,](00?|0000+)")  # three zeros may be thousands
+_TRUTHS = {"true": "True", "false": "False"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FEWEST_IDENTIFIERS = 10
 
@@ -48,7 +49,7 @@ def labels_of(column: Any) -> Labels:
         values = np.asarray(values) if values.dtype.kind == "f" else values
     elif library == "polars":
         polars = sys.modules["polars"]
-        text = (column.cast(polars.Int8) if column.dtype == polars.Boolean else column).cast(polars.String)
+        text = column.cast(polars.String)
         values = text.drop_nulls().unique()
         codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
         values = [None if value == "NaN" and column.dtype.is_float() else value for value in values]
@@ -68,9 +69,9 @@ def level_of(value: Any) -> str | None:
     """Stray spaces, the way an accent is stored, and a whole number's ".0" make no new level."""
     if value is None or value != value:
         return None
-    text = unicodedata.normalize("NFC", str(int(value) if isinstance(value, bool | np.bool_) else value)).strip()
+    text = unicodedata.normalize("NFC", str(value)).strip()
     whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else text.replace("\xa0", " ") or None
+    return whole[1] if whole else _TRUTHS.get(text.lower(), text.replace("\xa0", " ")) or None
 
 
 def sorted_levels(column: str, values: Collection[str]) -> tuple[str, ...]:

@@ -1,16 +1,19 @@
 """Rows held in memory, checked and centred, for solvers that work on them directly."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.block import Block
+from .._data.pool import for_each
 from .._data.scaling import exponents_for, safe_exponents
 from .._data.sums import require_weight
 from .._types import Floats, Sparse
 from .design import EPS, Design, Options
 
 _VALUES_IN_CACHE = 2**16
+_FEWEST_COLUMNS = 64
 
 
 class Centred(NamedTuple):
@@ -56,14 +59,15 @@ def _describe(rows: Block, options: Options) -> tuple[Floats | Sparse, Floats, F
             return matrix, weights, zeros, zeros, np.einsum("i,ij,ij->j", weights, matrix, matrix)
         return matrix, weights, zeros, zeros, weights @ _with_values(matrix, matrix.data**2)
     if isinstance(matrix, np.ndarray):
-        # Starting from a row, the mean of a constant column comes out exact.
-        shift = matrix[weights.argmax()].copy()
-        matrix -= shift
-        step = (shift + np.einsum("i,ij->j", weights, matrix) / total) - shift
-        shift += step
-        matrix -= step
-        remainder = np.einsum("i,ij->j", weights, matrix) / total
-        squares = np.einsum("i,ij,ij->j", weights, matrix, matrix)
+        shift, remainder, squares = found = np.empty((3, matrix.shape[1]))
+        width = max(_FEWEST_COLUMNS, _VALUES_IN_CACHE // len(weights))
+
+        def centre_some(index: int) -> None:
+            columns = slice(index * width, (index + 1) * width)
+            with np.errstate(all="ignore"):
+                found[:, columns] = _centre_in_place(matrix[:, columns], weights)
+
+        for_each(centre_some, math.ceil(matrix.shape[1] / width))
     else:
         from scipy.sparse import csr_array
 
@@ -75,6 +79,16 @@ def _describe(rows: Block, options: Options) -> tuple[Floats | Sparse, Floats, F
             matrix = raw - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
         remainder, squares = weights @ matrix / total, weights @ _with_values(matrix, matrix.data**2)
     return matrix, weights, shift, remainder, np.maximum(squares - total * remainder**2, 0)
+
+
+def _centre_in_place(columns: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Starting from a row, the mean of a constant column comes out exact."""
+    shift, total = columns[weights.argmax()].copy(), weights.sum()
+    work = columns - shift  # contiguous, and in the cache
+    step = (shift + weights @ work / total) - shift
+    work -= step
+    columns[...] = work
+    return shift + step, weights @ work / total, weights @ np.square(work, out=work)
 
 
 def _with_values(matrix: Sparse, values: Floats) -> Sparse:

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from .file import folded
+from ..._text import folded
 
 Kind: TypeAlias = Literal["number", "number with a unit", "date", "text", "empty", "other"]
 
@@ -17,7 +17,10 @@ _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}-(0\d|1[0-2])$|\d\d?:\d\d"
     rf"|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
 )
-_WITH_A_UNIT = r"^[-+\u2212(]?\p{Sc}?\s?-?\d[\d.,]*\s?[^\d\s]{0,8}$"
+_WITH_A_UNIT = (
+    r"^([-+\u2212(<>~]?\s?([A-Z]{0,2}\p{Sc})?\s?-?\d[\d.,]*(\s?[^\d\s]{0,8}|\s[^\d\s]{1,7}[23])"
+    r"|[A-Z]{3} -?[\d.,]+[.,]\d\d)$"
+)
 _SURELY_A_QUANTITY = r"[.,]\d|\p{Sc}|%|\(\d"
 _MOST_GRADES = 12  # such as "36 months" or "2nd", which are levels
 
@@ -118,24 +121,14 @@ def like_serial_dates(name: str, column: pl.Series) -> bool:
     )
 
 
-def decimal_mark(frame: pl.DataFrame, separator: str, label: str) -> str | None:
-    """The mark that the numbers in some text columns show, or None if it makes no difference to them."""
-    if not frame.width:
-        return None
-    cells = pl.concat([column.rename("") for column in frame]).str.strip_chars()
+def decimal_evidence(columns: list[pl.Series]) -> tuple[str | None, pl.Series]:
+    """The mark that the numbers in some text columns show, if any, and the cells that could have either."""
+    cells = pl.concat([pl.Series(dtype=pl.String), *(column.rename("") for column in columns)]).str.strip_chars()
     cells = cells.filter(cells.str.contains("[.,]"))
     with_point, with_comma = parse(cells, ".").is_not_null(), parse(cells, ",").is_not_null()
     for_point, for_comma = (with_point & ~with_comma).sum(), (with_comma & ~with_point).sum()
-    if for_point or for_comma:
-        return "." if for_point >= for_comma else ","
-    if (doubtful := cells.filter(with_point & with_comma)).is_empty():
-        return None
-    if separator != ";" and not doubtful.str.contains(",").any():
-        return "."
-    raise ValueError(
-        f"{label} holds numbers such as {doubtful[0]!r}, and nothing shows whether that mark is for decimals or "
-        "thousands. Set the decimal option to '.' or ','."
-    )
+    mark = None if not (for_point or for_comma) else "." if for_point >= for_comma else ","
+    return mark, cells.filter(with_point & with_comma)
 
 
 def _is_text(column: pl.Series) -> bool:

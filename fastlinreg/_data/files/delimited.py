@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -38,7 +38,7 @@ class Delimited(Grid):
             )
         hint = _EXCEL_HINT.match(start)
         self.separator = separator or (hint[1] if hint else max(_SEPARATORS, key=partial(_regularity, start)))
-        rows = _first_rows(start, self.separator)
+        rows = _top_rows(start, self.separator)
         at = header_row([row for _, row in rows], expected, self.label)
         self._header_lines = rows[at][0]
         self._set_names(rows[at][1])
@@ -50,12 +50,9 @@ class Delimited(Grid):
         for index, (chunk, share) in enumerate(prefetched(self._body()) if numeric else self._body()):
             frame = None
             # Polars would take 1.234 for a decimal under either mark, so it gets only what cannot be misread.
-            if try_numbers and (
-                self.decimal == "." or (self.decimal is None and self.separator != ";") or b"." not in chunk
-            ):
+            if try_numbers and (self.decimal == "." or b"." not in chunk):
                 frame = self._parsed(chunk, as_numbers)
                 try_numbers = frame is not None
-                self.decimal = self.decimal or ("." if try_numbers and b"." in chunk else None)
             if frame is None:
                 frame = self._parsed(chunk, as_text)
             if frame is None and not chunk.isascii():
@@ -83,6 +80,8 @@ class Delimited(Grid):
             frame = pl.read_csv(chunk, has_header=False, separator=self.separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
+        if b'"' in chunk and any(self._may_hide_rows(column) for column in frame if column.dtype == pl.String):
+            return None
         last = frame.to_series(-1)
         ends_blank = last.null_count() or (last.dtype == pl.String and (last.str.strip_chars() == "").any())
         if ends_blank and frame.width > 1:
@@ -92,21 +91,29 @@ class Delimited(Grid):
                 return None
         return frame
 
+    def _may_hide_rows(self, column: pl.Series) -> bool:
+        n_separators = column.filter(column.str.contains("\n", literal=True)).str.count_matches(
+            self.separator, literal=True
+        )
+        return (n_separators >= len(self.names) - 1).any()
+
     def _parsed_slowly(self, chunk: bytes, index: int, share: float) -> Piece:
         rows = list(self._rows(chunk, index))
         return self._as_piece(rows, partial(self._place, index), share)
 
     def _rows(self, chunk: bytes, index: int) -> Iterator[tuple[int, list[str]]]:
         """Each with the line of the chunk on which it starts, from 0."""
-        reader, line = _reader(self._text.decoded(chunk), self.separator), 0
+        lines = io.StringIO(self._text.decoded(chunk), newline="").readlines()
+        reader, line = _reader(lines, self.separator), 0
         try:
             for row in reader:
-                if reader.line_num - line > 1 and row[-1].count(self.separator) >= 2 * len(self.names) - 2 > 0:
-                    raise csv.Error
+                spanned = lines[line : reader.line_num]
+                if spanned[1:] and all(text.count(self.separator) == len(self.names) - 1 > 0 for text in spanned):
+                    raise csv.Error  # each line is a whole row, so the quote is a stray
                 yield line, row
                 line = reader.line_num
         except csv.Error:
-            raise ValueError(f"A double quote at {self._place(index, line)} is not closed.") from None
+            raise ValueError(f"A double quote at {self._place(index, line)} is not closed in its row.") from None
 
     def _locate(self, index: int, row: int) -> str:
         chunk, _ = next(islice(self._body(), index, None))
@@ -118,13 +125,13 @@ class Delimited(Grid):
         return f"line {self._header_lines + earlier + line + 1} of {self.label}"
 
 
-def _reader(text: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _reader(lines: Iterable[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _first_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
+def _top_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
     """Each with the number of its last line."""
-    reader, rows = _reader(text, separator), []
+    reader, rows = _reader(io.StringIO(text, newline=""), separator), []
     with suppress(csv.Error):
         for row in islice(reader, ROWS_EXAMINED):
             rows.append((reader.line_num, row))
@@ -133,4 +140,8 @@ def _first_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
 
 def _regularity(text: str, separator: str) -> int:
     """The most rows that this separator cuts into the same number of fields."""
-    return max(Counter(len(row) for _, row in _first_rows(text, separator) if len(row) > 1).values(), default=0)
+    rows = [row for _, row in _top_rows(text, separator) if len(row) > 1]
+    has_words = any(
+        letter.isalpha() for row in rows for cell in row for letter in cell
+    )  # or it splits 1,5 under a lone name
+    return max(Counter(map(len, rows)).values(), default=0) if has_words or not any(map(str.isalpha, text[:100])) else 0

@@ -1,14 +1,21 @@
 """What every kind of file looks like from above: named columns, read in pieces."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
 
-from ..._text import no_such_column
+from ..._progress import notice
+from ..._text import folded, no_such_column
 from ..limits import MAX_FILE_COLUMNS
+from .cells import as_numbers, decimal_evidence, kind_of
+
+# What pandas and Dask call an index that has no name.
+_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 
 
 class Piece(NamedTuple):
@@ -20,11 +27,20 @@ class Piece(NamedTuple):
 class File(ABC):
     label: str
     names: list[str]  # "" for a column that has none
-    decimal: str | None = "."
+    separator = ""
+    decimal: str | None  # None until it is given, shown or has to be assumed
+    is_for_predicting = False  # every row then counts, and none is suspect
 
     @abstractmethod
-    def sample(self) -> Piece:
+    def _first_rows(self, n: int) -> pl.DataFrame: ...
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
         """The first rows of every column, as they are stored."""
+        return self._first_rows(max(20, 50_000 // max(len(self.names), 1)))
+
+    def shown_decimal(self) -> str | None:
+        return decimal_evidence([c[:200] for c in self.sample if c.dtype == pl.String and kind_of(c) == "number"])[0]
 
     @abstractmethod
     def pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
@@ -35,16 +51,45 @@ class File(ABC):
         places = [j for j, own in enumerate(self.names) if own == name]
         places = places or [j for j, own in enumerate(self.names) if folded(own) == folded(name)]
         if not places:
-            raise no_such_column(self.label, [name], [own for own in self.names if own])
+            error = no_such_column(self.label, [name], [own for own in self.names if own])
+            raise ValueError(f"{error} Set the separator option.") if self.separator and len(self.names) == 1 else error
         if len(places) > 1:
             raise ValueError(f"{self.label} has more than one column named {name!r}. Rename or remove them.")
         return places[0]
 
+    def _converted(
+        self, stored: Mapping[int, pl.Series], numeric: Collection[int], locate: Callable[[int], str]
+    ) -> pl.DataFrame:
+        if self.decimal is None and (texts := [stored[j] for j in numeric if stored[j].dtype == pl.String]):
+            self.decimal = self._decimal_of(texts)
+        mark = self.decimal or "."
+        return pl.DataFrame(
+            [as_numbers(c, self.names[j], mark, locate) if j in numeric else c for j, c in stored.items()]
+        )
+
+    def _decimal_of(self, texts: list[pl.Series]) -> str | None:
+        mark, doubtful = decimal_evidence(texts)
+        if mark is not None or doubtful.is_empty():
+            return mark
+        doubt = (
+            f"{self.label} holds numbers such as {doubtful[0]!r}, and nothing shows whether that mark is for decimals"
+        )
+        if self.separator == ";" or doubtful.str.contains(",").any():
+            raise ValueError(f"{doubt} or thousands. Set the decimal option to '.' or ','.")
+        if self.separator != ",":
+            notice(f"{doubt}. It is taken to be; otherwise set the decimal option to ','.")
+        return "."
+
     def _set_names(self, names: Sequence[str]) -> None:
         if len(names) > MAX_FILE_COLUMNS:
             raise ValueError(f"{self.label} has {len(names):,} columns, and the limit is {MAX_FILE_COLUMNS:,}.")
-        self.names = [unicodedata.normalize("NFC", name).strip() for name in names]
+        self.names = ["" if _INDEX.fullmatch(name) else unicodedata.normalize("NFC", name).strip() for name in names]
 
 
-def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+def settle_decimals(files: Sequence[File]) -> None:
+    """A file's own numbers decide its mark. One that shows none follows the others, if they agree."""
+    for file in files:
+        file.decimal = file.decimal or file.shown_decimal()
+    if len(marks := {file.decimal for file in files} - {None}) == 1:
+        for file in files:
+            (file.decimal,) = marks

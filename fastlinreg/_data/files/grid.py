@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import polars as pl
 
-from ..._text import count
-from .cells import as_numbers, decimal_mark, kind_of
-from .file import File, Piece, folded
+from ..._progress import notice
+from ..._text import count, folded
+from .file import File, Piece
 
 ROWS_EXAMINED = 200
+_ROWS_IN_A_FOOTER = 4
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*([eE][-+]?\d+)?\s*")
-_TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum(me)?|gesamt|average|mean):?\s*")
+_TOTAL = re.compile(r"(?i)\s*((?P<total>(grand |sub)?totals?( general)?|summe|gesamt)|sum|average|mean):?\s*")
 
 
 def header_row(rows: Sequence[Sequence[str]], expected: Collection[str], label: str) -> int:
@@ -26,52 +27,47 @@ def header_row(rows: Sequence[Sequence[str]], expected: Collection[str], label: 
     spanning = [i for i, cells in enumerate(filled) if len(cells) >= (usual - 1 if usual > 2 else usual)]
     wanted = set(map(folded, expected))
     named = [i for i, row in enumerate(rows) if wanted.intersection(map(folded, row)) and 2 * len(filled[i]) >= usual]
-    found = next(iter([i for i in named if i in spanning] or named or spanning))
+    found = next(iter([i for i in named if len(filled[i]) >= usual and not _has_number(rows[i])] or named or spanning))
     if not named and all(_NUMBER.fullmatch(rows[found][j]) for j in filled[found]):
         raise ValueError(f"{label} starts with a row of numbers. It needs a header that names its columns.")
     return found
 
 
-class Grid(File):
-    separator = ""
+def _has_number(row: Sequence[str]) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
 
+
+class Grid(File):
     @abstractmethod
     def _cells(self, numeric: Collection[int]) -> Iterator[Piece]:
         """Every column, as text unless it is one of `numeric` and holds nothing but plain numbers."""
 
-    def sample(self) -> Piece:
-        for piece in self._cells(()):
-            if len(piece.frame):
-                return piece._replace(frame=piece.frame.head(max(20, 50_000 // piece.frame.width)))
-        raise ValueError(f"{self.label} has a header, and no rows below it.")
+    def _first_rows(self, n: int) -> pl.DataFrame:
+        return next((piece.frame.head(n) for piece in self._cells(()) if len(piece.frame)), pl.DataFrame())
 
     def pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
         last = None
         for piece in self._cells(numeric):
-            if not len(piece.frame):
-                continue
-            last, stored = piece, piece.frame.get_columns()
-            if self.decimal is None and any(stored[j].dtype == pl.String for j in numeric):
-                self._find_decimal(stored, numeric)
-            mark = self.decimal or "."
-            found = [
-                as_numbers(stored[j], self.names[j], mark, piece.locate) if j in numeric else stored[j] for j in columns
-            ]
-            yield piece._replace(frame=pl.DataFrame(found))
-        if last is not None:
+            if len(piece.frame):
+                last, stored = piece, piece.frame.get_columns()
+                yield piece._replace(frame=self._converted({j: stored[j] for j in columns}, numeric, piece.locate))
+        if last is not None and not self.is_for_predicting:
             _refuse_totals(last)
 
-    def _find_decimal(self, stored: list[pl.Series], numeric: Collection[int]) -> None:
-        """Columns that are not read may show the mark too."""
-        texts = [
-            c for j, c in enumerate(stored) if c.dtype == pl.String and (j in numeric or kind_of(c[:100]) == "number")
-        ]
-        self.decimal = decimal_mark(pl.DataFrame(texts), self.separator, self.label)
-
     def _as_piece(self, rows: Sequence[tuple[int, Sequence[str]]], place: Callable[[int], str], share: float) -> Piece:
-        """`place` words a row's number. Blank rows are left out, unless they are the only column's missing values."""
-        width, named = len(self.names), max(j for j, name in enumerate(self.names) if name) + 1
-        kept = [(number, row) for number, row in rows if width == 1 or any(map(str.strip, row))]
+        """`place` words a row's number.
+
+        Blank rows are left out. Amid the data, though, blank fields are a row to predict for, as is
+        a blank line in a table of one column.
+        """
+        width, named = len(self.names), max((j for j, name in enumerate(self.names) if name), default=0) + 1
+        filled = [any(map(str.strip, row)) for _, row in rows]
+        end = len(rows) if share < 1 else len(rows) - [*filled[::-1], True].index(True)
+        kept = [
+            (number, row)
+            for (number, row), is_filled in zip(rows[:end], filled, strict=False)
+            if is_filled or width == 1 or (self.is_for_predicting and len(row) >= named > 1)
+        ]
         for number, row in kept:
             if any(map(str.strip, row[width:])) or len(row) < named > 1:
                 raise ValueError(
@@ -84,13 +80,13 @@ class Grid(File):
 
 
 def _refuse_totals(last: Piece) -> None:
-    for column in last.frame:
-        if (
-            column.dtype == pl.String
-            and _TOTAL.fullmatch(column[-1] or "")
-            and (column == column[-1]).sum() == 1 < len(column)
-        ):
-            raise ValueError(
-                f"The last row, at {last.locate(len(column) - 1)}, is labelled {column[-1]!r}, "
-                "so it is not data. Remove it."
-            )
+    """A label that other rows share may be a level, such as the grade "average"."""
+    for column in (column for column in last.frame if column.dtype == pl.String):
+        for row in range(max(len(column) - _ROWS_IN_A_FOOTER, 1), len(column)):
+            if found := _TOTAL.fullmatch(column[row] or ""):
+                said = f"The row at {last.locate(row)} is labelled {column[row]!r}"
+                if (column == column[row]).sum() == 1 and (found["total"] or row == len(column) - 1):
+                    raise ValueError(f"{said}, so it is not data. Remove it.")
+                if found["total"]:
+                    notice(f"{said}, as are others. They are fitted as data.")
+                    return

@@ -34,7 +34,7 @@ class Plan:
     """`features` has each one's role, and `levels` the values of the categorical ones in the complete rows."""
 
     def __init__(self, files: Sequence[File], request: Request) -> None:
-        first, self._request = files[0], request
+        first, self._request = next((file for file in files if len(file.sample)), files[0]), request
         self.features: dict[str, Role] = {}
         self.levels: dict[str, set[str]] = {}
         self._left_out: dict[str, list[str]] = defaultdict(list)
@@ -53,9 +53,10 @@ class Plan:
         if stray := [first.names[j] for j in declared if j not in candidates and first.names[j] != request.aside]:
             raise ValueError(f"{listed(stray)} is named as categorical, but is not among the features.")
 
-        sample = first.sample()
+        if not len(first.sample):
+            raise ValueError(f"{first.label} has a header, and no rows below it.")
         for j, name in candidates.items():
-            column = sample.frame.to_series(j)
+            column = first.sample.to_series(j)
             if not name:
                 self._left_out["no name"] += [f"column {j + 1}"] * (kind_of(column) != "empty")
             elif j in declared or (column.dtype in (pl.Categorical, pl.Enum)):
@@ -126,7 +127,8 @@ class Plan:
 
     def _explain(self) -> None:
         reasons = [f"{listed(names)} ({reason})" for reason, names in self._left_out.items() if names]
-        left_out = f"Left out: {'; '.join(reasons)}. To use a column, name it among the features." if reasons else ""
+        advice = " To use a column, name it among the features." * bool(set(self._left_out) - {"no name"})
+        left_out = f"Left out: {'; '.join(reasons)}.{advice}" if reasons else ""
         if not self.features:
             raise ValueError(f"No columns are left to be features. {left_out}".strip())
         if left_out:

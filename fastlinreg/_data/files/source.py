@@ -17,7 +17,7 @@ from ..options import flag
 from ..recipe import Recipe
 from ..source import EncodingSource, Reader, Source
 from ..stream import StreamReader
-from .file import File, Piece
+from .file import File, Piece, settle_decimals
 from .opening import Format, expanded, open_file, stamp
 from .plan import Plan, Request
 from .reading import Role, gaps, read, without
@@ -130,22 +130,34 @@ class FileSource(EncodingSource):
                     f"The model takes {recipe.n_inputs} unnamed columns, and the files have {listed(names)}."
                 )
             recipe = recipe._replace(input_names=names)
-        return _FileReader(self, self._files(recipe.input_names or ()), recipe, labelled=labelled, once=True)
+        return _FileReader(
+            self,
+            self._files(recipe.input_names or (), for_predicting=not labelled),
+            recipe,
+            labelled=labelled,
+            once=True,
+        )
 
     def _labels(self, column: str) -> Array:
         files, plan = self._plan()
         rows = _Rows(self, files, plan.features | self._request.others, quiet=True)
         return numbered(labels_of(piece.frame[column]) for piece in rows.pieces())
 
-    def _files(self, expected: Sequence[str]) -> list[File]:
+    def _files(self, expected: Sequence[str], *, for_predicting: bool = False) -> list[File]:
+        files = [open_file(path, expected, self._format) for path in self._paths]
         if self._lazy is not None:
-            return [Typed(self._lazy, "The LazyFrame", self._format.decimal, is_stored=False)]
-        return [open_file(path, expected, self._format) for path in self._paths]
+            files = [Typed(self._lazy, "The LazyFrame", self._format.decimal, is_stored=False)]
+        for file in files:
+            file.is_for_predicting = for_predicting
+        settle_decimals(files)
+        return files
 
     def _plan(self) -> tuple[list[File], Plan]:
         request, now = self._request, stamp(self._paths)
         if self._lazy is not None or self._planned.get(request.aside, [None])[0] != now:
             files = self._files([*request.targets, *(request.features or ())])
+            if len(folders := {part for path in self._paths for part in path.parent.parts if "=" in part}) > 1:
+                notice(f"Folders such as {min(folders)!r} are not read as columns. For that, use polars.scan_parquet.")
             self._planned[request.aside] = now, files, Plan(files, request)
         return self._planned[request.aside][1:]
 

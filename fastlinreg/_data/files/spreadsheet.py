@@ -3,8 +3,11 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+import polars as pl
+
 from ..._extras import require
 from ..._progress import notice
+from .cells import decimal_evidence
 from .file import Piece
 from .grid import ROWS_EXAMINED, Grid, header_row
 
@@ -21,15 +24,31 @@ class Spreadsheet(Grid):
             raise ValueError(f"{self.label} is not a workbook that can be read: {error}") from None
         if len(sheets) > 1:
             notice(f"{self.label} has {len(sheets)} sheets, and only the first, {sheets[0][0]!r}, is read.")
-        rows = [[_as_text(cell, decimal or ".") for cell in row] for row in cells]
-        at = header_row(rows[:ROWS_EXAMINED], expected, self.label)
-        self._set_names(rows[at])
-        self._piece = self._as_piece(list(enumerate(rows))[at + 1 :], lambda row: f"row {row + 1} of {self.label}", 1.0)
+        at = header_row([[*map(_as_text, row)] for row in cells[:ROWS_EXAMINED]], expected, self.label)
+        self._set_names([*map(_as_text, cells[at])])
+        self._rows = list(enumerate(cells))[at + 1 :]
+
+    def shown_decimal(self) -> str | None:
+        """Only numbers that were typed as text have a mark."""
+        typed = [cell for _, row in self._rows[:ROWS_EXAMINED] for cell in row if isinstance(cell, str)]
+        return decimal_evidence([pl.Series(typed, dtype=pl.String)])[0]
+
+    def _first_rows(self, n: int) -> pl.DataFrame:
+        return self._piece(self._rows[:n], ()).frame
 
     def _cells(self, numeric: Collection[int]) -> Iterator[Piece]:
-        yield self._piece
+        yield self._piece(self._rows, numeric)
+
+    def _piece(self, rows: list[tuple[int, list[object]]], numeric: Collection[int]) -> Piece:
+        texts = [(number, [_as_text(cell, j in numeric) for j, cell in enumerate(row)]) for number, row in rows]
+        return self._as_piece(texts, lambda row: f"row {row + 1} of {self.label}", 1.0)
 
 
-def _as_text(cell: object, decimal: str) -> str:
-    """A number keeps every digit, under the mark that numbers typed as text are said to have."""
-    return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else str(cell)
+def _as_text(cell: object, is_parsed: bool = False) -> str:
+    """A number that will be parsed again gets every digit and no mark, so that it is the same under either."""
+    if not isinstance(cell, float):
+        return str(cell)
+    if not is_parsed:
+        return repr(cell).removesuffix(".0")
+    digits, _, exponent = f"{cell:.16e}".partition("e")
+    return f"{digits.replace('.', '')}e{int(exponent) - 16}"

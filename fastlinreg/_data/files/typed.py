@@ -6,7 +6,6 @@ from functools import partial
 
 import polars as pl
 
-from .cells import as_numbers
 from .file import File, Piece
 
 _VALUES_IN_A_PIECE = 2**21
@@ -14,31 +13,25 @@ _VALUES_IN_A_PIECE = 2**21
 
 class Typed(File):
     def __init__(self, frame: pl.LazyFrame, label: str, decimal: str | None, *, is_stored: bool) -> None:
-        self._frame, self.label, self.decimal = frame, label, decimal or "."
+        self._frame, self.label, self.decimal = frame, label, decimal
         with self._explained():
             self._set_names(frame.collect_schema().names())
             self._n_rows = frame.select(pl.len()).collect().item() if is_stored else None
 
-    def sample(self) -> Piece:
+    def _first_rows(self, n: int) -> pl.DataFrame:
         with self._explained():
-            frame = self._frame.head(max(20, 50_000 // max(len(self.names), 1))).collect()
-        if frame.is_empty():
-            raise ValueError(f"{self.label} has no rows.")
-        return Piece(frame, partial(self._locate, 0), 0.0)
+            return self._frame.head(n).collect()
 
     def pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
         done = 0
         with self._explained():
             for frame in batches(self._frame.select(pl.nth(columns)), max(1024, _VALUES_IN_A_PIECE // len(columns))):
                 locate, done = partial(self._locate, done), done + len(frame)
-                found = [
-                    as_numbers(column, self.names[j], self.decimal or ".", locate) if j in numeric else column
-                    for j, column in zip(columns, frame, strict=True)
-                ]
-                yield Piece(pl.DataFrame(found), locate, done / self._n_rows if self._n_rows else 0.0)
+                found = self._converted(dict(zip(columns, frame, strict=True)), numeric, locate)
+                yield Piece(found, locate, done / self._n_rows if self._n_rows else 0.0)
 
     def _locate(self, offset: int, row: int) -> str:
-        return f"row {offset + row} of {self.label}"
+        return f"row {offset + row} (from 0) of {self.label}"
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -54,30 +54,45 @@ class GramLoss(Loss):
         return self.largest
 
     def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
-        from ..._kernels.jit.gradient import gram_steps  # gd_operator needs no Numba
+        pull, squares = self.pulls[target - self.design.d], self.design.squares[target]
+        descend_on_gram(self.gram, pull, squares, state, step, most_momentum, enough, most)
 
-        d, pull, squares = self.design.d, self.pulls[target - self.design.d], self.design.squares[target]
-        while state.n_steps < most and state.slope > enough:
-            count = min(most - state.n_steps, 1 + _PRODUCTS_BETWEEN_RETURNS // (d * d + 2**10))
-            trail = np.empty((0 if state.trail is None else count, d + 1))
-            done, state.age = gram_steps(
-                self.gram,
-                pull,
-                state.w,
-                state.downhill,
-                state.plain,
-                step,
-                most_momentum,
-                state.age,
-                enough,
-                count,
-                trail,
-            )
-            state.n_steps += done
-            if state.trail is not None:
-                trail = trail[:done].copy()
-                trail[:, d] = np.maximum(squares - np.einsum("ij,j->i", trail[:, :d], pull) - trail[:, d], 0)
-                state.record(trail)
-            if done < count:
-                break
-        state.loss = max(squares - state.w @ (pull + state.downhill), 0.0)
+
+def descend_on_gram(
+    gram: Floats,
+    pull: Floats,
+    squares: float,
+    state: Descent,
+    step: float,
+    most_momentum: float,
+    enough: float,
+    most: int,
+) -> None:
+    """As `Loss.descend`, on the loss squares - 2 pull'w + w'gram w."""
+    from ..._kernels.jit.gradient import gram_steps  # gd_operator needs no Numba
+
+    d = len(pull)
+    while state.n_steps < most and state.slope > enough:
+        count = min(most - state.n_steps, 1 + _PRODUCTS_BETWEEN_RETURNS // (d * d + 2**10))
+        trail = np.empty((0 if state.trail is None else count, d + 1))
+        done, state.age = gram_steps(
+            gram,
+            pull,
+            state.w,
+            state.downhill,
+            state.plain,
+            step,
+            most_momentum,
+            state.age,
+            enough,
+            count,
+            trail,
+        )
+        state.n_steps += done
+        if state.trail is not None:
+            trail = trail[:done].copy()
+            trail[:, d] = np.maximum(squares - np.einsum("ij,j->i", trail[:, :d], pull) - trail[:, d], 0)
+            state.record(trail)
+        if done < count:
+            break
+    state.loss = max(squares - float(state.w @ (pull + state.downhill)), 0.0)

@@ -1,4 +1,7 @@
-"""Descent on the rows themselves, for wide and sparse data: one fused sweep for each step."""
+"""Descent on the rows themselves, for wide and sparse data: one fused sweep for each step.
+
+A long descent on dense rows moves to their basis.
+"""
 
 from functools import cached_property
 from itertools import pairwise
@@ -9,12 +12,14 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from ..._data.blas import blas_threads
 from ..._data.block import Block
 from ..._data.pool import for_each
+from ..._data.threads import thread_count
 from ..._kernels.jit import gradient
 from ..._kernels.jit.lanes import scratch
 from ..._types import Floats
 from ..centring import centre
 from ..design import Options
 from .loss import Descent, Loss
+from .row_basis import RowBasis
 
 # From a random start, k Lanczos steps fall short of the largest eigenvalue by a share e with odds below
 # 1.65 sqrt(d) exp(-(2k - 1) sqrt(e)) (Kuczynski and Wozniakowski). These make that 1e-10 sqrt(d).
@@ -22,6 +27,8 @@ _LANCZOS_STEPS = 24
 _MARGIN = 4 / 3
 _VALUES_WORTH_A_THREAD = 2**18
 _MAX_PARTS = 16
+_ROWS_PER_SWEEP, _FEWEST_SWEEPS = 8, 30
+_MIN_WIDTH_RATIO = 4
 _ROWS_IN_A_PART = 64  # each part returns a vector as long as a row
 
 
@@ -55,6 +62,19 @@ class RowLoss(Loss):
         return self._lanczos(1e-10)
 
     def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
+        n, d = len(self._weights), self.design.d
+        # The basis costs about as much as n / 8 sweeps. It is made once they have been spent, or are sure to be.
+        worth = max(n // _ROWS_PER_SWEEP, _FEWEST_SWEEPS)
+        if isinstance(self._matrix, np.ndarray) and d >= _MIN_WIDTH_RATIO * n and most > 2 * worth:
+            self._sweeps(target, state, step, most_momentum, enough, worth if enough >= 0 else 0)
+            if state.slope > enough:
+                with blas_threads(thread_count()):
+                    squares = self.design.squares[target]
+                    self._basis.descend(target - d, squares, state, step, most_momentum, enough, most)
+                state.downhill, state.loss = self.evaluate(target, state.w)
+        self._sweeps(target, state, step, most_momentum, enough, most)
+
+    def _sweeps(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
         with blas_threads(1):
             while state.n_steps < most and state.slope > enough:
                 state.age = gradient.advance(state.w, state.downhill, state.plain, step, most_momentum, state.age)
@@ -62,6 +82,15 @@ class RowLoss(Loss):
                 state.n_steps += 1
                 if state.trail is not None:
                     state.record(np.append(state.w, state.loss)[None])
+
+    @cached_property
+    def _basis(self) -> RowBasis:
+        d, roots = self.design.d, np.sqrt(self._weights)[:, None]
+        features = self._matrix[:, :d] - self._means[:d]
+        if (roots != 1).any() or self.excess.any():
+            features *= roots
+            features *= self.units
+        return RowBasis(features, (self._matrix[:, d:] - self._means[d:]) * roots, self.alpha)
 
     @cached_property
     def _estimate(self) -> float:

@@ -1,0 +1,50 @@
+"""Descent on wide dense data in a basis of its rows, where a step costs n^2 rather than n d.
+
+The gradient is a combination of the rows and of w, so the iterates never leave the span of the rows
+and of where they stand now. With X' = QR, descent on w = Qz is descent on z with the features R'.
+"""
+
+import numpy as np
+from scipy.linalg import qr
+from scipy.linalg.lapack import dgemqrt, dgeqrt
+
+from ..._types import Floats
+from .loss import Descent
+from .on_gram import descend_on_gram
+
+_PANEL = 64
+
+
+class RowBasis:
+    def __init__(self, features: Floats, labels: Floats, alpha: float) -> None:
+        """The rows are weighted and centred. `features` is C-contiguous, and is overwritten."""
+        n, self._is_used = len(features), features.any(axis=0)
+        self._reflectors, self._blocks, _ = dgeqrt(min(_PANEL, n), features.T, overwrite_a=True)
+        triangle = np.triu(self._reflectors[:n])
+        self._gram = np.diag(np.full(n + 2, alpha))  # the last two axes are for what lies outside the rows' span
+        self._gram[:n, :n] += triangle @ triangle.T
+        self._pulls = np.pad(labels.T @ triangle.T, [(0, 0), (0, 2)])
+
+    def descend(
+        self, target: int, squares: float, state: Descent, step: float, most_momentum: float, enough: float, most: int
+    ) -> None:
+        """As `Loss.descend`. `target` counts from 0, and `squares` is its loss at w = 0."""
+        n, pull = len(self._gram) - 2, self._pulls[target]
+        rotated = self._rotate(np.column_stack([state.w, state.plain]), "T")
+        outside, small = qr(rotated[n:], mode="economic", check_finite=False)
+        start = np.ascontiguousarray(np.vstack([rotated[:n], small]).T)
+        trail: list[Floats] | None = None if state.trail is None else []
+        inner = Descent(start[0], pull - self._gram @ start[0], state.loss, start[1], state.age, state.n_steps, trail)
+        descend_on_gram(self._gram, pull, squares, inner, step, most_momentum, enough, most)
+
+        def in_features(rows: Floats) -> Floats:
+            found = self._rotate(np.vstack([rows[:, :n].T, outside @ rows[:, n:].T]), "N").T
+            return np.where(self._is_used | (state.w != 0), found, 0)  # rounding must not reach a column of zeros
+
+        for rows in trail or []:
+            state.record(np.column_stack([in_features(rows[:, :-1]), rows[:, -1]]))
+        state.w, state.plain = map(np.ascontiguousarray, in_features(np.array([inner.w, inner.plain])))
+        state.age, state.n_steps = inner.age, inner.n_steps
+
+    def _rotate(self, columns: Floats, transposed: str) -> Floats:
+        return np.asarray(dgemqrt(self._reflectors, self._blocks, columns, trans=transposed)[0])
