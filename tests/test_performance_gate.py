@@ -155,7 +155,7 @@ def test_every_public_fit_function_and_estimator_has_a_case():
     estimators = [name for name, value in exported.items() if inspect.isfunction(getattr(value, "fit", None))]
     assert {"ols", "Ridge"} <= {*takes_data, *estimators}
     assert [name for name in takes_data if f"flr.{name}(" not in source] == []
-    assert [name for name in estimators if f'"{name}"' not in source] == []
+    assert [name for name in [*estimators, *flr.kernels.__all__] if f'"{name}"' not in source] == []
 
 
 def test_an_unknown_ref_is_a_clear_error(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import workloads
 from checks import assert_optimal
+from scipy.spatial.distance import cdist
 
 import fastlinreg as flr
 
@@ -43,3 +44,27 @@ def test_lms_one_row(measure):
 def test_iterative_estimator(measure, estimator):
     X, y = workloads.gaussian(1_000, 10)
     assert measure(lambda: getattr(flr, estimator)().fit(X, y)).score(X, y) > 0.5
+
+
+@pytest.mark.parametrize("name", ["gram_update", "cd_epochs", "gd_steps", "lms_steps", "rbf_block", "rbf_matvec"])
+def test_public_kernel(measure, name):
+    X, y = workloads.gaussian(2_000, 64)
+    gram, pull = X.T @ X / len(y), y @ X / len(y)
+    arguments, shape, after = {
+        "gram_update": ((X, np.zeros(64)), (64, 64), ()),
+        "cd_epochs": ((gram, pull), 64, (0.0, 0.0, 20)),
+        "gd_steps": ((np.eye(64) - gram / 2, pull / 2), 64, (1_000,)),
+        "lms_steps": ((X, y), 64, (0.002,)),
+        "rbf_block": ((X[:200], X, 0.01), (200, 2_000), ()),
+        "rbf_matvec": ((X[:200], X, 0.01, y), 200, ()),
+    }[name]
+
+    def call():
+        getattr(flr.kernels, name)(*arguments, out := np.zeros(shape), *after)
+        return out
+
+    kernel = np.exp(-0.01 * cdist(X[:200], X, "sqeuclidean"))
+    expected = {"gram_update": X.T @ X, "rbf_block": kernel, "rbf_matvec": kernel @ y}.get(
+        name, np.linalg.solve(gram, pull)
+    )
+    assert np.linalg.norm(measure(call) - expected) < (0.5 if name == "lms_steps" else 1e-6) * np.linalg.norm(expected)

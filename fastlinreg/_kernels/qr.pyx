@@ -6,7 +6,7 @@ Triangles are stored transposed: LAPACK's upper triangle is NumPy's lower one.
 cimport numpy as cnp
 from scipy.linalg.cython_lapack cimport dtpqrt
 
-from .simd cimport FLR_PACK_ROWS
+from .simd cimport FLR_PACK_ROWS, kernels
 from .support cimport doubles, line_start, zeros
 from .table cimport Table
 
@@ -14,7 +14,8 @@ cnp.import_array()
 
 cdef enum:
     CHUNK_ROWS = 2 * FLR_PACK_ROWS
-    STRIDE = CHUNK_ROWS + 8  # the spare line keeps the columns in different cache sets
+    SPARE = 8  # a line between the columns keeps them in different cache sets
+    MAX_NARROW = 48  # columns whose chunk fits in L1, where our own loop is quicker than LAPACK's
     MAX_PANEL = 32
 
 
@@ -27,15 +28,19 @@ cdef void absorb(double *triangle, int p, double *rows, int n, int ld, int n_tri
 def triangle(Table table, shift):
     """Return R' for the rows sqrt(weight) [1, table - shift]."""
     cdef Py_ssize_t p = table.n_columns + 1, start = 0, n
-    cdef cnp.ndarray result = zeros(p, p), space = zeros((p + 1) * (STRIDE + 2 * MAX_PANEL))
+    cdef Py_ssize_t chunk = FLR_PACK_ROWS if p <= MAX_NARROW else CHUNK_ROWS, ld = chunk + SPARE
+    cdef cnp.ndarray result = zeros(p, p), space = zeros((p + 1) * (ld + 2 * MAX_PANEL))
     cdef const double *by = doubles(shift)
     cdef double *r = doubles(result)
     cdef double *rows = line_start(doubles(space))
     with nogil:
         while start < table.n_rows:
-            n = min(<Py_ssize_t> CHUNK_ROWS, table.n_rows - start)
-            table.pack(start, n, by, rows, rows + STRIDE, STRIDE)
-            absorb(r, p, rows, n, STRIDE, 0, rows + p * STRIDE)
+            n = min(chunk, table.n_rows - start)
+            table.pack(start, n, by, rows, rows + ld, ld)
+            if n == FLR_PACK_ROWS and p <= MAX_NARROW:
+                kernels().absorb(r, p, rows, ld, rows + p * ld)
+            else:
+                absorb(r, p, rows, n, ld, 0, rows + p * ld)
             start += n
     return result
 

@@ -36,6 +36,7 @@ cdef extern from "kernels.h" nogil:
             const flr_table *, Py_ssize_t, Py_ssize_t, const double *, double *, double *, Py_ssize_t
         ) noexcept nogil
         const double *(*read)(const flr_column *, Py_ssize_t, Py_ssize_t, double *) noexcept nogil
+        void (*absorb)(double *, Py_ssize_t, double *, Py_ssize_t, double *) noexcept nogil
 
     const flr_kernels *flr_supported(int i)
 

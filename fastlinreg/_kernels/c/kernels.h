@@ -56,6 +56,9 @@ typedef struct {
                  ptrdiff_t ld);
     /* Rows [start, start + n) of a column as contiguous doubles: in place, or else in `scratch`. */
     const double *(*read)(const flr_column *, ptrdiff_t start, ptrdiff_t n, double *scratch);
+    /* Replace a p x p triangle, stored transposed, by that of itself stacked on FLR_PACK_ROWS packed rows,
+     * which are destroyed. `work` holds p + FLR_MAX_LANES numbers. */
+    void (*absorb)(double *triangle, ptrdiff_t p, double *rows, ptrdiff_t ld, double *work);
 } flr_kernels;
 
 #define FLR_MAX_LANES 8

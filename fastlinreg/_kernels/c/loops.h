@@ -4,6 +4,7 @@
 
 #include "gram_columns.h"
 #include "gram_panels.h"
+#include "householder.h"
 #include "residuals.h"
 
 /* Dot products win while a chunk and their sums stay in L1. */
@@ -17,6 +18,6 @@ static int gram(const flr_table *table, const double *shift, double *out, ptrdif
 #define NEVER PTRDIFF_MAX
 
 #define KERNELS(name, blas_columns) \
-    {name, blas_columns, gram, dense_residuals, sparse_residuals, pack_for_blas, read_column}
+    {name, blas_columns, gram, dense_residuals, sparse_residuals, pack_for_blas, read_column, absorb_chunk}
 
 #endif

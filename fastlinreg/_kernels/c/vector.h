@@ -16,11 +16,13 @@
 typedef double vec __attribute__((vector_size(8 * LANES)));
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 8")
+#define UNROLL_FULLY _Pragma("GCC unroll 16")
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
 typedef double vec;
 #define INLINE static inline
 #define UNROLL
+#define UNROLL_FULLY
 #define PREFETCH(address) (void)(address)
 #endif
 
