@@ -5,6 +5,7 @@ import sys
 import warnings
 from types import FrameType
 
+WORTH_A_WARNING = 1e-6  # a relative error
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
 

@@ -114,3 +114,7 @@ _allow_in_njit(gd_steps, checked.gd_steps, 2, 1, 1, None)
 _allow_in_njit(lms_steps, checked.lms_steps, 2, 1, 1, 0)
 _allow_in_njit(rbf_block, checked.rbf_block, 2, 2, 0, 2)
 _allow_in_njit(rbf_matvec, checked.rbf_matvec, 2, 2, 0, 1, 1)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -168,3 +168,7 @@ def _cloud(ax: Any, x: Floats, y: Floats) -> None:
         ax.scatter(x, y, s=4, color="C0", linewidths=0, rasterized=True)
     else:
         ax.scatter(x, y, s=14, alpha=0.6, linewidths=0)
+
+
+def __dir__() -> list[str]:
+    return __all__

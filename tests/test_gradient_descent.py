@@ -207,6 +207,12 @@ def test_the_basis_of_the_rows_changes_no_iterate(options, monkeypatch):
     assert_allclose(np.column_stack(fit.history), np.column_stack(swept.history), atol=1e-9)
 
 
+def test_a_tiny_column_keeps_its_digits_in_the_basis_of_the_rows():
+    X, y = gaussian(20, 600)
+    X[:, 0] *= 1e-20
+    assert_allclose(flr.gradient_descent(X, y, tol=0, max_iter=200).coef, exact_fit(X, y)[0], rtol=1e-8)
+
+
 def test_sweeps_do_not_depend_on_the_threads():
     X, y = gaussian(257, 2500)
     found = []

@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular, svdvals
 from .._data.block import Block
 from .._data.entry import schema_of
 from .._data.moments import Moments
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._data.sums import read_sums
 from .._kernels import gram
 from .._solvers.design import ROUNDING, STORED_ERROR, Design, Job, Options

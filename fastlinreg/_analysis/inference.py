@@ -10,7 +10,7 @@ import numpy as np
 from .._data.entry import as_source, open_data, open_labelled, schema_of
 from .._data.moments import Moments
 from .._data.options import flag
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._solvers.design import ROUNDING
 from .._types import Floats
 from .._warnings import AccuracyWarning, warn

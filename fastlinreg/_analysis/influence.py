@@ -9,7 +9,7 @@ import numpy as np
 from .._data.block import Block
 from .._data.entry import open_rows
 from .._data.options import flag
-from .._data.source import Reader, without_row
+from .._data.reader import Reader, without_row
 from .._types import Floats
 from .frame import Regression, Rows
 

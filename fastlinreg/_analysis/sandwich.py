@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._data.folds import coded_labels
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._kernels import gram
 from .._kernels.table import DenseTable
 from .._types import Floats, Indices

@@ -11,7 +11,7 @@ from .._data.block import Block
 from .._data.entry import open_data, schema_of
 from .._data.moments import Moments
 from .._data.options import flag
-from .._data.source import MappedReader, Reader
+from .._data.reader import MappedReader, Reader
 from .._data.sums import Sums, read_sums
 from .._solvers.design import Options
 from .._solvers.least_squares import fit_linear

@@ -10,8 +10,9 @@ from .columns import NotNumericError
 from .encoding import Coding, RawTable, Survey, column_labels, read_for
 from .inputs import as_block
 from .levels import numbered
+from .reader import Reader
 from .recipe import Recipe
-from .source import EncodingSource, Reader
+from .source import EncodingSource
 from .stream import StreamReader
 
 T = TypeVar("T")

@@ -18,8 +18,9 @@ from .block import Block
 from .columns import is_dask
 from .encoding import Coding, RawTable, Survey, column_labels, read_for
 from .levels import numbered
+from .reader import HEAD_ROWS, Reader, map_pieces, reduce_rows
 from .recipe import Recipe
-from .source import HEAD_ROWS, EncodingSource, Reader, map_pieces, reduce_rows
+from .source import EncodingSource
 from .stream import checksum, require_unchanged
 from .threads import threads
 

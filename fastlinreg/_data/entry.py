@@ -13,7 +13,8 @@ from .in_memory import MemorySource, open_arrays
 from .inputs import as_block
 from .moments import Moments
 from .options import flag
-from .source import Reader, Source
+from .reader import Reader
+from .source import Source
 from .sums import read_sums, require_weight
 from .tables import library_of
 

@@ -10,8 +10,9 @@ from .._types import Array, Floats
 from . import cutting
 from .block import Block
 from .inputs import as_block
+from .reader import MappedReader, Reader, map_pieces, reduce_pieces
 from .recipe import Function, Polynomial, Recipe, Selection, Step
-from .source import MappedReader, Reader, Source, map_pieces, reduce_pieces
+from .source import Source
 from .tables import positions
 
 T = TypeVar("T")

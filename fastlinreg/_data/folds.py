@@ -14,7 +14,7 @@ from .._types import Array, Floats, Indices
 from .block import Block
 from .entry import open_labelled
 from .memory import require_memory
-from .source import Reader
+from .reader import Reader
 from .sums import Sums, merge, summarise
 
 

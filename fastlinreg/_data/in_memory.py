@@ -7,8 +7,9 @@ import numpy as np
 from .._types import Array
 from .encoding import Coding, column_labels, read_for, read_table
 from .levels import numbered
+from .reader import ArrayReader, Reader
 from .recipe import Recipe
-from .source import ArrayReader, EncodingSource, Reader
+from .source import EncodingSource
 
 
 class MemorySource(EncodingSource):

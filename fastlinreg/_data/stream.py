@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from .block import Block
-from .source import HEAD_ROWS, LocalReader, reduce_rows
+from .reader import HEAD_ROWS, LocalReader, reduce_rows
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from .block import Block
 from .coded import Coded
 from .coded_sums import summarise_coded
 from .memory import require_memory
+from .reader import Reader
 from .scaling import safe_exponents
-from .source import Reader
 
 # Two being merged and their total, a kernel's work space, and a solver's factors.
 _MATRICES_AT_ONCE = 6

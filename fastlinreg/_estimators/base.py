@@ -12,7 +12,8 @@ from .._data.columns import NotNumericError, is_dask
 from .._data.entry import as_source
 from .._data.inputs import as_block
 from .._data.moments import Moments
-from .._data.source import ArrayReader, Reader, Source
+from .._data.reader import ArrayReader, Reader
+from .._data.source import Source
 from .._solvers.predict import predict_linear
 from .._solvers.results import Fit
 from .._types import Floats

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from .._solvers.descent.api import Settings, fit_by_descent
+from .._solvers.descent.driver import Settings, fit_by_descent
 from .base import LinearModel
 
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.options import flag, non_negative
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._solvers.design import Options
 from .._solvers.lasso.api import LassoFit, check_settings, fit_lasso, warn_unless
 from .._solvers.lasso.objective import Settings

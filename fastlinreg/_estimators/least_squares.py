@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.moments import Moments
 from .._data.options import flag, non_negative, whole_number
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._data.sums import read_sums
 from .._solvers.alphas import check_alpha
 from .._solvers.design import Options

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from .._data import cutting
 from .._data.block import Block
 from .._data.options import flag, non_negative, whole_number
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._solvers.online.filter import Filter
 from .._solvers.online.lms import LMS
 from .._solvers.online.rls import RLS

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 
 from .._data.block import Block
 from .._data.options import flag
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._solvers.alphas import check_alphas
 from .._solvers.design import Options
 from .._solvers.least_squares import fit_linear

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._kernels import qr, triangular
 from .._types import Floats, Indices
 from .condition import singular_range

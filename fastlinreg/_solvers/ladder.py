@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._data.sums import Sums
 from .._kernels import residuals
 from .._types import Floats

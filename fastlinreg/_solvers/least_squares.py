@@ -9,7 +9,7 @@ from .._data.entry import open_data, schema_of
 from .._data.memory import require_memory
 from .._data.moments import Moments
 from .._data.options import flag, non_negative
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._types import Floats
 from .._warnings import ConvergenceWarning
 from .alphas import check_alpha, count_or_grid, one_for_each, ridge_grid

@@ -11,8 +11,9 @@ from .._data.encoding import read_for
 from .._data.entry import as_source
 from .._data.expansion import ExpandedReader
 from .._data.moments import Moments
+from .._data.reader import ArrayReader, Reader
 from .._data.recipe import Recipe
-from .._data.source import ArrayReader, Reader, Source
+from .._data.source import Source
 from .._types import Floats
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data import cutting
 from .._data.block import Block
-from .._data.source import Reader, reduce_pieces
+from .._data.reader import Reader, reduce_pieces
 from .._kernels import residuals, triangular
 from .._types import Floats, Indices
 from .design import EPS, Design, worst_ratio

@@ -7,13 +7,11 @@ import numpy as np
 
 from .._data.entry import schema_of
 from .._data.moments import Moments
-from .._data.source import Reader
+from .._data.reader import Reader
 from .._types import Floats, Indices
-from .._warnings import AccuracyWarning, ConvergenceWarning, warn
+from .._warnings import WORTH_A_WARNING, AccuracyWarning, ConvergenceWarning, warn
 from .design import Design, Solution, worst_ratio
 from .results import Fit
-
-_WORTH_A_WARNING = 1e-6
 
 
 class Models(NamedTuple):
@@ -91,7 +89,7 @@ def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] 
             "be far off. Columns are nearly dependent: centre those far from 0, fit an intercept, or raise alpha.",
             convergence,
         )
-    if models.error is not None and models.error > _WORTH_A_WARNING:
+    if models.error is not None and models.error > WORTH_A_WARNING:
         size = f"by {models.error:.0e} of their size" if models.error < 1 else "entirely"
         remedy = (
             "Drop or combine such columns, or use ridge."
@@ -123,6 +121,6 @@ def _convert(design: Design, solution: Solution, targets: Indices) -> Models:
             raise ValueError("The coefficients are too large for float64. Rescale X or y.")
         scale = design.lengths[: design.d]
         lost = abs((np.ldexp(coef, -change) - solution.coef) * scale).max(axis=1)
-        if worst_ratio(lost, abs(solution.coef * scale).max(axis=1)) > _WORTH_A_WARNING:
+        if worst_ratio(lost, abs(solution.coef * scale).max(axis=1)) > WORTH_A_WARNING:
             raise ValueError("The coefficients are too small for float64. Rescale X or y.")
     return Models(coef, intercept, mse, r2, error, solution.method, solution.n_iter, solution.converged)

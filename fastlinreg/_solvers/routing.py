@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from .._data.blas import blas_threads
 from .._data.cutting import TARGETS_PER_GROUP
 from .._data.moments import Moments
-from .._data.source import MappedReader, Reader
+from .._data.reader import MappedReader, Reader
 from .._data.sums import read_sums
 from .._data.threads import thread_count
 from .design import Design, Options

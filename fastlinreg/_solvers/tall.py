@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._data.source import MappedReader, Reader
+from .._data.reader import MappedReader, Reader
 from .._data.sums import Sums, require_weight
 from .._types import Floats
 from .condition import singular_range, square_root_of_rows

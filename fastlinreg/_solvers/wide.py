@@ -9,7 +9,7 @@ import scipy.linalg
 
 from .._data.block import Block
 from .._data.memory import require_memory
-from .._data.source import ArrayReader
+from .._data.reader import ArrayReader
 from .._kernels import residuals
 from .._types import Floats
 from .centring import centre

@@ -14,8 +14,9 @@ from ..block import Block
 from ..encoding import Coding, RawTable, column_list
 from ..levels import labels_of, numbered
 from ..options import flag
+from ..reader import Reader
 from ..recipe import Recipe
-from ..source import EncodingSource, Reader, Source
+from ..source import EncodingSource, Source
 from ..stream import StreamReader
 from .file import File, Piece, settle_decimals
 from .opening import Format, expanded, open_file, stamp

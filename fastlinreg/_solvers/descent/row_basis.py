@@ -17,9 +17,12 @@ _PANEL = 64
 
 class RowBasis:
     def __init__(self, features: Floats, labels: Floats, alpha: float) -> None:
-        """The rows are weighted and centred. `features` is C-contiguous, and is overwritten."""
-        n, self._is_used = len(features), features.any(axis=0)
-        self._reflectors, self._blocks, _ = dgeqrt(min(_PANEL, n), features.T, overwrite_a=True)
+        """The rows are weighted and centred."""
+        # With the longest features first, rounding in each is relative to its own length.
+        n, self._order = len(features), np.argsort(-np.einsum("ij,ij->j", features, features), kind="stable")
+        self._reflectors, self._blocks, _ = dgeqrt(
+            min(_PANEL, n), features.take(self._order, axis=1).T, overwrite_a=True
+        )
         triangle = np.triu(self._reflectors[:n])
         self._gram = np.diag(np.full(n + 2, alpha))  # the last two axes are for what lies outside the rows' span
         self._gram[:n, :n] += triangle @ triangle.T
@@ -30,7 +33,7 @@ class RowBasis:
     ) -> None:
         """As `Loss.descend`. `target` counts from 0, and `squares` is its loss at w = 0."""
         n, pull = len(self._gram) - 2, self._pulls[target]
-        rotated = self._rotate(np.column_stack([state.w, state.plain]), "T")
+        rotated = self._rotate(np.column_stack([state.w, state.plain])[self._order], "T")
         outside, small = qr(rotated[n:], mode="economic", check_finite=False)
         start = np.ascontiguousarray(np.vstack([rotated[:n], small]).T)
         trail: list[Floats] | None = None if state.trail is None else []
@@ -38,12 +41,13 @@ class RowBasis:
         descend_on_gram(self._gram, pull, squares, inner, step, most_momentum, enough, most)
 
         def in_features(rows: Floats) -> Floats:
-            found = self._rotate(np.vstack([rows[:, :n].T, outside @ rows[:, n:].T]), "N").T
-            return np.where(self._is_used | (state.w != 0), found, 0)  # rounding must not reach a column of zeros
+            found = np.empty((len(rows), len(self._order)))
+            found[:, self._order] = self._rotate(np.vstack([rows[:, :n].T, outside @ rows[:, n:].T]), "N").T
+            return found
 
         for rows in trail or []:
             state.record(np.column_stack([in_features(rows[:, :-1]), rows[:, -1]]))
-        state.w, state.plain = map(np.ascontiguousarray, in_features(np.array([inner.w, inner.plain])))
+        state.w, state.plain = in_features(np.array([inner.w, inner.plain]))
         state.age, state.n_steps = inner.age, inner.n_steps
 
     def _rotate(self, columns: Floats, transposed: str) -> Floats:

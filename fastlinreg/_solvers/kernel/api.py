@@ -10,8 +10,8 @@ from ..._data.block import Block
 from ..._data.entry import open_rows, source
 from ..._data.memory import require_memory
 from ..._data.options import positive
+from ..._data.reader import Reader
 from ..._data.recipe import Recipe
-from ..._data.source import Reader
 from ..._data.sums import require_weight
 from ..._types import Floats
 from ..._warnings import ConvergenceWarning

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._data.memory import total_memory
 from ..._types import Floats
-from ..._warnings import AccuracyWarning, warn
+from ..._warnings import WORTH_A_WARNING, AccuracyWarning, warn
 from ..design import EPS, worst_ratio
 from .cholesky import solve_by_cholesky
 from .conjugate import RESIDUAL, solve_by_cg
@@ -20,7 +20,6 @@ from .system import System
 # Cholesky takes as long as n / 60 iterations on a stored matrix, of which the preconditioner uses up about a quarter.
 _ROWS_PER_ITERATION = 80
 _USUAL_ITERATIONS = 30
-_WORTH_A_WARNING = 1e-6
 _MEANINGLESS = 1e-2
 
 
@@ -111,7 +110,7 @@ def _solve_singular(system: System, alpha: float, right: Floats, has_ones: bool)
     inverses, rotated = spectrum.inverses(np.array([alpha]))[:, 0], right @ spectrum.vectors
     x: Floats = (rotated * inverses) @ spectrum.vectors.T
     beyond, offset = rotated * (inverses == 0), None
-    if has_ones and np.linalg.norm(beyond[-1]) > _WORTH_A_WARNING * np.linalg.norm(right[-1]):
+    if has_ones and np.linalg.norm(beyond[-1]) > WORTH_A_WARNING * np.linalg.norm(right[-1]):
         offset = beyond[:-1] @ beyond[-1] / (beyond[-1] @ beyond[-1])
         beyond -= np.outer(np.append(offset, 1), beyond[-1])
     if spectrum.is_indefinite:
@@ -133,7 +132,7 @@ def _error(system: System, x: Floats, right: Floats) -> float:
 
 
 def _warn_if_inaccurate(error: float) -> None:
-    if error > _WORTH_A_WARNING:
+    if error > WORTH_A_WARNING:
         warn(
             f"The predictions may be wrong by {min(error, 1):.0e} of their size: alpha is so small beside the kernel "
             "matrix that rounding matters. Raise alpha, or centre and rescale X.",

@@ -13,11 +13,11 @@ from ..._data.blas import blas_threads
 from ..._data.block import Block, concatenate
 from ..._data.expansion import ExpandedReader
 from ..._data.memory import require_memory
+from ..._data.reader import Reader
 from ..._data.recipe import Step
-from ..._data.source import Reader
 from ..._data.sums import read_sums, require_weight
 from ..._types import Array, Floats
-from ..._warnings import AccuracyWarning, warn
+from ..._warnings import WORTH_A_WARNING, AccuracyWarning, warn
 from ..design import EPS, Job, Options
 from ..report import Models, in_user_units, warn_if_short
 from ..routing import blas_policy
@@ -30,7 +30,6 @@ from .system import System
 DEFAULT_CENTERS = 1000
 # The centres are the pivots among a uniform sample this many times their number.
 _OVERSAMPLING = 4
-_ACCURATE_ENOUGH = 1e-6
 
 
 class Sample(NamedTuple):
@@ -120,7 +119,7 @@ def solve_on_features(features: Reader, alphas: Floats, fit_intercept: bool) -> 
             models = in_user_units(
                 route.design, route.solve(jobs if np.ptp(alphas) else [Job(alphas[0], targets)]), targets
             )
-        if (models.error or 0) <= _ACCURATE_ENOUGH:
+        if (models.error or 0) <= WORTH_A_WARNING:
             break
     warn_if_short(models, had_rows=True)
     return models

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..._data.block import Block
 from ..._data.folds import Folds, open_folds
 from ..._data.options import positive
-from ..._data.source import Reader
+from ..._data.reader import Reader
 from ..._progress import notice
 from ..._types import Floats
 from ..._warnings import ConvergenceWarning

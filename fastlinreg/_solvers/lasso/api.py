@@ -10,7 +10,7 @@ from ..._data.entry import open_data, schema_of
 from ..._data.memory import require_memory
 from ..._data.moments import Moments
 from ..._data.options import flag, non_negative, starting_point, whole_number
-from ..._data.source import Reader
+from ..._data.reader import Reader
 from ..._data.tables import by_feature
 from ..._types import Floats
 from ..._warnings import ConvergenceWarning, warn

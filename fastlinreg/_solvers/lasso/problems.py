@@ -10,7 +10,7 @@ from ..._data.blas import blas_threads
 from ..._data.block import Block
 from ..._data.memory import require_memory
 from ..._data.moments import Moments
-from ..._data.source import Reader
+from ..._data.reader import Reader
 from ..._data.sums import Sums, read_sums, require_weight
 from ..._kernels.csc import SparseColumns
 from ..._types import Floats

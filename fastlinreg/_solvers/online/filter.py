@@ -16,8 +16,9 @@ from ..._data.entry import as_source
 from ..._data.inputs import as_block
 from ..._data.moments import Moments
 from ..._data.options import flag, starting_point, whole_number
+from ..._data.reader import ArrayReader, MappedReader, Reader
 from ..._data.recipe import Recipe
-from ..._data.source import ArrayReader, MappedReader, Reader, Source
+from ..._data.source import Source
 from ..._data.tables import index_names, positions
 from ..._types import Floats
 from ..predict import features_of, predict_linear

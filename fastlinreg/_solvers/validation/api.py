@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..._data.folds import Folds, open_folds
 from ..._data.options import flag
-from ..._data.source import Reader
+from ..._data.reader import Reader
 from ..._types import Floats
 from ..alphas import count_or_grid, ridge_grid
 from ..design import Options

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.folds import Folds
 from ..._data.pool import for_each
-from ..._data.source import Reader
+from ..._data.reader import Reader
 from ..._types import Floats, Mask
 from ..design import Options
 from ..lasso.objective import Settings

@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dgejsv
 
 from ..._data.block import Block
 from ..._data.memory import require_memory
-from ..._data.source import Reader, without_row
+from ..._data.reader import Reader, without_row
 from ..._data.sums import read_sums
 from ..._types import Floats
 from ..centring import centre

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.block import Block
 from ..._data.folds import Folds
-from ..._data.source import ArrayReader, Reader
+from ..._data.reader import ArrayReader, Reader
 from ..._types import Floats
 from ..alphas import ridge_grid
 from ..centring import centre

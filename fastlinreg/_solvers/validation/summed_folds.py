@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._data.block import Block
 from ..._data.folds import Folds
-from ..._data.source import Reader
+from ..._data.reader import Reader
 from ..._kernels import residuals
 from ..._types import Floats, Indices, Mask
 from ..design import Job, Options

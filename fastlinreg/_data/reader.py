@@ -1,0 +1,179 @@
+"""Readers: the three ways in which a fit reads its rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from .._types import Floats
+from . import cutting
+from .block import Block, Schema, concatenate
+from .pool import MergeTree, for_each
+
+T = TypeVar("T")
+HEAD_ROWS = 16
+
+
+class Reader(ABC):
+    """One fit's access to a Source. Solvers are written against its three verbs, wherever the rows are."""
+
+    schema: Schema
+    is_sparse: bool
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows that a whole pass has left out for their missing values."""
+        return 0
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int | None:
+        """None until a stream has been read through."""
+
+    @property
+    @abstractmethod
+    def n_passes(self) -> int: ...
+
+    @abstractmethod
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        """Summarise each block, and merge the summaries in row order.
+
+        `as_dense` says that sparse rows cost this pass as much as dense ones.
+        """
+
+    @abstractmethod
+    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
+        """Compute a result of shape `each` for each row."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """The rows in order. A block is valid until the next is asked for."""
+
+    @abstractmethod
+    def head(self) -> Block:
+        """The first few rows, at no cost of a pass."""
+
+    def collect(self) -> Block:
+        """All the rows in memory, for solvers that need them at once."""
+        return concatenate([block.copy() for block in self.blocks()])
+
+
+class LocalReader(Reader):
+    """Rows that reach this process in batches. Each batch is cut into blocks, which run on threads."""
+
+    n_rows: int | None = None
+    n_passes: int = 0
+
+    @abstractmethod
+    def _batches(self) -> Iterator[Block]:
+        """One pass: at least one batch. Its memory may be reused for the next."""
+
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        self.n_passes += 1
+        tree = MergeTree(merge)
+        for index, batch in enumerate(self._batches()):
+            tree.add(index, reduce_rows(batch, summarise, merge, as_dense=as_dense))
+        return tree.total()
+
+    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
+        self.n_passes += 1
+        results = [map_pieces(batch, cutting.for_rows(batch), compute, each) for batch in self._batches()]
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+    def blocks(self) -> Iterator[Block]:
+        self.n_passes += 1
+        for batch in self._batches():
+            count = cutting.for_rows(batch)
+            for index in range(count):
+                yield cutting.piece(batch, index, count)
+
+
+def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool) -> T:
+    return reduce_pieces(rows, cutting.for_reduce(rows, as_dense=as_dense), summarise, merge)
+
+
+def reduce_pieces(rows: Block, count: int, summarise: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    if count == 1:
+        return summarise(rows.rows(0, rows.n_rows) if rows.is_deferred else rows)
+    tree = MergeTree(merge)
+    for_each(lambda index: tree.add(index, summarise(cutting.piece(rows, index, count))), count)
+    return tree.total()
+
+
+def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats], each: Sequence[int]) -> Floats:
+    """Results go straight into their places, so that they are not all held twice."""
+    if count == 1:
+        return compute(rows.rows(0, rows.n_rows))
+    results = np.empty((rows.n_rows, *each))
+
+    def place(index: int) -> None:
+        piece = cutting.piece(rows, index, count)
+        results[piece.offset - rows.offset :][: piece.n_rows] = compute(piece)
+
+    for_each(place, count)
+    return results
+
+
+class ArrayReader(LocalReader):
+    def __init__(self, rows: Block) -> None:
+        self._rows = rows
+        self.schema, self.is_sparse, self.n_rows = rows.schema, rows.is_sparse, rows.n_rows
+
+    def _batches(self) -> Iterator[Block]:
+        yield self._rows
+
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        self.n_passes += 1
+        return reduce_rows(self._rows, summarise, merge, as_dense=as_dense)
+
+    def head(self) -> Block:
+        return self._rows.rows(0, min(HEAD_ROWS, self._rows.n_rows))
+
+    def collect(self) -> Block:
+        self.n_passes += 1
+        return self._rows.rows(0, self._rows.n_rows)
+
+
+class MappedReader(Reader):
+    """Another reader's rows, each block transformed as it is read."""
+
+    def __init__(self, inner: Reader, transform: Callable[[Block], Block], schema: Schema) -> None:
+        self._inner, self._transform = inner, transform
+        self.schema, self.is_sparse = schema, inner.is_sparse
+
+    @property
+    def n_rows(self) -> int | None:
+        return self._inner.n_rows
+
+    @property
+    def n_passes(self) -> int:
+        return self._inner.n_passes
+
+    @property
+    def n_dropped(self) -> int:
+        return self._inner.n_dropped
+
+    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
+        transform = self._transform
+        return self._inner.reduce(lambda block: summarise(transform(block)), merge, as_dense=as_dense)
+
+    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
+        transform = self._transform
+        return self._inner.map_rows(lambda block: compute(transform(block)), each)
+
+    def blocks(self) -> Iterator[Block]:
+        return map(self._transform, self._inner.blocks())
+
+    def head(self) -> Block:
+        return self._transform(self._inner.head())
+
+
+def without_row(reader: Reader, row: int) -> Reader:
+    """The same rows, with a weight of 0 for one."""
+
+    def without(block: Block) -> Block:
+        return replace(block, weight=block.weights() * (np.arange(block.n_rows) != row - block.offset))
+
+    return MappedReader(reader, without, reader.schema)
