@@ -2,7 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+import sklearn
 from hypothesis import settings
+from packaging.version import Version
 
 from fastlinreg._kernels import simd
 
@@ -17,6 +19,12 @@ def instruction_set(request):
     simd.activate(request.param)
     yield request.param
     simd.activate(before)
+
+
+@pytest.fixture
+def current_scikit_learn():
+    if Version(sklearn.__version__) < Version("1.9"):
+        pytest.skip("it compares with the arguments of scikit-learn 1.9")
 
 
 @pytest.fixture

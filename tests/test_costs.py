@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy
+from packaging.version import Version
 from problems import conditioned, correlated, dummies, gaussian
 from scipy.sparse import csr_array, random_array
 
@@ -96,6 +98,8 @@ def test_modules_imported(code, allowed):
     loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True).stdout
     heavy = {"numpy", "scipy.linalg", "scipy.sparse", "scipy.optimize", "threadpoolctl", "click", "rich"}
     heavy |= {"sklearn", "numba", "pandas", "polars", "pyarrow", "dask", "matplotlib"}
+    if "scipy.linalg" in allowed and Version(scipy.__version__) < Version("1.17"):
+        heavy.remove("scipy.sparse")  # which scipy.linalg imports itself
     assert heavy & set(loaded.split()) == allowed
 
 

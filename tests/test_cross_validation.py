@@ -48,6 +48,7 @@ def refitted_errors(fit, X, y, weights, pairs, alphas):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("kind", FOLDS)
+@pytest.mark.usefixtures("current_scikit_learn")
 def test_lasso_cv_agrees_with_scikit_learn(shape, kind):
     X, y = correlated(*shape)
     cv, weights = FOLDS[kind](len(y)), np.linspace(0.5, 2, len(y))

@@ -50,7 +50,7 @@ def test_chunks_that_are_empty_unknown_or_cut_differently():
     with pytest.raises(ValueError, match="X has 350 rows but y has 600"):
         flr.ols(unknown, y)
     with pytest.raises(ValueError, match="y holds NaN or a missing value at row 0"):
-        flr.ols(chunked, np.ma.array(y, mask=weights == 0))
+        flr.ols(chunked, np.ma.array(y, mask=np.arange(600) == 0))
     with pytest.raises(ValueError, match="row 433, column 2"):
         flr.ols(da.from_array(np.where(X[433, 2] == X, np.nan, X), 100), y)
 

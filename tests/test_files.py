@@ -113,8 +113,8 @@ def test_every_format_climbs_the_accuracy_ladder(tmp_path, save):
     X, y = (np.vectorize(lambda v: float(f"{v:.15g}"))(values) for values in (X, y))  # openpyxl writes no more digits
     table = pl.DataFrame(X).with_columns(y=y, w=np.arange(1100) % 3, day=pl.date(2024, 1, 1))
     if save:
-        save(table, tmp_path / "data")
-    fit = flr.ols(flr.scan(tmp_path / "data" if save else table.lazy(), target="y", weight="w"))
+        save(table, tmp_path / "data [1]")
+    fit = flr.ols(flr.scan(tmp_path / "data [1]" if save else table.lazy(), target="y", weight="w"))
     assert fit.method == "qr+refinement"
     assert relative_error(fit.coef, X, y, sample_weight=np.arange(1100) % 3) < 1e-10
 

@@ -93,7 +93,8 @@ def test_positive_agrees_with_nnls(shape, alpha, fit_intercept):
     d = shape[1]
     stack = np.vstack([scaled * lengths, np.sqrt(alpha) * np.eye(d, d + 2)])
     for i in range(2):
-        coef, distance = nnls(stack[:, :d], stack[:, d + i])
+        coef = nnls(stack[:, :d], stack[:, d + i])[0]
+        distance = np.linalg.norm(stack[:, :d] @ coef - stack[:, d + i])
         assert fit.mse[i] * weights.sum() + alpha * fit.coef[i] @ fit.coef[i] == pytest.approx(
             distance**2, rel=1e-12, abs=1e-9
         )

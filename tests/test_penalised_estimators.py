@@ -22,6 +22,7 @@ def test_scikit_learns_checks(estimator, check):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.usefixtures("current_scikit_learn")
 def test_defaults_and_column_names(name):
     assert getattr(flr, name)().get_params() == getattr(linear_model, name)().get_params()
     check_dataframe_column_names_consistency(name, getattr(flr, name)())
@@ -56,6 +57,7 @@ def test_lasso_and_elastic_net(name, shape, k):
         ("ElasticNetCV", {"alphas": [0.1, 1], "l1_ratio": [0.2, 1]}),
     ],
 )
+@pytest.mark.usefixtures("current_scikit_learn")
 def test_cross_validated_paths(shape, name, parameters):
     assert_same_attributes(name, *correlated(*shape), np.linspace(1, 2, shape[0]), eps=0.02, **parameters, **TIGHT)
 

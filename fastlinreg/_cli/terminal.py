@@ -49,6 +49,8 @@ class _Notices(logging.Handler):
 def reporting(*, bar: bool = True) -> Iterator[None]:
     with ExitStack() as stack:
         logger, notices = logging.getLogger("fastlinreg"), _Notices()
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.WARNING)
         logger.addHandler(notices)
         stack.callback(logger.removeHandler, notices)
         stack.enter_context(warnings.catch_warnings())

@@ -58,7 +58,7 @@ def open_file(path: Path, expected: Collection[str], form: Format) -> File:
     if start[:4] == b"PAR1":
         return Typed(pl.scan_parquet(path.absolute(), glob=False), label, form.decimal, is_stored=True)
     if start == b"ARROW1":
-        return Typed(pl.scan_ipc(path.absolute(), glob=False), label, form.decimal, is_stored=True)
+        return Typed(pl.scan_ipc(glob.escape(str(path.absolute()))), label, form.decimal, is_stored=True)
     if start[:4] == b"\xff\xff\xff\xff":
         raise ValueError(f"{label} is an Arrow stream. Save it in the IPC file format, which can be read in parts.")
     if start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
