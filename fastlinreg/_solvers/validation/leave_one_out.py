@@ -200,7 +200,7 @@ class _FromRowSide(LeaveOneOut):
         self.design, _, matrix, _, roots = centre(rows, options)
         self._metric, self._roots = Metric(self.design), roots
         features = matrix[:, self._metric.columns] * (1 / self._metric.units)
-        features = features.tocsr() if rows.is_sparse else features  # older SciPy cannot index the COO that results
+        features = features if isinstance(features, np.ndarray) else features.tocsr()  # older SciPy cannot index COO
         labels = matrix[:, self.design.d :]
 
         # Coordinates for the weighted rows that leave out the intercept's direction, and so centre them.
