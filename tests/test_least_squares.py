@@ -103,6 +103,15 @@ def test_positive_agrees_with_nnls(shape, alpha, fit_intercept):
     assert fit.coef.min() == 0
 
 
+@pytest.mark.parametrize("shape", [(8, 30), (10, 90), (30, 100)])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_no_feature_could_improve_a_wide_positive_fit(shape, fit_intercept):
+    for seed in range(10):
+        X, y = gaussian(*shape, seed=seed)
+        residual = y - flr.ols(X, y, positive=True, fit_intercept=fit_intercept).predict(X)
+        assert (residual @ X / np.linalg.norm(X, axis=0)).max() < 1e-7 * np.linalg.norm(y)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_positive_with_dependent_columns_is_optimal(seed):
     X, y = gaussian(300, 4, seed=seed)

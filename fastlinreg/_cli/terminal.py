@@ -42,20 +42,18 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._said:
             self._said.add(message)
-            print(f"Note: {message}", file=sys.stderr)
+            print(f"Note: {message}", file=sys.stderr, flush=True)
 
 
 @contextmanager
 def reporting(*, bar: bool = True) -> Iterator[None]:
     with ExitStack() as stack:
         logger, notices = logging.getLogger("fastlinreg"), _Notices()
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.WARNING)
         logger.addHandler(notices)
         stack.callback(logger.removeHandler, notices)
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr, flush=True)
         if bar and sys.stderr.isatty():
             stack.callback(listener.reset, listener.set(_Bar(stack)))
         yield

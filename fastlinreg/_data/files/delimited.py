@@ -141,7 +141,7 @@ def _top_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
 def _regularity(text: str, separator: str) -> int:
     """The most rows that this separator cuts into the same number of fields."""
     rows = [row for _, row in _top_rows(text, separator) if len(row) > 1]
-    has_words = any(
-        letter.isalpha() for row in rows for cell in row for letter in cell
-    )  # or it splits 1,5 under a lone name
-    return max(Counter(map(len, rows)).values(), default=0) if has_words or not any(map(str.isalpha, text[:100])) else 0
+    is_split_into_words = any(letter.isalpha() for row in rows for cell in row for letter in cell)
+    if not is_split_into_words and any(map(str.isalpha, text[:100])):
+        return 0  # it splits only numbers such as 1,5, under a header of one name
+    return max(Counter(map(len, rows)).values(), default=0)
