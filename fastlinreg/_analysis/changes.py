@@ -20,8 +20,8 @@ class Changes:
             _, targets = schema.align(rows.schema, "they and the data")
             if rows.n_rows != n:
                 raise ValueError(f"they have {rows.n_rows} rows, and the data has {n}.")
-            self.moves_features, count = False, cutting.for_rows(rows)
-            for piece in (cutting.piece(rows, index, count) for index in range(count)):
+            self.moves_features = False
+            for piece in cutting.pieces(rows):
                 piece.check()
                 self.moves_features |= dX is not None and bool(abs(piece.features()).max())
         except (TypeError, ValueError) as error:

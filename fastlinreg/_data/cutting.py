@@ -1,5 +1,7 @@
 """Where rows are cut into blocks. It never depends on the number of threads, so neither do results."""
 
+from collections.abc import Iterator
+
 from .block import Block
 from .coded import Coded
 
@@ -62,6 +64,18 @@ def for_cache(n: int, p: int) -> int:
 
 def piece(rows: Block, index: int, count: int) -> Block:
     return rows.rows(rows.n_rows * index // count, rows.n_rows * (index + 1) // count)
+
+
+def pieces(rows: Block, count: int | None = None) -> Iterator[Block]:
+    """All of them in order. By default they are sized by `for_rows`."""
+    count = count or for_rows(rows)
+    return (piece(rows, index, count) for index in range(count))
+
+
+def check_in_pieces(rows: Block) -> None:
+    """`Block.check`, which copies what it checks, without a copy of all the rows."""
+    for part in pieces(rows):
+        part.check()
 
 
 def _power_of_two(at_least: int) -> int:

@@ -207,9 +207,7 @@ class DaskReader(Reader):
     def blocks(self) -> Iterator[Block]:
         self.n_passes += 1
         for task in self._chunks.each(lambda *chunk: chunk):
-            rows = self._read(*task.compute())
-            count = cutting.for_rows(rows)
-            yield from (cutting.piece(rows, index, count) for index in range(count))
+            yield from cutting.pieces(self._read(*task.compute()))
 
     def head(self) -> Block:
         read = self._read

@@ -53,7 +53,7 @@ def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
     data: Reader | Moments
     if isinstance(X, Iterator):
         _require_alone("an iterator of batches", y, sample_weight)
-        data = _labelled(read_batches(lambda: X, as_block, once=True))
+        data = require_labels(read_batches(lambda: X, as_block, once=True))
     else:
         data = open_data(X, y, sample_weight, once=True)
     if isinstance(data, Moments):
@@ -85,12 +85,12 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding =
 def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Reader | Moments:
     """The data for a fit, in whichever form it was given."""
     if type(X) is np.ndarray:
-        return _labelled(open_arrays(X, y, sample_weight, _AS_IT_IS))
+        return require_labels(open_arrays(X, y, sample_weight, _AS_IT_IS))
     if isinstance(X, Moments):
         _require_alone("Moments", y, sample_weight)
         return X
     _require_rereadable(X)
-    return _labelled(as_source(X, y, sample_weight)._open(once=once))
+    return require_labels(as_source(X, y, sample_weight)._open(once=once))
 
 
 def open_rows(X: Any, y: Any, sample_weight: Any, purpose: str) -> Reader:
@@ -120,7 +120,7 @@ def _require_rereadable(X: Any) -> None:
         )
 
 
-def _labelled(reader: Reader) -> Reader:
+def require_labels(reader: Reader) -> Reader:
     if reader.schema.n_targets == 0:
         raise ValueError("y is missing. Pass the labels as y, or put them in the Source.")
     return reader

@@ -100,7 +100,7 @@ class ExpandedReader(MappedReader):
     def blocks(self) -> Iterator[Block]:
         for block in self._inner.blocks():
             count = cutting.for_cache(block.n_rows, self.schema.n_columns)
-            yield from (self._transform(cutting.piece(block, index, count)) for index in range(count))
+            yield from map(self._transform, cutting.pieces(block, count))
 
 
 def _tried(apply: Function, rows: Block) -> Block:

@@ -85,9 +85,7 @@ class LocalReader(Reader):
     def blocks(self) -> Iterator[Block]:
         self.n_passes += 1
         for batch in self._batches():
-            count = cutting.for_rows(batch)
-            for index in range(count):
-                yield cutting.piece(batch, index, count)
+            yield from cutting.pieces(batch)
 
 
 def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool) -> T:

@@ -114,9 +114,8 @@ class LMSRegressor(_Online):
         if not flag("shuffle", self.shuffle):
             yield from (block for _ in range(epochs) for block in reader.blocks())
             return
-        for block in reader.blocks():
-            block.check()  # shuffled rows lose their numbers
         rows = reader.collect()
+        cutting.check_in_pieces(rows)  # shuffled rows lose their numbers
         size = rows.n_rows // cutting.for_rows(rows)
         for _ in range(epochs):
             order = random.permutation(rows.n_rows)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._data.block import Block
+from ..._data.cutting import check_in_pieces
 from ..._data.entry import open_rows, source
 from ..._data.memory import require_memory
 from ..._data.options import positive
@@ -126,8 +127,7 @@ def fit_kernel(
 
 def checked_rows(reader: Reader) -> Block:
     rows = reader.collect()
-    for stretch in tiles.stretches(rows.n_rows, 1 + 2**20 // rows.schema.n_columns * (100 if rows.is_sparse else 1)):
-        rows.rows(stretch.start, stretch.stop).check()
+    check_in_pieces(rows)
     require_weight(rows.weights().max(initial=rows.n_rows == 0))
     return rows
 

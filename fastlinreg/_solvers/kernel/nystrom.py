@@ -11,6 +11,7 @@ from scipy.linalg import solve_triangular
 
 from ..._data.blas import blas_threads
 from ..._data.block import Block, concatenate
+from ..._data.cutting import check_in_pieces
 from ..._data.expansion import ExpandedReader
 from ..._data.memory import require_memory
 from ..._data.reader import Reader
@@ -51,9 +52,7 @@ def draw_sample(reader: Reader, n_centers: int, seed: int) -> Sample:
         return Sample(keys[kept], rows.take(kept), weight)
 
     def of_block(block: Block) -> Sample:
-        count = block.n_rows // 2**15 + 1
-        for index in range(count):
-            block.rows(block.n_rows * index // count, block.n_rows * (index + 1) // count).check()
+        check_in_pieces(block)
         keys = np.random.PCG64(seed).advance(block.offset).random_raw(block.n_rows)
         return least(keys, block, float(block.weights().sum()))
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..._data.block import Block, Schema
 from ..._data.columns import as_floats, is_sparse
-from ..._data.entry import as_source
+from ..._data.entry import as_source, require_labels
 from ..._data.inputs import as_block
 from ..._data.moments import Moments
 from ..._data.options import flag, starting_point, whole_number
@@ -140,9 +140,7 @@ class Filter(ABC, Generic[State]):
             reader = ArrayReader(as_block(X, y))
         else:
             reader = rows._open(once=True)
-        if reader.schema.n_targets == 0:
-            raise ValueError("y is missing. Pass the labels as y, or put them in the Source.")
-        return self._matching(reader)
+        return self._matching(require_labels(reader))
 
     def _matching(self, reader: Reader) -> Reader:
         """The rows, with their targets in the order of those seen so far."""
