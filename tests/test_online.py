@@ -137,6 +137,9 @@ def test_lms_at_the_very_limit_diverges():
 
 def test_labelled_rows_and_starts_are_matched_by_name(make):
     learner = make(w0=pd.Series({"b": 2.0, "a": 1.0}))
+    with pytest.raises(ValueError, match="NaN"):
+        learner.update(pd.Series({"a": 1, "b": 0}), np.nan)
+    assert learner.coef.tolist() == [2, 1]
     assert learner.update(pd.Series({"a": 1, "b": 0}), 1.0) == pytest.approx(0)
     assert learner.predict(pd.Series({"b": 0, "a": 1})) == pytest.approx(1)
     copy.copy(learner).update(np.ones(2), 9.0)

@@ -167,11 +167,12 @@ class Filter(ABC, Generic[State]):
 
         `errors` is filled in, and grows if a stream outruns it.
         """
+        w0, w0_names = self._w0, self._w0_names
         if self._schema is None:
             start = starting_point(self._w0, schema.coef_shape, None)
             if start is not None and self._w0_names and schema.feature_names and schema.y_is_vector:
                 start = start[:, positions("w0", self._w0_names, schema.feature_names)]
-                self._w0, self._w0_names = start[0], schema.feature_names
+                w0, w0_names = start[0], schema.feature_names
             state = self._start(np.zeros((schema.n_targets, schema.n_features)) if start is None else start)
         else:
             schema, state = self._schema, deepcopy(self._state)
@@ -185,6 +186,7 @@ class Filter(ABC, Generic[State]):
                     errors.resize((done + len(found), schema.n_targets), refcheck=False)
                 errors[done : done + len(found)] = found
             seen += block.n_rows
+        self._w0, self._w0_names = w0, w0_names
         self._adopt(schema, state, seen)
 
     def _adopt(self, schema: Schema, state: State, n_seen: int) -> None:
