@@ -6,22 +6,49 @@ means minus the shift, and is None when there is no intercept. `penalty` is a di
 """
 
 cimport numpy as cnp
+from libc.math cimport fabs
 
 from .simd cimport flr_models
 from .support cimport accumulate, doubles, indices, subtract_product, zeros
-from .table cimport Table
+from .table cimport SparseTable, Table
 
 cnp.import_array()
 
+# Leaving so many spreads of shift in a column costs 3 of its 106 bits.
+cdef double NEAR = 8
 
-def measure(Table table, shift, targets, cnp.ndarray coef):
-    """Return the `sums` over a table's rows, for models of the columns `targets`."""
-    cdef Py_ssize_t m = coef.shape[0], d = coef.shape[1] - 1
-    cdef cnp.ndarray sums = zeros(m, d + 2, 2)
-    cdef flr_models models = flr_models(m, d, indices(targets), doubles(shift), doubles(coef), doubles(sums))
+
+def measure(Table table, shift, targets, cnp.ndarray coef, spreads=None):
+    """Return the `sums` over a table's rows, for models of the columns `targets`.
+
+    An exact shift costs as much as the rest. So a column is read as it is if it is sparse, or if its
+    shift is within a few of its `spreads`: that shift goes into the offset, and then comes out of the sums.
+    """
+    cdef Py_ssize_t m = coef.shape[0], d = coef.shape[1] - 1, p = table.n_columns, i, j
+    cdef cnp.ndarray sums = zeros(m, d + 2, 2), moved = coef.copy(), parts = zeros(2, p)
+    cdef const double *whole = doubles(shift)
+    cdef const double *spread = doubles(spreads)
+    cdef const Py_ssize_t *target = indices(targets)
+    cdef double *taken = doubles(parts)
+    cdef double *left = taken + p
+    cdef double *w = doubles(moved)
+    cdef double *s = doubles(sums)
+    cdef flr_models models = flr_models(m, d, target, taken, w, s)
+    cdef bint is_sparse = isinstance(table, SparseTable)
     cdef int status
     with nogil:
+        for j in range(p):
+            (left if is_sparse or (spread and fabs(whole[j]) <= NEAR * spread[j]) else taken)[j] = whole[j]
+        for i in range(m):
+            accumulate(w + 2 * d, left[target[i]], 0)
+            for j in range(d):
+                subtract_product(w + 2 * d, w + 2 * j, left[j])
+            w += 2 * (d + 1)
         status = table.residuals(&models)
+        for i in range(m):
+            for j in range(d):
+                subtract_product(s + 2 * j, s + 2 * d, left[j])
+            s += 2 * (d + 2)
     if status:
         raise MemoryError
     return sums

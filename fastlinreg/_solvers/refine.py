@@ -113,10 +113,10 @@ def refine(reader: Reader, unfinished: Sequence[Regressions], goal: float) -> No
 
 def read_residuals(reader: Reader, design: Design, targets: Indices, coef: Floats) -> Floats:
     """The refinement pass: see _kernels/residuals.pyx."""
-    shift = design.shift
+    shift, spreads = design.shift, design.lengths / math.sqrt(design.weight)
 
     def measure(block: Block) -> Floats:
-        return residuals.measure(block.table(), shift, targets, coef)
+        return residuals.measure(block.table(), shift, targets, coef, spreads)
 
     def in_pieces(block: Block) -> Floats:  # sparse rows are copied for the kernel
         return reduce_pieces(block, cutting.for_rows(block), measure, residuals.add)

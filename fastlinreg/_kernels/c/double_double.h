@@ -45,6 +45,31 @@ INLINE dd dd_multiply(dd a, dd b) {
 INLINE dd dd_normalise(dd a) { return two_sum(a.high, a.low); }
 INLINE dd dd_splat(double high, double low) { return (dd){splat(high), splat(low)}; }
 
+/* A quicker sum, of terms whose sizes add up to at most `reach`. It is raised so far above them that it never
+ * halves or doubles, so each of its changes is exact (Sterbenz), and what that leaves of the term is one step away.
+ * The digits are relative to `reach`. */
+INLINE dd raised(vec reach) { return (dd){4 * reach, splat(0)}; }
+INLINE dd lowered(dd sum, vec reach) { return (dd){sum.high - 4 * reach, sum.low}; }
+
+INLINE dd add_product(dd sum, vec a, dd b) {
+#ifdef HAS_FMA
+    const vec high = mul_add(a, b.high, sum.high), left = mul_add(a, b.high, sum.high - high);
+#else
+    const dd product = two_product(a, b.high);
+    const vec high = sum.high + product.high, left = ((sum.high - high) + product.high) + product.low;
+#endif
+    return (dd){high, sum.low + mul_add(a, b.low, left)};
+}
+
+/* The greatest power of two that is at most x. */
+INLINE double leading_bit(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof x);
+    bits &= UINT64_C(0x7FF) << 52;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
 INLINE void dd_store_lane(double *to, const dd *from, int lane) {
     to[0] = ((const double *)&from->high)[lane];
     to[1] = ((const double *)&from->low)[lane];

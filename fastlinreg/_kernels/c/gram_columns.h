@@ -56,9 +56,7 @@ static void sweep_columns(packed_column *columns, ptrdiff_t n_columns, vec *sums
 static void flush_lanes(vec *sums, ptrdiff_t n_columns, double *out, ptrdiff_t ld) {
     for (ptrdiff_t i = 0; i < n_columns; i++)
         for (ptrdiff_t j = 0; j <= i; j++, sums++) {
-            double total = 0;
-            UNROLL for (int lane = 0; lane < LANES; lane++) total += ((double *)sums)[lane];
-            out[i * ld + j] += total;
+            out[i * ld + j] += lane_total(*sums);
             *sums = splat(0);
         }
 }

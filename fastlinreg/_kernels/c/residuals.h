@@ -6,65 +6,119 @@
 #include "pack.h"
 #include "prefetch.h"
 
-/* Vectors of rows whose residuals are summed together, to hide the latency of each sum. */
-#define INTERLEAVE (LANES == 8 ? 4 : 2)
+/* Sums that advance together, to hide the latency of each. */
+#define TOGETHER 4
 /* Models served by one sweep over the rows. It bounds the memory for their sums. */
 #define MODELS_PER_SWEEP 16
+/* For each column. Packing takes about as long as one model does. */
+#define PREFETCHES_IN_PACKING 4
 
-typedef dd exact_column[COLUMN_VECTORS + 1];
+/* A chunk of one column, less its shift. `low` is what that subtraction rounded off: as a rule, nothing. */
+typedef struct {
+    packed_column high, low;
+    vec length; /* of each lane */
+    int is_exact;
+} chunk_column;
 
-/* Read a chunk into columns of exactly shifted values. Rows past the end get the weight 0. */
-INLINE void load_chunk(const flr_table *table, ptrdiff_t start, const double *shift, exact_column *columns,
-                       double *weights, prefetcher *ahead) {
-    static const double no_shift[LANES] = {0};
-    const int n_rows = (int)MIN(COLUMN_ROWS, table->n_rows - start);
-    for (int i = 0; i < COLUMN_ROWS; i++) weights[i] = i < n_rows;
-    if (table->weight) memmove(weights, read_column(table->weight, start, n_rows, weights), n_rows * sizeof(double));
+INLINE vec lane_lengths(const vec *values) {
+    vec squares[2] = {0};
+    UNROLL_FULLY for (int v = 0; v < COLUMN_VECTORS; v++) squares[v % 2] = mul_add(values[v], values[v], squares[v % 2]);
+    return square_root(squares[0] + squares[1]);
+}
+
+/* Split each weight into scale^2 times a factor in [1, 4). The scale is a power of two, so rows take it exactly,
+ * and then a light row's large values cannot blur the others. Rows past the end get the scale 0. */
+INLINE void split_weights(const flr_column *weight, ptrdiff_t start, int n_rows, double *scales, double *factors) {
+    for (int i = 0; i < COLUMN_ROWS; i++) scales[i] = factors[i] = i < n_rows;
+    if (!weight) return;
+    const double *weights = read_column(weight, start, n_rows, factors);
+    for (int i = 0; i < n_rows; i++) {
+        scales[i] = leading_bit(sqrt(weights[i]));
+        factors[i] = weights[i] / (scales[i] * scales[i] + (scales[i] == 0));
+    }
+}
+
+/* The column of ones comes after the table's. */
+INLINE void load_chunk(const flr_table *table, ptrdiff_t start, const double *shift, chunk_column *columns,
+                       vec *factors, prefetcher *ahead) {
+    const int n_rows = (int)MIN(COLUMN_ROWS, table->n_rows - start), is_scaled = table->weight || n_rows < COLUMN_ROWS;
+    chunk_column *ones = &columns[table->n_columns];
+    split_weights(table->weight, start, n_rows, (double *)ones->high, (double *)factors);
+    ones->length = lane_lengths(ones->high), ones->is_exact = 1;
 
     for (ptrdiff_t first = 0; first < table->n_columns; first += LANES) {
+        static const double no_shift[LANES] = {0};
         const flr_table group = {table->columns + first, NULL, table->n_rows, MIN(LANES, table->n_columns - first)};
-        packed_column packed[LANES];
-        pack_columns(&group, start, n_rows, no_shift, NULL, packed[0], COLUMN_STRIDE, ahead);
-        for (ptrdiff_t j = 0; j < group.n_columns; j++) {
-            /* A row without weight may hold values so large that its residual would overflow. */
-            double *values = (double *)packed[j];
-            if (table->weight)
-                for (int i = 0; i < COLUMN_ROWS; i++) values[i] = weights[i] == 0 ? 0 : values[i];
-            const vec by = splat(-shift[first + j]);
-            for (int v = 0; v < COLUMN_VECTORS; v++) columns[first + j][v] = two_sum(packed[j][v], by);
+        pack_columns(&group, start, n_rows, no_shift, NULL, columns[first].high, sizeof *columns / sizeof(vec), ahead);
+        for (ptrdiff_t j = first; j < first + group.n_columns; j++) {
+            chunk_column *column = &columns[j];
+            column->is_exact = 1;
+            UNROLL for (int i = 1; i < PREFETCHES_IN_PACKING; i++) prefetch_some(ahead);
+            if (shift[j] != 0) {
+                for (int v = 0; v < COLUMN_VECTORS; v++) {
+                    const dd shifted = two_sum(column->high[v], splat(-shift[j]));
+                    column->high[v] = shifted.high, column->low[v] = shifted.low * ones->high[v];
+                }
+                column->is_exact = lane_total(lane_lengths(column->low)) == 0;
+            }
+            if (is_scaled)
+                for (int v = 0; v < COLUMN_VECTORS; v++) column->high[v] *= ones->high[v];
+            column->length = lane_lengths(column->high);
         }
     }
 }
 
-INLINE void add_chunk(exact_column *columns, const double *weights, ptrdiff_t d, ptrdiff_t target,
-                      const double *coef, dd *sums, prefetcher *ahead) {
-    exact_column weighted;
-    dd total = dd_splat(0, 0);
+/* Add a multiple of a column to the residuals of TOGETHER vectors of rows. */
+INLINE void add_multiple(dd *r, const chunk_column *column, int v, dd factor) {
+    UNROLL for (int u = 0; u < TOGETHER; u++) r[u] = add_product(r[u], column->high[v + u], factor);
+    if (!column->is_exact)
+        UNROLL for (int u = 0; u < TOGETHER; u++) r[u].low = mul_add(column->low[v + u], factor.high, r[u].low);
+}
+
+/* Add the products of n columns with the weighted residuals, which have the length `length`. */
+INLINE void add_products(dd *sums, const chunk_column *columns, const int n, const dd *weighted, vec length) {
+    dd sum[TOGETHER];
+    UNROLL for (int k = 0; k < n; k++) sum[k] = raised(columns[k].length * length);
+    NO_UNROLL for (int v = 0; v < COLUMN_VECTORS; v++)
+        UNROLL for (int k = 0; k < n; k++) sum[k] = add_product(sum[k], in_register(columns[k].high[v]), weighted[v]);
+    UNROLL for (int k = 0; k < n; k++) {
+        if (!columns[k].is_exact)
+            for (int v = 0; v < COLUMN_VECTORS; v++) sum[k].low = mul_add(columns[k].low[v], weighted[v].high, sum[k].low);
+        sums[k] = dd_normalise(dd_add(sums[k], lowered(sum[k], columns[k].length * length)));
+    }
+}
+
+INLINE void add_chunk(const chunk_column *columns, const chunk_column *ones, const vec *factors, ptrdiff_t d,
+                      ptrdiff_t target, const double *coef, dd *sums, prefetcher *ahead) {
+    vec reach = mul_add(ones->length, splat(fabs(coef[2 * d])), columns[target].length);
+    for (ptrdiff_t j = 0; j < d; j++) reach = mul_add(columns[j].length, splat(fabs(coef[2 * j])), reach);
+
+    dd weighted[COLUMN_VECTORS];
     vec squares = splat(0);
-    for (int v = 0; v < COLUMN_VECTORS; v += INTERLEAVE) {
-        dd r[INTERLEAVE];
-        UNROLL for (int u = 0; u < INTERLEAVE; u++)
-            r[u] = dd_add(columns[target][v + u], dd_splat(-coef[2 * d], -coef[2 * d + 1]));
+    for (int v = 0; v < COLUMN_VECTORS; v += TOGETHER) {
+        dd r[TOGETHER];
+        UNROLL for (int u = 0; u < TOGETHER; u++) r[u] = raised(reach);
+        add_multiple(r, &columns[target], v, dd_splat(1, 0));
+        add_multiple(r, ones, v, dd_splat(-coef[2 * d], -coef[2 * d + 1]));
         for (ptrdiff_t j = 0; j < d; j++) {
-            const dd minus_coef = dd_splat(-coef[2 * j], -coef[2 * j + 1]);
             prefetch_some(ahead);
-            UNROLL for (int u = 0; u < INTERLEAVE; u++)
-                r[u] = dd_add(r[u], dd_multiply(columns[j][v + u], minus_coef));
+            if (coef[2 * j] != 0) add_multiple(r, &columns[j], v, dd_splat(-coef[2 * j], -coef[2 * j + 1]));
         }
-        UNROLL for (int u = 0; u < INTERLEAVE; u++) {
-            r[u] = dd_normalise(r[u]);
-            weighted[v + u] = dd_multiply(r[u], (dd){load(weights + (v + u) * LANES), splat(0)});
-            total = dd_add(total, weighted[v + u]);
+        UNROLL for (int u = 0; u < TOGETHER; u++) {
+            r[u] = dd_normalise(lowered(r[u], reach));
+            weighted[v + u] = dd_multiply(r[u], (dd){factors[v + u], splat(0)});
             squares = mul_add(weighted[v + u].high, r[u].high, squares);
         }
     }
-    for (ptrdiff_t j = 0; j < d; j++) {
-        dd sum = dd_multiply(columns[j][0], weighted[0]);
-        prefetch_some(ahead);
-        UNROLL for (int v = 1; v < COLUMN_VECTORS; v++) sum = dd_add(sum, dd_multiply(columns[j][v], weighted[v]));
-        sums[j] = dd_normalise(dd_add(sums[j], sum));
+    if (lane_total(squares) == 0) return; /* as for a column that depends on others exactly */
+
+    const vec length = 2 * square_root(squares); /* the factors are below 4 */
+    ptrdiff_t j = 0;
+    for (; j + TOGETHER <= d; j += TOGETHER) {
+        UNROLL for (int k = 0; k < TOGETHER; k++) prefetch_some(ahead);
+        add_products(sums + j, columns + j, TOGETHER, weighted, length);
     }
-    sums[d] = dd_normalise(dd_add(sums[d], total));
+    for (; j <= d; j++) add_products(sums + j, j < d ? columns + j : ones, 1, weighted, length);
     sums[d + 1] = dd_add(sums[d + 1], (dd){squares, splat(0)});
 }
 
@@ -82,22 +136,22 @@ INLINE void store_total(double *to, const dd *lanes) {
 static int dense_residuals(const flr_table *table, const flr_models *models) {
     const ptrdiff_t d = models->n_features, most_sums = MIN(models->n_models, MODELS_PER_SWEEP) * (d + 2);
     void *allocation;
-    dd *sums = allocate_lines(most_sums * sizeof(dd) + (table->n_columns + 1) * (sizeof(exact_column) + sizeof(stream)),
+    dd *sums = allocate_lines(most_sums * sizeof(dd) + (table->n_columns + 1) * (sizeof(chunk_column) + sizeof(stream)),
                               &allocation);
     if (!sums) return -1;
-    exact_column *columns = (exact_column *)(sums + most_sums);
-    const prefetcher plan = plan_prefetch(table, (stream *)(columns + table->n_columns), COLUMN_ROWS,
-                                          d * (COLUMN_VECTORS / INTERLEAVE + 2));
+    chunk_column *columns = (chunk_column *)(sums + most_sums), *ones = columns + table->n_columns;
+    const prefetcher plan = plan_prefetch(table, (stream *)(ones + 1), COLUMN_ROWS,
+                                          table->n_columns * PREFETCHES_IN_PACKING + d * (COLUMN_VECTORS / TOGETHER));
 
     for (ptrdiff_t first = 0; first < models->n_models; first += MODELS_PER_SWEEP) {
         const ptrdiff_t n_models = MIN(MODELS_PER_SWEEP, models->n_models - first);
         memset(sums, 0, most_sums * sizeof(dd));
         for (ptrdiff_t start = 0; start < table->n_rows; start += COLUMN_ROWS) {
             prefetcher ahead = prefetch_after(plan, start, table->n_rows);
-            double weights[COLUMN_ROWS];
-            load_chunk(table, start, models->shift, columns, weights, &ahead);
+            vec factors[COLUMN_VECTORS];
+            load_chunk(table, start, models->shift, columns, factors, &ahead);
             for (ptrdiff_t m = 0; m < n_models; m++)
-                add_chunk(columns, weights, d, models->target[first + m],
+                add_chunk(columns, ones, factors, d, models->target[first + m],
                           models->coef + (first + m) * (d + 1) * 2, sums + m * (d + 2), &ahead);
         }
         for (ptrdiff_t i = 0; i < n_models * (d + 2); i++)
@@ -107,8 +161,7 @@ static int dense_residuals(const flr_table *table, const flr_models *models) {
     return 0;
 }
 
-/* Here the lanes of a vector are models. Shifting would fill in the zeros, so the shift goes into
- * the offset before the sweep, and comes out of the sums after it. */
+/* Here the lanes of a vector are models. Shifting would fill in the zeros, so the shift must be 0. */
 static int sparse_residuals(const flr_csr *rows, const flr_models *models) {
     const ptrdiff_t d = models->n_features, p = rows->n_columns;
     void *allocation;
@@ -129,8 +182,6 @@ static int sparse_residuals(const flr_csr *rows, const flr_models *models) {
             }
             ((double *)&factors[models->target[first + m]].high)[m] = 1;
         }
-        for (ptrdiff_t j = 0; j < p; j++)
-            constant = dd_normalise(dd_add(constant, dd_multiply(factors[j], dd_splat(-models->shift[j], 0))));
 
         for (ptrdiff_t i = 0; i < rows->n_rows; i++) {
             const double weight = rows->weight ? rows->weight[i] : 1;
@@ -150,9 +201,7 @@ static int sparse_residuals(const flr_csr *rows, const flr_models *models) {
         }
 
         for (ptrdiff_t j = 0; j < d + 2; j++) {
-            const dd sum = dd_normalise(j == d ? total
-                                        : j > d ? squares
-                                                : dd_add(sums[j], dd_multiply(total, dd_splat(-models->shift[j], 0))));
+            const dd sum = dd_normalise(j < d ? sums[j] : j == d ? total : squares);
             for (int m = 0; m < n_models; m++) dd_store_lane(models->sums + ((first + m) * (d + 2) + j) * 2, &sum, m);
         }
     }

@@ -17,12 +17,14 @@ typedef double vec __attribute__((vector_size(8 * LANES)));
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 8")
 #define UNROLL_FULLY _Pragma("GCC unroll 16")
+#define NO_UNROLL _Pragma("GCC unroll 1")
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
 typedef double vec;
 #define INLINE static inline
 #define UNROLL
 #define UNROLL_FULLY
+#define NO_UNROLL
 #define PREFETCH(address) (void)(address)
 #endif
 
@@ -43,6 +45,13 @@ INLINE vec load(const void *from) {
 
 INLINE void store(void *to, vec v) { memcpy(to, &v, sizeof v); }
 
+INLINE double lane_total(vec v) {
+    double lanes[LANES], total = 0;
+    store(lanes, v);
+    UNROLL for (int i = 0; i < LANES; i++) total += lanes[i];
+    return total;
+}
+
 /* Stops the compiler from loading a value afresh for each use, which would make loads the bottleneck. */
 INLINE vec in_register(vec v) {
 #if LANES > 1 && defined(__x86_64__)
@@ -55,6 +64,7 @@ INLINE vec in_register(vec v) {
 #if LANES == 8
 #define HAS_FMA 1
 INLINE vec mul_add(vec a, vec b, vec c) { return _mm512_fmadd_pd(a, b, c); }
+INLINE vec square_root(vec a) { return _mm512_sqrt_pd(a); }
 INLINE vec load_doubles(const void *from, int n) { return _mm512_maskz_loadu_pd((1 << n) - 1, from); }
 INLINE vec load_floats(const void *from, int n) {
     return _mm512_cvtps_pd(_mm256_maskz_loadu_ps((1 << n) - 1, from));
@@ -62,6 +72,7 @@ INLINE vec load_floats(const void *from, int n) {
 #elif LANES == 4
 #define HAS_FMA 1
 INLINE vec mul_add(vec a, vec b, vec c) { return _mm256_fmadd_pd(a, b, c); }
+INLINE vec square_root(vec a) { return _mm256_sqrt_pd(a); }
 INLINE vec load_doubles(const void *from, int n) {
     const __m256i mask = _mm256_cmpgt_epi64(_mm256_set1_epi64x(n), _mm256_setr_epi64x(0, 1, 2, 3));
     return n == LANES ? load(from) : (vec)_mm256_maskload_pd(from, mask);
@@ -78,6 +89,12 @@ INLINE vec mul_add(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
 #else
 INLINE vec mul_add(vec a, vec b, vec c) { return a * b + c; }
 #endif
+INLINE vec square_root(vec a) {
+    double lanes[LANES];
+    store(lanes, a);
+    for (int i = 0; i < LANES; i++) lanes[i] = sqrt(lanes[i]);
+    return load(lanes);
+}
 INLINE vec load_doubles(const void *from, int n) {
     double lanes[LANES] = {0};
     memcpy(lanes, from, MIN(n, LANES) * sizeof(double));
