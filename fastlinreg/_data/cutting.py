@@ -35,10 +35,15 @@ def for_copies(n: int, p: int) -> int:
     return max(_for_dense(n, p, False), min(n, _divide_up(n * p, min(max(_VALUES_IN_A_COPY, 4 * p * p), 3 * 2**20))))
 
 
+def is_one_block(n: int, p: int) -> bool:
+    """Whether n dense rows of p values are too few to share out."""
+    return n * p * (p + _READING) < 2 * _WORTH_A_THREAD
+
+
 def _for_dense(n: int, p: int, is_copied: bool) -> int:
-    work = n * p * (p + _READING)
-    if work < 2 * _WORTH_A_THREAD:
+    if is_one_block(n, p):
         return 1
+    work = n * p * (p + _READING)
     count = _power_of_two(
         max(
             min(2, n // p),

@@ -116,22 +116,22 @@ def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats], each
 
 class ArrayReader(LocalReader):
     def __init__(self, rows: Block) -> None:
-        self._rows = rows
+        self.rows = rows
         self.schema, self.is_sparse, self.n_rows = rows.schema, rows.is_sparse, rows.n_rows
 
     def _batches(self) -> Iterator[Block]:
-        yield self._rows
+        yield self.rows
 
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
         self.n_passes += 1
-        return reduce_rows(self._rows, summarise, merge, as_dense=as_dense)
+        return reduce_rows(self.rows, summarise, merge, as_dense=as_dense)
 
     def head(self) -> Block:
-        return self._rows.rows(0, min(HEAD_ROWS, self._rows.n_rows))
+        return self.rows.rows(0, min(HEAD_ROWS, self.rows.n_rows))
 
     def collect(self) -> Block:
         self.n_passes += 1
-        return self._rows.rows(0, self._rows.n_rows)
+        return self.rows.rows(0, self.rows.n_rows)
 
 
 class MappedReader(Reader):

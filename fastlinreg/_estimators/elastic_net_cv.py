@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import column_or_1d
 
+from .._data.blas import blas_threads
 from .._data.folds import make_folds
 from .._solvers.alphas import count_or_grid
 from .._solvers.lasso.api import check_eps, fit_lasso, warn_unless
@@ -35,7 +36,7 @@ class _PathCV(PenalisedModel):
             raise ValueError("l1_ratio must hold at least one value.")
 
         folds = LassoFolds(reader, make_folds(5 if self.cv is None else self.cv, reader, X, y), options)
-        with folds.whole.blas_policy():
+        with blas_threads(1):
             grids = np.array([default_grid(folds.whole, s, count, eps) if given is None else given for s in candidates])
             errors, converged = zip(*map(folds.errors, grids, candidates), strict=True)
         warn_unless(all(converged), candidates[0], ConvergenceWarning)

@@ -89,11 +89,12 @@ def summarise(Table table):
     """
     cdef Py_ssize_t p = table.n_columns
     cdef Py_ssize_t ld = row_length(p)
-    cdef cnp.ndarray work = zeros((ld + 2) * ld), means = zeros(p, 2), products = zeros(p, p)
-    cdef double *shift = doubles(work)
-    cdef double *raw = line_start(shift + ld)
+    cdef cnp.ndarray work = zeros((ld + 2) * ld), means = zeros(p, 2)
+    cdef double *centred = doubles(work)  # it overwrites `raw` from behind: new pages would take longer than centring
+    cdef double *raw = line_start(centred)
+    cdef double *shift = raw + ld * ld
     cdef double *mean = doubles(means)
-    cdef double *centred = doubles(products)
+    cdef double weight
     cdef int sweep, status
     cdef bint trusted
 
@@ -106,11 +107,12 @@ def summarise(Table table):
                 break
             memset(raw, 0, ld * ld * sizeof(double))
         trusted = in_range(raw, p, ld, shift, fetestexcept(FE_UNDERFLOW))
-        if raw[p * ld + p] > 0:
+        weight = raw[p * ld + p]
+        if weight > 0:
             centre(raw, p, ld, shift, mean, centred)
     if status:
         raise MemoryError
-    return raw[p * ld + p], means, products, trusted
+    return weight, means, work[: p * p].reshape(p, p) if weight > 0 else zeros(p, p), trusted
 
 
 cdef bint improve_shift(const double *raw, Py_ssize_t p, Py_ssize_t ld, double *shift) noexcept nogil:

@@ -7,14 +7,12 @@ the coordinates of another column's projection on the basis. LAPACK sees the tra
 
 cimport numpy as cnp
 from libc.math cimport sqrt
-from scipy.linalg.cython_blas cimport dsyrk, dtrsm, dtrsv
-from scipy.linalg.cython_lapack cimport dgesvd, dpstrf, dsterf, dsytd2
+from scipy.linalg.cython_blas cimport dtrsm, dtrsv
+from scipy.linalg.cython_lapack cimport dpstrf
 
 from .support cimport doubles, indices, zeros
 
 cnp.import_array()
-
-cdef double RESOLVED = 1e-8
 
 
 cdef void substitute(char *transposed, double *root, int rank, double *rows, int m, int ld) noexcept nogil:
@@ -27,51 +25,53 @@ cdef void substitute(char *transposed, double *root, int rank, double *rows, int
         dtrsm(b"L", b"U", transposed, b"N", &rank, &m, &one, root, &rank, rows, &ld)
 
 
-def pivoted_cholesky(cnp.ndarray gram, penalty, cnp.ndarray tolerance, cnp.ndarray targets):
+def pivoted_cholesky(cnp.ndarray gram, penalty, cnp.ndarray noise, double rounding, cnp.ndarray targets):
     """Factor the features' block of `gram`, plus a diagonal penalty. Return (root, order).
 
-    A feature joins the basis while its distance from the basis exceeds its tolerance. One whose
-    own length does not is left out of `order`, which ends with `targets`.
+    A feature joins the basis while its squared distance from it exceeds its noise and the rounding
+    in its squares. One whose own length does not is left out of `order`, which ends with `targets`.
     """
-    cdef Py_ssize_t p = gram.shape[0], d = tolerance.shape[0], k = targets.shape[0], i, j
+    cdef Py_ssize_t p = gram.shape[0], d = noise.shape[0], k = targets.shape[0], i, j
+    cdef cnp.npy_intp most = d + k
+    cdef cnp.ndarray order = cnp.PyArray_EMPTY(1, &most, cnp.NPY_INTP, 0), root = zeros(most * d), space = zeros(5 * d)
     cdef const double *g = doubles(gram)
     cdef const double *ridge = doubles(penalty)
-    cdef const double *unit = doubles(tolerance)
-    cdef cnp.ndarray space = zeros(d * (d + 4))
-    cdef double *a = doubles(space)
-    cdef double *work = a + d * d
+    cdef const double *floor = doubles(noise)
+    cdef const Py_ssize_t *target = indices(targets)
+    cdef Py_ssize_t *column = indices(order)
+    cdef double *r = doubles(root)
+    cdef double *inverse = doubles(space)  # of each live feature's tolerance
+    cdef double *work = inverse + d
     cdef Py_ssize_t *live = <Py_ssize_t *> (work + 2 * d)
     cdef int *pivots = <int *> (work + 3 * d)
     cdef int n = 0, rank = 0, info
-    cdef double one = 1
+    cdef double one = 1, squares, tolerance
 
     with nogil:
         for j in range(d):
-            if g[j * p + j] + (ridge[j] if ridge else 0) > unit[j] * unit[j]:
-                live[n] = j
+            squares = g[j * p + j] + (ridge[j] if ridge else 0)
+            tolerance = floor[j] + rounding * d * squares
+            if squares > tolerance:
+                live[n], inverse[n] = j, 1 / sqrt(tolerance)
                 n += 1
         for i in range(n):
             for j in range(i + 1):
-                a[i * n + j] = g[live[i] * p + live[j]] / (unit[live[i]] * unit[live[j]])
+                r[i * n + j] = g[live[i] * p + live[j]] * inverse[i] * inverse[j]
             if ridge:
-                a[i * n + i] += ridge[live[i]] / (unit[live[i]] * unit[live[i]])
+                r[i * n + i] += ridge[live[i]] * inverse[i] * inverse[i]
         if n:
-            dpstrf(b"U", &n, a, &n, pivots, &rank, &one, work, &info)
+            dpstrf(b"U", &n, r, &n, pivots, &rank, &one, work, &info)
 
-    cdef cnp.npy_intp length = n + k
-    cdef cnp.ndarray order = cnp.PyArray_EMPTY(1, &length, cnp.NPY_INTP, 0), root = zeros(n + k, rank)
-    cdef Py_ssize_t *column = indices(order)
-    cdef double *r = doubles(root)
-    for i in range(n):
-        column[i] = live[pivots[i] - 1]
-        for j in range(min(i + 1, <Py_ssize_t> rank)):
-            r[i * rank + j] = a[i * n + j] * unit[column[i]]
-    for i in range(n, n + k):
-        column[i] = indices(targets)[i - n]
-        for j in range(rank):
-            r[i * rank + j] = g[column[i] * p + column[j]]
-    substitute(b"T", r, rank, r + <Py_ssize_t> n * rank, k, rank)
-    return root, order
+        for i in range(n):  # in place: new pages would take longer than this loop
+            column[i], tolerance = live[pivots[i] - 1], 1 / inverse[pivots[i] - 1]
+            for j in range(rank):
+                r[i * rank + j] = r[i * n + j] * tolerance if j <= i else 0
+        for i in range(n, n + k):
+            column[i] = target[i - n]
+            for j in range(rank):
+                r[i * rank + j] = g[column[i] * p + column[j]]
+        substitute(b"T", r, rank, r + <Py_ssize_t> n * rank, k, rank)
+    return root[: (n + k) * rank].reshape(n + k, rank), order[: n + k]
 
 
 cdef tuple back_substitute(cnp.ndarray root, order, cnp.ndarray rows, Py_ssize_t d):
@@ -112,50 +112,3 @@ def solve(cnp.ndarray root, order, cnp.ndarray gradients):
             v[i * rank + j] = g[i * d + column[j]]
     substitute(b"T", doubles(root), rank, v, m, rank)
     return back_substitute(root, order, rows, d)
-
-
-def scaled_lengths(cnp.ndarray coef, cnp.ndarray scale):
-    """|scale * w| for each row w of `coef`, whose entries may be double-doubles."""
-    cdef Py_ssize_t m = coef.shape[0], i, j, parts = coef.ndim - 1
-    cdef cnp.ndarray lengths = zeros(m)
-    cdef const double *w = doubles(coef)
-    cdef const double *by = doubles(scale)
-    cdef double total, term
-    for i in range(m):
-        total = 0
-        for j in range(scale.shape[0]):
-            term = w[(i * coef.shape[1] + j) * parts] * by[j]
-            total += term * term
-        doubles(lengths)[i] = sqrt(total)
-    return lengths
-
-
-def singular_range(cnp.ndarray root, order, scale):
-    """The largest and smallest singular values of the basis, its columns divided by `scale`."""
-    cdef int rank = root.shape[1], n_work = 8 * rank, one = 1, info
-    cdef Py_ssize_t i, j
-    cdef cnp.ndarray space = zeros(rank * (2 * rank + 9))
-    cdef const Py_ssize_t *column = indices(order)
-    cdef const double *r = doubles(root)
-    cdef const double *by = doubles(scale)
-    cdef double *a = doubles(space)
-    cdef double *gram = a + rank * rank
-    cdef double *values = gram + rank * rank
-    cdef double *work = values + rank
-    cdef double unit = 1, nothing = 0, largest, smallest
-    with nogil:
-        for i in range(rank):
-            for j in range(i + 1):
-                a[i * rank + j] = r[i * rank + j] / by[column[i]]
-        # The Gram matrix's eigenvalues take half the time, and usually have digits enough.
-        dsyrk(b"L", b"T", &rank, &rank, &unit, a, &rank, &nothing, gram, &rank)
-        dsytd2(b"L", &rank, gram, &rank, values, work, work + rank, &info)
-        dsterf(&rank, values, work, &info)
-        if info == 0 and values[0] > RESOLVED * values[rank - 1]:
-            largest, smallest = sqrt(values[rank - 1]), sqrt(values[0])
-        else:
-            dgesvd(b"N", b"N", &rank, &rank, a, &rank, values, NULL, &one, NULL, &one, work, &n_work, &info)
-            largest, smallest = values[0], values[rank - 1]
-    if info:
-        raise ArithmeticError("the singular values did not converge")
-    return largest, smallest

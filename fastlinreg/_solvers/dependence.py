@@ -48,7 +48,7 @@ def plausible(found: Regressions, gram: Floats, sums: Sums) -> bool:
     combinations, targets = found.coef[:m, factor.basis, 0], found.columns[m:]
     blur = np.sqrt(design.noise) + factor.rounding * factor.scale
     of_features = blur[factor.dependent] + abs(combinations) @ blur[factor.basis]
-    of_targets = np.nan_to_num(design.lengths[targets]) + factor.largest * np.array(found.sizes[m:])
+    of_targets = np.nan_to_num(design.lengths[targets]) + factor.largest * found.sizes[m:]
     traces = gram[np.ix_(factor.dependent, targets)] - factor.root[rank : rank + m] @ factor.root[rank + m :].T
     if (abs(traces) > np.outer(of_features, of_targets)).any():
         return False
@@ -62,7 +62,7 @@ def plausible(found: Regressions, gram: Floats, sums: Sums) -> bool:
     if ((of_features / factor.scale[factor.dependent]).max() * of_targets < _WOULD_SHOW * noise).any():
         return True
 
-    errors = np.array(found.errors[:m]) + of_features / factor.smallest
+    errors = found.errors[:m] + of_features / factor.smallest
     uncertainties = np.outer(errors, 1 / factor.scale[factor.basis])
     present = abs(combinations) > uncertainties
     if design.exponents is not None:

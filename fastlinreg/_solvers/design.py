@@ -24,6 +24,7 @@ ROUNDING = 16 * EPS
 STORED_ERROR = 2 * EPS
 # A penalty this many powers of two above a column's squares leaves the column no effect on the others.
 _OVERWHELMING = 200
+MAX_PLAIN_ALPHA = 2.0**100
 
 
 @dataclass(slots=True)
@@ -131,7 +132,7 @@ class Design:
         """The diagonal that ridge adds to the Gram matrix, and its excess."""
         if alpha == 0:
             return None, None
-        if self.exponents is None and self._variances is None and not self._mean_loss and alpha < 2.0**100:
+        if self.exponents is None and self._variances is None and not self._mean_loss and alpha < MAX_PLAIN_ALPHA:
             return np.full(self.d, alpha), None
         squares, exponents = self.units()
         return self.bounded_penalty(alpha, squares, exponents, self.squares[: self.d])

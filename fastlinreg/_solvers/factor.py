@@ -1,15 +1,16 @@
 """Rank-revealing triangular factors of a Job's system, by Cholesky or by QR."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg.lapack import dtpqrt
 
 from .._data.reader import Reader
 from .._kernels import qr, triangular
+from .._kernels.extremes import singular_range
+from .._kernels.regressions import contraction
 from .._types import Floats, Indices
-from .condition import singular_range
 from .design import ROUNDING, Design, Job
 
 
@@ -30,7 +31,6 @@ class Factor:
     penalty: Floats | None
     excess: Indices | None
     scale: Floats
-    reach: float  # the Frobenius norm of the basis, scaled, without the penalty's rows
     largest: float  # singular values of the scaled basis
     smallest: float
     rounding: float
@@ -49,9 +49,17 @@ class Factor:
 
     @property
     def contraction(self) -> float:
-        """A bound on the share of the error that a step of refinement leaves."""
-        condition = self.largest / self.smallest
-        return self.rounding * (condition if self.method == "qr" else condition * condition)
+        return contraction(self.rounding, self.largest, self.smallest, self.method == "qr")
+
+    def condition(self) -> float:
+        """That of all the scaled features, over the `rank` largest singular values."""
+        if not self.n_dependent:
+            return self.largest / self.smallest
+        # Reversed, the basis is an upper triangle, into which the dependent features are cheap to rotate.
+        features = self.scaled_features()[::-1].T
+        upper = dtpqrt(0, min(self.rank, 32), features[: self.rank][::-1], features[self.rank :])[0]
+        largest, smallest = singular_range(upper.T)
+        return largest / smallest
 
     def scaled_features(self) -> Floats:
         """A matrix, rank x features, with the same Gram matrix as the scaled features."""
@@ -61,8 +69,7 @@ class Factor:
 def cholesky(design: Design, gram: Floats, job: Job, rounding: float) -> Factor:
     """Factor the Gram matrix. It cannot tell a distance of sqrt(rounding) from 0."""
     penalty, excess, squares, noise = _stack(design, job)
-    tolerance = np.sqrt(noise + (rounding * design.d) * squares)
-    root, order = triangular.pivoted_cholesky(gram, penalty, tolerance, job.targets)
+    root, order = triangular.pivoted_cholesky(gram, penalty, noise, rounding, job.targets)
     return _factor("cholesky", design, job, root, order, penalty, excess, squares, rounding)
 
 
@@ -114,11 +121,7 @@ def _factor(
     rounding: float,
 ) -> Factor:
     rank = root.shape[1]
-    if penalty is None:
-        scale, reach = design.lengths[: design.d], math.sqrt(rank)
-    else:
-        scale, basis = np.sqrt(squares), order[:rank]
-        reach = math.sqrt((design.squares[basis] / squares[basis]).sum())
+    scale = design.lengths[: design.d] if penalty is None else np.sqrt(squares)
     largest, smallest = singular_range(root, order, scale)
     n_dependent = len(order) - rank - len(job.targets)
-    return Factor(method, root, order, rank, n_dependent, penalty, excess, scale, reach, largest, smallest, rounding)
+    return Factor(method, root, order, rank, n_dependent, penalty, excess, scale, largest, smallest, rounding)

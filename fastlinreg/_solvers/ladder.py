@@ -21,13 +21,24 @@ from .minimum_norm import shortest
 from .refine import Regressions, refine
 
 # Past this, refinement takes so many passes that QR is cheaper.
-_MAX_CONTRACTION = 0.03
+MAX_CONTRACTION = 0.03
 _MAX_UNREFINED = 1e-8
 _MAX_UNREFINED_IF_CHEAP = 1e-12
 # Past this error, which features depend on which is itself in doubt.
 _MAX_FIRST_ORDER = 1e-3
 # Below this share of the labels' squares, a residual sum taken from the Gram matrix has few digits.
-_CANCELLED = 1e-10
+CANCELLED = 1e-10
+# Refinement aims beyond the promise where a pass costs next to nothing. The sizes are rows times
+# columns times targets, of which a pass gets through about a thousand in a microsecond.
+_TINY, _SMALL = 2**12, 2**17
+_GOAL_IF_SMALL = 1e-12
+# Exact even in a coefficient a hundred million times smaller than the others.
+_GOAL_IF_TINY = 1e-24
+
+
+def goal_for(size: int) -> float:
+    """The relative error to refine to."""
+    return _GOAL_IF_TINY if size <= _TINY else _GOAL_IF_SMALL if size <= _SMALL else PROMISE
 
 
 class Ladder:
@@ -38,7 +49,7 @@ class Ladder:
         self.rounding = ROUNDING + sums.depth * EPS / 8
         self._triangle: Floats | None = None
 
-    def climb(self, jobs: Sequence[Job], least_share: float = _CANCELLED) -> list[Regressions]:
+    def climb(self, jobs: Sequence[Job], least_share: float = CANCELLED) -> list[Regressions]:
         """The best regressions that are worth having for each job. The jobs share their passes.
 
         A residual sum below `least_share` of the labels' squares is measured on the rows.
@@ -50,7 +61,7 @@ class Ladder:
         short = [i for i, r in enumerate(found) if r.needs_rows(goal, least_share)]
         if not short:
             return found
-        refine(reader, [found[i] for i in short if found[i].factor.contraction <= _MAX_CONTRACTION], goal)
+        refine(reader, [found[i] for i in short if found[i].factor.contraction <= MAX_CONTRACTION], goal)
 
         short = [
             i for i in short if not (found[i].n_steps and found[i].worst_error() <= PROMISE and confirmed(found[i]))
@@ -85,7 +96,7 @@ class Ladder:
         if self._triangle is None:
             factor = cholesky(self.design, self.gram, job, self.rounding)
             passes_are_cheap = self._goal < PROMISE
-            if not (passes_are_cheap and (factor.n_dependent or factor.contraction > _MAX_CONTRACTION)):
+            if not (passes_are_cheap and (factor.n_dependent or factor.contraction > MAX_CONTRACTION)):
                 return factor
         return self.best_factor(job)
 

@@ -9,7 +9,8 @@ from .._data.entry import open_data, schema_of
 from .._data.memory import require_memory
 from .._data.moments import Moments
 from .._data.options import flag, non_negative
-from .._data.reader import Reader
+from .._data.reader import ArrayReader, Reader
+from .._data.sums import summarise
 from .._types import Floats
 from .._warnings import ConvergenceWarning
 from .alphas import check_alpha, count_or_grid, one_for_each, ridge_grid
@@ -18,6 +19,8 @@ from .report import Models, as_fit, in_user_units, stack, warn_if_short
 from .results import Fit, Path
 from .route import Route
 from .routing import blas_policy, routes
+from .short_way import is_plain, plain_fit
+from .tall import Tall
 
 
 def ols(
@@ -63,7 +66,7 @@ def ols(
             raise ValueError(f"rcond must be below 1, not {rcond}: that would drop every direction.")
         if positive:
             raise ValueError("rcond cannot be combined with positive=True. Leave one of them out.")
-    return fit_linear(open_data(X, y, sample_weight), 0.0, options)[0]
+    return _fit(open_data(X, y, sample_weight), 0.0, options)
 
 
 def ridge(
@@ -86,7 +89,7 @@ def ridge(
         flag("fit_intercept", fit_intercept), flag("positive", positive), flag("standardize", standardize)
     )
     alphas = check_alpha(alpha)
-    return fit_linear(penalisable(open_data(X, y, sample_weight)), alphas, options)[0]
+    return _fit(penalisable(open_data(X, y, sample_weight)), alphas, options)
 
 
 def ridge_path(
@@ -124,6 +127,14 @@ def ridge_path(
     intercepts = np.concatenate([group.intercept.reshape(count, -1) for group in groups], axis=1)
     target = 0 if schema.y_is_vector else slice(None)
     return Path(grid, coefs[:, target], intercepts[:, target], schema.feature_names)
+
+
+def _fit(data: Reader | Moments, alpha: float | Floats, options: Options) -> Fit:
+    if not (isinstance(data, ArrayReader) and isinstance(alpha, float) and is_plain(data.rows, options)):
+        return fit_linear(data, alpha, options)[0]
+    sums, data.n_passes = summarise(data.rows), 1
+    fit = plain_fit(data.rows, sums, alpha, options.fit_intercept)
+    return fit or fit_linear(data, alpha, options, prepared=Tall(data.schema.n_features, sums, data, options))[0]
 
 
 def fit_linear(

@@ -44,10 +44,10 @@ def shortest(found: Regressions) -> tuple[Floats, float]:
         )
         gains = np.where(tableau[:m] != 0, np.exp2(2 * sizes.clip(0, 200)), 0)
         moved = np.linalg.norm(abs(coef[:, basis] * factor.scale[basis]) @ gains.T, axis=1)
-    errors = np.array(found.errors[m:]) + worst_ratio(found.errors[:m], found.sizes[:m]) * moved
-    errors += len(factor.features) ** 0.5 * ROUNDING * np.array(found.sizes[m:])
+    errors = found.errors[m:] + worst_ratio(found.errors[:m], found.sizes[:m]) * moved
+    errors += len(factor.features) ** 0.5 * ROUNDING * found.sizes[m:]
     lengths = np.linalg.norm(coef * factor.scale, axis=1)
-    return coef, worst_ratio(errors, np.maximum(lengths, np.array(found.sizes[m:]) / len(factor.features) ** 0.5))
+    return coef, worst_ratio(errors, np.maximum(lengths, found.sizes[m:] / len(factor.features) ** 0.5))
 
 
 def null_vectors(found: Regressions) -> Floats:
@@ -68,7 +68,7 @@ def _without_noise(found: Regressions, combinations: Floats) -> Floats:
     else:
         noise = np.sqrt(found.design.noise)
         inexact = noise[factor.dependent] + abs(combinations) @ noise[factor.basis]
-    blur = (inexact + np.array(found.errors[:m]) + EPS**1.5 * np.array(found.sizes[:m]))[:, None]
+    blur = (inexact + found.errors[:m] + EPS**1.5 * found.sizes[:m])[:, None]
     doubtful = abs(combinations) * scale <= blur / factor.smallest
     effects = np.linalg.norm(np.where(doubtful, combinations, 0) @ factor.root[: factor.rank], axis=1, keepdims=True)
     return np.where(np.where(effects <= 2 * blur, doubtful, abs(combinations) * scale <= blur), 0, combinations)

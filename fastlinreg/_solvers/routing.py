@@ -1,7 +1,7 @@
 """Choosing a route from the shape of the data."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 
 from .._data.blas import blas_threads
 from .._data.cutting import TARGETS_PER_GROUP
@@ -18,11 +18,8 @@ _ALWAYS_TALL = 64
 # Past these numbers of features, an iterative solver takes over from the Gram matrix.
 _MAX_SPARSE = 2048
 _MAX_WIDE_POSITIVE = 512
-# The BLAS keeps small matrices on one thread anyway. For middling ones its threads gain less than
-# they cost, since they spin for a while afterwards and slow the next pass.
-SMALL_FOR_BLAS = 32
+# For a smaller matrix the BLAS's threads gain less than they cost: they spin afterwards, and slow the next pass.
 _WORTH_BLAS_THREADS = 1000
-_AS_IT_IS = nullcontext()
 
 
 def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
@@ -67,10 +64,7 @@ def _is_wide(reader: Reader) -> bool:
 
 
 def blas_policy(design: Design) -> AbstractContextManager[None]:
-    d = design.d
-    if d <= SMALL_FOR_BLAS:
-        return _AS_IT_IS
-    return blas_threads(thread_count() if d >= _WORTH_BLAS_THREADS else 1)
+    return blas_threads(thread_count() if design.d >= _WORTH_BLAS_THREADS else 1)
 
 
 def _with_targets(reader: Reader, targets: range) -> Reader:

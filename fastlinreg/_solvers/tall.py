@@ -7,21 +7,14 @@ import numpy as np
 from .._data.reader import MappedReader, Reader
 from .._data.sums import Sums, require_weight
 from .._types import Floats
-from .condition import singular_range, square_root_of_rows
 from .design import PROMISE, Design, Job, Options, Solution
 from .factor import Factor
-from .ladder import Ladder
+from .ladder import Ladder, goal_for
 from .refine import Regressions
 from .route import Route
 from .spectral import FeatureSpectrum, Metric
 from .truncated import solve_truncated
 
-# Refinement aims beyond the promise where a pass costs next to nothing. The sizes are rows times
-# columns times targets, of which a pass gets through about a thousand in a microsecond.
-_TINY, _SMALL = 2**12, 2**17
-_GOAL_IF_SMALL = 1e-12
-# Exact even in a coefficient a hundred million times smaller than the others.
-_GOAL_IF_TINY = 1e-24
 # From this many alphas, one eigendecomposition is cheaper than a Cholesky factor for each.
 _WORTH_A_SPECTRUM = 8
 # Jobs climb the ladder together while their factors fit in so many numbers.
@@ -41,8 +34,7 @@ class Tall(Route):
             reader = MappedReader(reader, lambda block: block.rescaled(exponents), reader.schema)
         p = len(sums.means)
         size = 0 if options.refine is True else (sums.n_rows or 0) * p * (p - d)
-        goal = _GOAL_IF_TINY if size <= _TINY else _GOAL_IF_SMALL if size <= _SMALL else PROMISE
-        self._ladder = Ladder(self.design, sums, reader, goal if options.polish else PROMISE)
+        self._ladder = Ladder(self.design, sums, reader, goal_for(size) if options.polish else PROMISE)
         self._unpenalised: Factor | None = None
         self._regressions: Regressions | None = None
         self._truncation: tuple[int, float] | None = None
@@ -62,11 +54,7 @@ class Tall(Route):
         if self._truncation is not None:
             return self._truncation
         factor = self._factor_of_features()
-        largest, smallest = factor.largest, factor.smallest
-        if factor.n_dependent:
-            square = square_root_of_rows(factor.scaled_features())
-            largest, smallest = singular_range(square, np.arange(factor.rank), np.ones(factor.rank))
-        return factor.rank, largest / smallest
+        return factor.rank, factor.condition()
 
     def singular_values(self) -> Floats:
         factor = self._factor_of_features()

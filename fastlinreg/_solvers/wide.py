@@ -13,7 +13,6 @@ from .._data.reader import ArrayReader
 from .._kernels import residuals
 from .._types import Floats
 from .centring import centre
-from .condition import square_root_of_rows
 from .design import EPS, PROMISE, ROUNDING, Job, Options, Solution, worst_ratio
 from .factor import dependence_floor
 from .refine import read_residuals
@@ -105,7 +104,9 @@ class Wide(Route):
             return np.sqrt(squares), None
 
         # In units of each column's noise, the noise alone has singular values below this.
-        left, values, _ = np.linalg.svd(square_root_of_rows(scaled / noise), full_matrices=False)
+        left, values, _ = np.linalg.svd(
+            scipy.linalg.qr((scaled / noise).T, mode="r", check_finite=False)[0][: len(scaled)].T, full_matrices=False
+        )
         rank = max(1, int((values > np.sqrt(max(1, len(columns) / len(scaled)))).sum()))
         if rank == len(scaled):
             return scipy.linalg.svdvals(scaled.T, check_finite=False), None

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._data.blas import blas_threads
 from ..._data.entry import open_data, schema_of
 from ..._data.memory import require_memory
 from ..._data.moments import Moments
@@ -102,7 +103,7 @@ def lasso_path(
     require_memory(2 * count * schema.n_targets * schema.n_features, f"A path of {count:,} alphas", "Use fewer.")
 
     problem = read_problem(data, options)
-    with problem.blas_policy():
+    with blas_threads(1):
         grid = default_grid(problem, settings, count, eps) if grid is None else grid
         paths = [
             follow(problem, follower, target, grid.tolist())
@@ -148,7 +149,7 @@ def fit_lasso(
     exponents = np.zeros(schema.n_columns, np.intp) if design.exponents is None else design.exponents[:-1]
     models: list[Models] = []
     gaps = []
-    with problem.blas_policy():
+    with blas_threads(1):
         for target, follower in enumerate(followers(problem, settings), d):
             if start is not None:
                 coef = np.ldexp(start[target - d], exponents[:d] - exponents[target]) * np.isfinite(design.noise)

@@ -1,12 +1,10 @@
 """The two forms that a Lasso problem takes: a Gram matrix, or rows in memory."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 
 import numpy as np
 
-from ..._data.blas import blas_threads
 from ..._data.block import Block
 from ..._data.memory import require_memory
 from ..._data.moments import Moments
@@ -16,7 +14,7 @@ from ..._kernels.csc import SparseColumns
 from ..._types import Floats
 from ..centring import Centred, centre, reweighted
 from ..design import Design, Options
-from ..routing import SMALL_FOR_BLAS, suits_gram
+from ..routing import suits_gram
 from .features import DenseFeatures, Features, SparseFeatures
 from .objective import Solver
 from .on_gram import GramSolver
@@ -27,10 +25,6 @@ class Problem(ABC):
     design: Design
     n_rows: int | None
     method: str
-
-    def blas_policy(self) -> AbstractContextManager[None]:
-        """The solvers' BLAS calls are small and many, so its threads would only spin beside ours."""
-        return blas_threads(1) if self.design.d > SMALL_FOR_BLAS else nullcontext()
 
     @abstractmethod
     def solver(self, target: int) -> Solver:

@@ -4,6 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..._data.blas import blas_threads
 from ..._data.folds import Folds, open_folds
 from ..._data.options import flag
 from ..._data.reader import Reader
@@ -64,7 +65,7 @@ def lasso_cv(
     settings = check_settings(reader, l1_ratio, penalty_factor, options.positive, tol, max_iter)
 
     prepared = LassoFolds(reader, folds, options)
-    with prepared.whole.blas_policy():
+    with blas_threads(1):
         grid = default_grid(prepared.whole, settings, count, eps) if grid is None else grid
         errors, converged = prepared.errors(grid, settings)
     mse, standard_errors = across_folds(errors)

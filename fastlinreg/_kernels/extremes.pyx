@@ -1,0 +1,136 @@
+"""The largest and smallest singular values of a triangle: see triangular.pyx for its form."""
+
+cimport numpy as cnp
+from libc.math cimport sqrt
+from libc.stdint cimport uint32_t
+from scipy.linalg.cython_blas cimport daxpy, ddot, dnrm2, dsyrk, dtrsv
+from scipy.linalg.cython_lapack cimport dgesvd, dsytd2
+
+from .support cimport doubles, indices, zeros
+
+cnp.import_array()
+
+# Past this rank the exact values cost more than the estimate, and soon more than the fit.
+MAX_EXACT_RANK = 128
+cdef enum:
+    LANCZOS_STEPS = 14
+    HALVINGS = 56
+# A smaller share of the largest eigenvalue has too few digits.
+cdef double RESOLVED = 1e-8
+
+
+def singular_range(cnp.ndarray root, order=None, scale=None):
+    """Those of a root's basis, with each of its columns divided by its entry of `scale`, if that is given."""
+    cdef int rank = root.shape[1], i
+    cdef cnp.ndarray factors = zeros(rank)
+    cdef double *factor = doubles(factors)
+    for i in range(rank):
+        factor[i] = 1 if scale is None else 1 / doubles(scale)[indices(order)[i]]
+    if rank == 0:
+        return 1.0, 1.0
+    return exact(doubles(root), factor, rank) if rank <= MAX_EXACT_RANK else estimated(doubles(root), factor, rank)
+
+
+cdef tuple exact(const double *lower, const double *factor, int n):
+    cdef cnp.ndarray space = zeros(n * (2 * n + 9))
+    cdef double *a = doubles(space)
+    cdef double *gram = a + n * n
+    cdef double *values = gram + n * n
+    cdef double *work = values + n
+    cdef double one = 1, nothing = 0, largest, smallest
+    cdef int n_work = 8 * n, step = 1, info, i, j
+    with nogil:
+        for i in range(n):
+            for j in range(i + 1):
+                a[i * n + j] = lower[i * n + j] * factor[i]
+        # The Gram matrix's eigenvalues take a third of the time, and usually have digits enough.
+        dsyrk(b"L", b"T", &n, &n, &one, a, &n, &nothing, gram, &n)
+        dsytd2(b"L", &n, gram, &n, values, work, work + n, &info)
+        largest, smallest = tridiagonal_range(values, work, n)
+        if smallest > RESOLVED * largest:
+            largest, smallest = sqrt(largest), sqrt(smallest)
+        else:
+            dgesvd(b"N", b"N", &n, &n, a, &n, values, NULL, &step, NULL, &step, work, &n_work, &info)
+            largest, smallest = values[0], values[n - 1]
+    if info:
+        raise ArithmeticError("the singular values did not converge")
+    return largest, smallest
+
+
+cdef tuple estimated(double *lower, const double *factor, int n):
+    cdef cnp.ndarray space = zeros(3 * n)
+    cdef double *work = doubles(space)
+    cdef double largest, of_inverse
+    with nogil:
+        largest = lanczos(lower, factor, n, False, work)
+        of_inverse = lanczos(lower, factor, n, True, work)
+    return sqrt(largest), 1 / sqrt(of_inverse)
+
+
+cdef double lanczos(double *lower, const double *factor, int n, bint inverse, double *work) noexcept nogil:
+    """The largest eigenvalue of the scaled triangle's Gram matrix or of its inverse, from below.
+
+    It is within a few per cent as a rule. ARPACK's would not be reproducible or bounded in time.
+    """
+    cdef double[LANCZOS_STEPS] diagonal, beside
+    cdef double *vector = work
+    cdef double *previous = work + n
+    cdef double *image = work + 2 * n
+    cdef double length
+    cdef uint32_t random = 1
+    cdef int step = 1, done = 0, i
+    for i in range(n):
+        random = 1664525 * random + 1013904223
+        image[i], vector[i] = random / 2.0 ** 31 - 1, 0
+    length = dnrm2(&n, image, &step)
+    while done < LANCZOS_STEPS and (done == 0 or length > 1e-8 * diagonal[0]):
+        for i in range(n):
+            previous[i], vector[i] = vector[i], image[i] / length
+        apply(lower, factor, n, inverse, vector, image)
+        diagonal[done] = ddot(&n, image, &step, vector, &step)
+        for i in range(n):
+            image[i] -= diagonal[done] * vector[i] + length * previous[i]
+        length = beside[done] = dnrm2(&n, image, &step)
+        done += 1
+    return tridiagonal_range(diagonal, beside, done)[0]
+
+
+cdef void apply(double *lower, const double *factor, int n, bint inverse, double *v, double *out) noexcept nogil:
+    cdef int step = 1, i, count
+    cdef double along
+    for i in range(n):
+        out[i] = v[i] / factor[i] if inverse else 0
+    if inverse:
+        dtrsv(b"U", b"T", b"N", &n, lower, &n, out, &step)
+        dtrsv(b"U", b"N", b"N", &n, lower, &n, out, &step)
+        for i in range(n):
+            out[i] /= factor[i]
+        return
+    for count in range(1, n + 1):  # each row is used twice while it is in the cache
+        along = ddot(&count, lower, &step, v, &step) * factor[count - 1] * factor[count - 1]
+        daxpy(&count, &along, lower, &step, out, &step)
+        lower += n
+
+
+cdef (double, double) tridiagonal_range(const double *diagonal, const double *beside, int n) noexcept nogil:
+    """The largest and smallest eigenvalues of a positive semi-definite matrix, by bisection.
+
+    A number is outside the spectrum if all the pivots of the matrix minus it have one sign. Seeking
+    both ends in one loop hides the latency of its divisions, and is ten times as quick as finding them all.
+    """
+    cdef double top = 0, bottom, width, above, below, most, least
+    cdef int i
+    for i in range(n):
+        top = max(top, diagonal[i])
+    bottom, width = 0, 3 * top  # no entry beside the diagonal is larger than the largest on it
+    for _ in range(HALVINGS if n > 1 else 0):
+        width /= 2
+        above = most = diagonal[0] - (top + width)
+        below = least = diagonal[0] - (bottom + width)
+        for i in range(1, n):
+            above = (diagonal[i] - (top + width)) - beside[i - 1] * beside[i - 1] / above
+            below = (diagonal[i] - (bottom + width)) - beside[i - 1] * beside[i - 1] / below
+            most, least = above if above > most else most, below if below < least else least
+        top += 0 if most < 0 else width
+        bottom += width if least > 0 else 0
+    return top, bottom if n > 1 else top

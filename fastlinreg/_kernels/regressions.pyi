@@ -1,0 +1,31 @@
+from .._types import Floats, Indices
+
+def contraction(rounding: float, largest: float, smallest: float, is_qr: bool) -> float: ...
+
+class Regressions:
+    columns: Indices
+    coef: Floats
+    residual_squares: Floats
+    errors: Floats
+    sizes: Floats
+    n_steps: int
+    n_open: int
+    def __init__(
+        self,
+        weight: float,
+        squares: Floats,
+        remainder: Floats | None,
+        root: Floats,
+        order: Indices,
+        n_dependent: int,
+        penalty: Floats | None,
+        scale: Floats,
+        largest: float,
+        smallest: float,
+        rounding: float,
+        is_qr: bool,
+    ) -> None: ...
+    def worst_error(self) -> float: ...
+    def needs_rows(self, goal: float, least_share: float) -> bool: ...
+    def round_dependencies(self, shift: Floats) -> None: ...
+    def step(self, sums: Floats, goal: float) -> bool: ...

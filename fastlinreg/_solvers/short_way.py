@@ -1,0 +1,83 @@
+"""The first two rungs of the ladder, for a plain problem: dense rows in one block, one target, and full rank.
+
+The general route would spend several times as long on its own bookkeeping as on such a fit. This
+calls the same kernels in the same order, so the answer is the same to the bit, and declines all else.
+"""
+
+import numpy as np
+
+from .._data.block import Block
+from .._data.cutting import is_one_block
+from .._data.sums import Sums
+from .._kernels import gram, residuals, triangular
+from .._kernels.extremes import singular_range
+from .._kernels.regressions import Regressions, contraction
+from .design import EPS, MAX_PLAIN_ALPHA, PROMISE, ROUNDING, STORED_ERROR, Options
+from .ladder import CANCELLED, MAX_CONTRACTION, goal_for
+from .refine import MAX_STEPS
+from .results import Fit
+
+# The BLAS keeps matrices of this size on one thread without being told.
+_MAX_FEATURES = 60
+
+
+def is_plain(rows: Block, options: Options) -> bool:
+    d = rows.schema.n_features
+    return (
+        options.refine == "auto"
+        and not (options.positive or options.standardize or options.rcond is not None)
+        and rows.schema.y_is_vector
+        and d <= _MAX_FEATURES
+        and not (rows.is_sparse or rows.is_deferred)
+        and is_one_block(rows.n_rows, d + 1)
+    )
+
+
+def plain_fit(rows: Block, sums: Sums, alpha: float, fit_intercept: bool) -> Fit | None:
+    d, weight = rows.schema.n_features, sums.weight
+    if sums.exponents is not None or not weight or alpha >= MAX_PLAIN_ALPHA:
+        return None
+    products, target = sums.gram(centred=fit_intercept), np.array([d], np.intp)
+    shift, remainder, squares, lengths, noise = gram.describe(
+        weight, sums.means, sums.products.diagonal(), d, fit_intercept, STORED_ERROR
+    )
+
+    penalty, scale = None, lengths[:d]
+    root, order = triangular.pivoted_cholesky(products, None, noise, ROUNDING, target)
+    largest, smallest = singular_range(root, order, scale)
+    if root.shape[1] < d or contraction(ROUNDING, largest, smallest, False) > MAX_CONTRACTION:
+        return None
+    cond = largest / smallest
+    if alpha:
+        penalty, scale = np.full(d, alpha), np.sqrt(squares[:d] + alpha)
+        root, order = triangular.pivoted_cholesky(products, penalty, noise, ROUNDING, target)
+        largest, smallest = singular_range(root, order, scale)
+
+    found = Regressions(weight, squares, remainder, root, order, 0, penalty, scale, largest, smallest, ROUNDING, False)
+    goal = goal_for(rows.n_rows * (d + 1))
+    if found.needs_rows(goal, CANCELLED):
+        table, spreads = rows.table(), lengths / weight**0.5
+        while found.step(residuals.measure(table, shift, target, found.coef, spreads), goal):
+            if found.n_steps == MAX_STEPS:
+                break
+    if (error := found.worst_error()) > PROMISE:
+        return None
+
+    coef, intercept = residuals.narrow(found.coef, target, shift)
+    left, total = max(found.residual_squares.item(), 0.0), squares.item(d)
+    return Fit(
+        coef[0],
+        intercept.item(),
+        left / weight,
+        1 - left / total if total else 1.0,
+        rows.n_rows,
+        rows.schema.feature_names,
+        "cholesky+refinement" if found.n_steps else "cholesky",
+        1 + found.n_steps,
+        d,
+        cond,
+        error + EPS,
+        None,
+        True,
+        _recipe=rows.schema.recipe,
+    )
