@@ -31,8 +31,7 @@ def gram_update(X: Floats, shift: Floats, out: Floats) -> None:
     if shift.shape != (d,) or out.shape != (d, d):
         raise ValueError(f"X has {d} columns, so shift must have length {d} and out must be {d} x {d}.")
     if X.size:
-        lower = np.tril(gram.about(DenseTable((X,), None), np.array(shift))[:d, :d])
-        out += lower + np.tril(lower, -1).T
+        out += gram.about(DenseTable((X,), None), np.array(shift))
 
 
 def cd_epochs(G: Floats, c: Floats, w: Floats, l1: float, l2: float, n_epochs: int) -> None:

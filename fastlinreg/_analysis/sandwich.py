@@ -32,10 +32,10 @@ def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -
                     'extreme value, or a category of its own. Correct or drop it, or use cov="HC1".'
                 )
             factors /= left if power == 1 else np.sqrt(left)
-        return gram.about(DenseTable((rows.coordinates.T,), factors * factors), origin)[: frame.rank, : frame.rank]
+        return gram.about(DenseTable((rows.coordinates.T,), factors * factors), origin)
 
-    lower: Floats = np.tril(_over_slices(reader, frame, summarise, operator.add))
-    return (lower + np.tril(lower, -1).T) * (n / (n - frame.rank) if kind == "HC1" else 1)
+    total: Floats = _over_slices(reader, frame, summarise, operator.add)
+    return total * (n / (n - frame.rank) if kind == "HC1" else 1)
 
 
 def clustered(reader: Reader, frame: Frame, groups: Any, n: int) -> tuple[Floats, int]:

@@ -72,6 +72,7 @@ class _LeastSquares(LinearModel):
         flag("copy_X", self.copy_X)
         non_negative("tol", self.tol)
         options = Options(flag("fit_intercept", self.fit_intercept), flag("positive", self.positive))
+        options.describe = isinstance(self, LinearRegression)  # Ridge has no rank_
         return fit_linear(data, self._checked_alpha(), options, ConvergenceWarning)
 
     @abstractmethod

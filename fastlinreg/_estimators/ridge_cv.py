@@ -65,7 +65,10 @@ class RidgeCV(LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose alpha by cross-validation, and fit X (n x d) and y (n, or n x k) with it."""
         X, reader = self._training_rows(X, y, sample_weight)
-        alphas, options = check_alphas("alphas", self.alphas), Options(flag("fit_intercept", self.fit_intercept))
+        alphas, options = (
+            check_alphas("alphas", self.alphas),
+            Options(flag("fit_intercept", self.fit_intercept), describe=False),
+        )
         if self.gcv_mode not in (None, "auto", "svd", "eigen"):
             raise ValueError(f'gcv_mode must be None, "auto", "svd" or "eigen", not {self.gcv_mode!r}.')
         for name in ("store_cv_results", "alpha_per_target"):

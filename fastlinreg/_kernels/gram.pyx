@@ -29,7 +29,7 @@ cdef Py_ssize_t row_length(Py_ssize_t p) noexcept:
     return ((p // FLR_MAX_LANES + 1) | 1) * FLR_MAX_LANES
 
 
-def about(Table table, shift):
+def lower_about(Table table, shift):
     """The sums of products about `shift`, in the lower triangle of a matrix that may be larger than p x p."""
     cdef Py_ssize_t ld = row_length(table.n_columns)
     cdef cnp.ndarray work = zeros((ld + 1) * ld)
@@ -41,6 +41,14 @@ def about(Table table, shift):
     if status:
         raise MemoryError
     return work[raw - doubles(work):][:ld * ld].reshape(ld, ld)
+
+
+def about(Table table, shift):
+    """The same sums as a whole p x p matrix."""
+    cdef Py_ssize_t p = table.n_columns
+    cdef cnp.ndarray products = lower_about(table, shift)[:p, :p].copy()
+    mirror(doubles(products), p)
+    return products
 
 
 def packed(Table table, shift):
@@ -153,7 +161,7 @@ cdef void centre(
 ) noexcept nogil:
     cdef const double *totals = raw + p * ld
     cdef double remainder
-    cdef Py_ssize_t i, j, band, top
+    cdef Py_ssize_t i, j
     for i in range(p):
         remainder = totals[i] / totals[p]
         mean[2 * i] = shift[i]
@@ -161,11 +169,17 @@ cdef void centre(
         for j in range(i + 1):
             centred[i * p + j] = raw[i * ld + j] - remainder * totals[j]
         centred[i * p + i] = max(centred[i * p + i], 0)
+    mirror(centred, p)
+
+
+cdef void mirror(double *square, Py_ssize_t p) noexcept nogil:
+    """Copy the lower triangle to the upper."""
+    cdef Py_ssize_t i, j, band, top
     for band in range(p // MIRROR_TILE + 1):
         top = band * MIRROR_TILE
         for j in range(top + 1, p):
             for i in range(top, min(top + MIRROR_TILE, j)):
-                centred[i * p + j] = centred[j * p + i]
+                square[i * p + j] = square[j * p + i]
 
 
 def merge(double weight_a, means_a, products_a, double weight_b, means_b, products_b):

@@ -34,6 +34,7 @@ class Options:
     standardize: bool = False
     rcond: float | None = None
     refine: bool | Literal["auto"] = "auto"
+    describe: bool = True  # find the rank and condition of X, which for ridge takes a factor of its own
     polish: bool = True  # refine a small problem beyond the promise, at the cost of a pass
     mean_loss: bool = False  # alpha weighs against the mean squared error, as the Lasso's does
 
@@ -138,7 +139,7 @@ class Design:
         return self.bounded_penalty(alpha, squares, exponents, self.squares[: self.d])
 
     def bounded_penalty(
-        self, alpha: float, factor: Floats, exponent: Indices, beside: Floats
+        self, alpha: float | Floats, factor: Floats, exponent: Indices, beside: Floats
     ) -> tuple[Floats, Indices]:
         """Return alpha factor 4**exponent in the solver's units, as (penalty, excess).
 
@@ -146,7 +147,7 @@ class Design:
         underflow. It is divided by 2**excess, and so are the coefficients at the end, since by then
         they are inversely proportional to it.
         """
-        fraction, power = math.frexp(alpha)
+        fraction, power = np.frexp(alpha)
         fractions, powers = np.frexp(fraction * factor * (self.weight if self._mean_loss else 1))
         of_weights = 0 if self.exponents is None or self._mean_loss else self.exponents[-1]
         powers = powers + power + 2 * exponent - of_weights

@@ -149,12 +149,12 @@ def fit_linear(
     `prepared` saves reading the data, if that has been done.
     """
     alpha = alpha if isinstance(alpha, float) else one_for_each(alpha, schema_of(data).n_targets)
-    groups, taken, start = [], [], 0
+    groups, taken, start, rank, cond = [], [], 0, None, None
     for route in routes(data, options) if prepared is None else [prepared]:
         stop = start + len(route.design.squares) - route.design.d
         with blas_policy(route.design):
             groups.append(_solve(route, alpha if isinstance(alpha, float) else alpha[start:stop]))
-            if start == 0:
+            if start == 0 and options.describe:
                 rank, cond = route.conditioning()
         taken.append(route)
         start = stop

@@ -1,13 +1,18 @@
-"""Ridge for many alphas from one eigendecomposition.
+"""Ridge in the penalty's units, where one eigendecomposition serves every alpha.
 
-It has to be taken in the penalty's units, where columns of unequal size cost digits. So each
-alpha's answer is offered only if its error estimate keeps the promise.
+Columns of unequal size cost digits there. So each answer is offered only if its error estimate keeps the promise.
 """
+
+from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
-from .._types import Floats
-from .design import PROMISE, Design, Job, Solution, worst_ratio
+from .._types import Floats, Indices
+from .design import PROMISE, Design, Job, Solution
+
+# From this many alphas, one eigendecomposition is cheaper than a Cholesky factor for each.
+WORTH_A_SPECTRUM = 8
 
 
 class Metric:
@@ -21,69 +26,59 @@ class Metric:
         self.diagonal = np.zeros(design.d)  # the penalty's, for an alpha of 1
         self.diagonal[self.columns] = self.units**2
 
-    def penalty(self, alpha: float) -> tuple[float, int]:
+    def penalties(self, alphas: Floats) -> tuple[Floats, Indices]:
+        """The alphas in these units, and the excess of each."""
         total = (self.lengths**2).sum(keepdims=True)
-        penalty, excess = self.design.bounded_penalty(alpha, np.ones(1), np.array([self._exponent]), total)
-        return float(penalty[0]), int(excess[0])
+        return self.design.bounded_penalty(alphas, np.ones(1), np.array([self._exponent]), total)
 
     def spread(self, coef: Floats) -> Floats:
         """Coefficients in these units as coefficients of all the features."""
+        if len(self.columns) == self.design.d:
+            return np.divide(coef, self.units, order="C")
         full = np.zeros((len(coef), self.design.d))
         full[:, self.columns] = coef / self.units
         return full
 
-    def if_accurate(self, job: Job, coef: Floats, errors: Floats, residual_squares: Floats) -> Solution | None:
-        """`errors` bounds the length of each row's error, in these units."""
-        error = worst_ratio(errors * self.lengths.max(), np.linalg.norm(coef * self.lengths, axis=1))
-        if error > PROMISE:
-            return None
-        full = self.spread(coef)
-        intercept = self.design.intercepts(full, job.targets)
-        return Solution(full, intercept, residual_squares, error, "eigen", self.penalty(job.alpha)[1])
+
+class Batch:
+    """Jobs to be solved at once. `targets` and `alphas` have an entry for each target of each."""
+
+    def __init__(self, metric: Metric, jobs: Sequence[Job]) -> None:
+        self._metric, self._counts = metric, [len(job.targets) for job in jobs]
+        penalties, self._excess = metric.penalties(np.array([job.alpha for job in jobs]))
+        self.targets, self.alphas = np.concatenate([job.targets for job in jobs]), penalties.repeat(self._counts)
+
+    def accurate(self, method: str, coef: Floats, errors: Floats, residual_squares: Floats) -> dict[int, Solution]:
+        """The jobs that keep the promise, by their places. `errors` bounds the length of each row's error."""
+        metric, starts = self._metric, [*accumulate(self._counts, initial=0)]
+        with np.errstate(all="ignore"):
+            sizes = np.sqrt(np.einsum("ij,ij,j->i", coef, coef, metric.lengths**2))
+            worst = np.maximum.reduceat(np.where(errors == 0, 0, errors * metric.lengths.max() / sizes), starts[:-1])
+            full = metric.spread(coef)
+        intercept, found = metric.design.intercepts(full, self.targets), {}
+        for i in np.flatnonzero(worst <= PROMISE).tolist():
+            rows, excess = slice(starts[i], starts[i + 1]), self._excess.item(i) or None
+            found[i] = Solution(full[rows], intercept[rows], residual_squares[rows], worst.item(i), method, excess)
+        return found
 
 
-class FeatureSpectrum:
+def solve_by_spectrum(metric: Metric, gram: Floats, rounding: float, jobs: Sequence[Job]) -> dict[int, Solution]:
     """From X'X = V diag(values) V', for tall data."""
-
-    def __init__(self, metric: Metric, gram: Floats, rounding: float) -> None:
-        self._metric, self._rounding = metric, rounding
-        rows = gram[metric.columns] / metric.units[:, None]
-        self._values, self._vectors = _decompose(rows[:, metric.columns] / metric.units)
-        self._rotated = rows[:, metric.design.d :].T @ self._vectors
-
-    def solve(self, job: Job) -> Solution | None:
-        design, values = self._metric.design, self._values
-        alpha, _ = self._metric.penalty(job.alpha)
-        if self._rounding * values[-1] > PROMISE * (values[0] + alpha):
-            return None
-        rotated = self._rotated[job.targets - design.d] / (values + alpha)
+    design, batch = metric.design, Batch(metric, jobs)
+    rows = gram[metric.columns] / metric.units[:, None]
+    values, vectors = decompose(rows[:, metric.columns] / metric.units)
+    with np.errstate(all="ignore"):
+        shifted = values + batch.alphas[:, None]
+        rotated = (rows[:, design.d :].T @ vectors)[batch.targets - design.d] / shifted
         sizes = np.linalg.norm(rotated, axis=1)
-        perturbation = values[-1] * sizes + np.sqrt(values.sum()) * design.lengths[job.targets]
-        errors = self._rounding * (perturbation / (values[0] + alpha) + sizes)
-        residual_squares = design.squares[job.targets] - rotated**2 @ (values + 2 * alpha)
-        return self._metric.if_accurate(job, rotated @ self._vectors.T, errors, residual_squares)
+        perturbation = values[-1] * sizes + np.sqrt(values.sum()) * design.lengths[batch.targets]
+        errors = rounding * (perturbation / shifted[:, 0] + sizes)
+        residual_squares = design.squares[batch.targets] - (rotated**2 * (shifted + batch.alphas[:, None])).sum(axis=1)
+        coef = rotated @ vectors.T
+    return batch.accurate("eigen", coef, errors, residual_squares)
 
 
-class RowSpectrum:
-    """From X X' = U diag(values) U', for wide data: w = X'a, where (X X' + alpha I) a = y."""
-
-    def __init__(self, metric: Metric, features: Floats, labels: Floats, rounding: float) -> None:
-        self._metric, self._features, self._rounding = metric, features, rounding
-        self.values, self._vectors = _decompose(features @ features.T)
-        self._rotated = labels.T @ self._vectors
-
-    def solve(self, job: Job) -> Solution | None:
-        values = self.values
-        alpha, _ = self._metric.penalty(job.alpha)
-        if self._rounding * values[-1] > PROMISE * (values[0] + alpha):
-            return None
-        dual = self._rotated[job.targets - self._metric.design.d] / (values + alpha)
-        gain = (np.sqrt(values) / (values + alpha)).max()
-        errors = self._rounding * (gain * values[-1] + np.sqrt(values[-1])) * np.linalg.norm(dual, axis=1)
-        coef = (dual @ self._vectors.T) @ self._features
-        return self._metric.if_accurate(job, coef, errors, ((alpha * dual) ** 2).sum(axis=1))
-
-
-def _decompose(symmetric: Floats) -> tuple[Floats, Floats]:
-    values, vectors = np.linalg.eigh(symmetric)
+def decompose(lower: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues and vectors of a positive semi-definite matrix, from its lower triangle."""
+    values, vectors = np.linalg.eigh(lower)
     return np.maximum(values, 0), vectors

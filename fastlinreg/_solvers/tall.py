@@ -12,11 +12,9 @@ from .factor import Factor
 from .ladder import Ladder, goal_for
 from .refine import Regressions
 from .route import Route
-from .spectral import FeatureSpectrum, Metric
+from .spectral import WORTH_A_SPECTRUM, Metric, solve_by_spectrum
 from .truncated import solve_truncated
 
-# From this many alphas, one eigendecomposition is cheaper than a Cholesky factor for each.
-_WORTH_A_SPECTRUM = 8
 # Jobs climb the ladder together while their factors fit in so many numbers.
 _VALUES_IN_FACTORS = 2**21
 
@@ -98,10 +96,9 @@ class Tall(Route):
 
     def _from_spectrum(self, jobs: Sequence[Job]) -> dict[int, Solution]:
         """The jobs that one eigendecomposition solves well enough."""
-        if len(jobs) < _WORTH_A_SPECTRUM or self.design.exponents is not None or np.isinf(self.design.noise).all():
+        if len(jobs) < WORTH_A_SPECTRUM or self.design.exponents is not None or np.isinf(self.design.noise).all():
             return {}
-        spectrum = FeatureSpectrum(Metric(self.design), self._ladder.gram, self._ladder.rounding)
-        return {i: solution for i, job in enumerate(jobs) if (solution := spectrum.solve(job)) is not None}
+        return solve_by_spectrum(Metric(self.design), self._ladder.gram, self._ladder.rounding, jobs)
 
     def _factor_of_features(self) -> Factor:
         if self._unpenalised is None:

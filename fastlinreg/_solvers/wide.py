@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -14,11 +15,13 @@ from .._kernels import residuals
 from .._types import Floats
 from .centring import centre
 from .design import EPS, PROMISE, ROUNDING, Job, Options, Solution, worst_ratio
+from .dual import Dual, factor_rows, row_products
 from .factor import dependence_floor
+from .mirror import Mirror
 from .refine import read_residuals
 from .route import Route
 from .row_space import RowSpace
-from .spectral import Metric, RowSpectrum
+from .spectral import Metric
 from .truncated import solve_truncated
 
 _COPIES_OF_X = 6
@@ -26,6 +29,14 @@ _SCRATCH_ROWS = 300  # the refinement kernel's, however few rows there are
 _MAX_STEPS = 10
 # Eigenvalues of X X' below this share of the largest have too few digits to report.
 _RESOLVED = 1e-10
+
+
+class _Range(NamedTuple):
+    """Of the scaled features. `basis` spans it, unless it is everything."""
+
+    rank: int
+    cond: float
+    basis: Floats | None = None
 
 
 class Wide(Route):
@@ -39,8 +50,7 @@ class Wide(Route):
         self._metric = metric = Metric(self.design)
         roots = self._roots
         if options.fit_intercept:
-            # Centred columns have n - 1 degrees of freedom. Reflecting the roots of the weights onto
-            # the first row empties it, and for the other rows amounts to a different centre.
+            # The Mirror, in place: for the rows after the first it amounts to a different centre.
             share = roots[0] / (roots[0] + np.linalg.norm(roots))
             matrix, roots, centres = matrix[1:], roots[1:], means + share * (matrix[0] - means)
             matrix -= centres
@@ -54,82 +64,79 @@ class Wide(Route):
         self._truncation: tuple[int, float] | None = None
 
     def solve(self, jobs: Sequence[Job]) -> list[Solution]:
-        return [self._solve_one(job) for job in jobs]
+        rcond = self._options.rcond
+        if not self._features.size:
+            return [self._without_features(job) for job in jobs]
+        if rcond is not None and self.conditioning()[1] * rcond >= 1:
+            return [self._truncated(job, rcond) for job in jobs]
+        found: dict[int, Solution] = {}
+        if self._options.refine is not True and (jobs[0].alpha > 0 or self._range.basis is None):
+            found = self._dual.solve(jobs)
+        return [
+            found[i] if i in found and (job.alpha > 0 or self._range.basis is None) else self._from_row_space(job)
+            for i, job in enumerate(jobs)
+        ]
 
     def conditioning(self) -> tuple[int, float]:
-        values = self._range[0]
-        return self._truncation or (len(values), float(values[0] / values[-1]) if len(values) else 1.0)
+        return self._truncation or self._range[:2]
 
     def singular_values(self) -> Floats:
         rank = self.conditioning()[0]
         return self.design.singular_values(self._features * self._metric.units, self._metric.columns)[:rank]
 
-    def _solve_one(self, job: Job) -> Solution:
-        design, metric, rcond = self.design, self._metric, self._options.rcond
-        if not self._features.size:
-            coef = np.zeros((len(job.targets), design.d))
-            return Solution(coef, design.intercepts(coef, job.targets), design.squares[job.targets], EPS, "eigen")
-        if rcond is not None and self.conditioning()[1] * rcond >= 1:
-            scaled = self._features / metric.lengths
-            solution, rank, condition = solve_truncated(
-                design, metric.columns, scaled, self._labels, job.targets, rcond, ROUNDING
-            )
-            self._truncation = rank, condition
-            return solution
-        may_do = self._options.refine is not True and (job.alpha > 0 or self._range[1] is None)
-        return (self._spectrum.solve(job) if may_do else None) or self._from_row_space(job)
+    def _without_features(self, job: Job) -> Solution:
+        design, coef = self.design, np.zeros((len(job.targets), self.design.d))
+        return Solution(coef, design.intercepts(coef, job.targets), design.squares[job.targets], EPS, "cholesky")
 
-    def _reflect_back(self, columns: Floats) -> Floats:
-        """Columns of n - 1 reflected rows, as the centred columns of n rows that they stand for."""
-        mirror = self._roots / np.linalg.norm(self._roots)
-        mirror[0] += 1
-        padded: Floats = np.vstack([np.zeros(columns.shape[1]), columns])
-        padded -= np.outer(mirror / mirror[0], mirror @ padded)
-        return padded
-
-    @cached_property
-    def _spectrum(self) -> RowSpectrum:
-        return RowSpectrum(self._metric, self._features, self._labels, ROUNDING)
-
-    @cached_property
-    def _range(self) -> tuple[Floats, Floats | None]:
-        """The scaled features' non-zero singular values, and their range if that is not everything."""
-        if not self._features.size:
-            return np.empty(0), None
-        design, columns = self.design, self._metric.columns
+    def _truncated(self, job: Job, rcond: float) -> Solution:
         scaled = self._features / self._metric.lengths
+        solution, rank, condition = solve_truncated(
+            self.design, self._metric.columns, scaled, self._labels, job.targets, rcond, ROUNDING
+        )
+        self._truncation = rank, condition
+        return solution
+
+    @cached_property
+    def _dual(self) -> Dual:
+        return Dual(self._metric, self._features, self._labels)
+
+    @cached_property
+    def _range(self) -> _Range:
+        if not self._features.size:
+            return _Range(0, 1.0)
+        design, columns, n = self.design, self._metric.columns, len(self._features)
         noise = np.sqrt(design.noise[columns] / design.squares[columns] + dependence_floor(design))
-        squares = np.linalg.eigvalsh(scaled @ scaled.T)[::-1]
-        if squares[-1] > max(_RESOLVED * squares[0], noise @ noise):
-            return np.sqrt(squares), None
+        factor = factor_rows(row_products(self._features, self._metric.lengths**-2.0), n)
+        if factor is not None and factor.smallest**2 > max(_RESOLVED * factor.largest**2, float(noise @ noise)):
+            return _Range(n, factor.largest / factor.smallest)
 
         # In units of each column's noise, the noise alone has singular values below this.
-        left, values, _ = np.linalg.svd(
-            scipy.linalg.qr((scaled / noise).T, mode="r", check_finite=False)[0][: len(scaled)].T, full_matrices=False
-        )
-        rank = max(1, int((values > np.sqrt(max(1, len(columns) / len(scaled)))).sum()))
-        if rank == len(scaled):
-            return scipy.linalg.svdvals(scaled.T, check_finite=False), None
-        return scipy.linalg.svdvals(scaled.T @ left[:, :rank], check_finite=False), left[:, :rank]
+        scaled = self._features / self._metric.lengths
+        square = scipy.linalg.qr((scaled / noise).T, mode="r", check_finite=False)[0][:n].T
+        left, values, _ = np.linalg.svd(square, full_matrices=False)
+        rank = max(1, int((values > np.sqrt(max(1, len(columns) / n))).sum()))
+        basis = None if rank == n else left[:, :rank]
+        values = scipy.linalg.svdvals(scaled.T if basis is None else scaled.T @ basis, check_finite=False)
+        return _Range(rank, float(values[0] / values[-1]), basis)
 
     @cached_property
     def _row_space(self) -> RowSpace:
         return RowSpace(self._in_range(self._features))
 
     def _in_range(self, columns: Floats) -> Floats:
-        basis = self._range[1]
+        basis = self._range.basis
         return columns if basis is None else basis.T @ columns
 
     def _from_row_space(self, job: Job) -> Solution:
         design, metric, space = self.design, self._metric, self._row_space
-        alpha, excess = metric.penalty(job.alpha)
+        (alpha,), excess = metric.penalties(np.array([job.alpha]))
         labels = self._labels[:, job.targets - design.d]
         plain, factor = space.solve(self._in_range(labels), alpha)
         coef = residuals.widen(metric.spread(plain), job.targets, design.remainder)
         if self._options.refine is False:
             squares = ((labels - self._features @ plain.T) ** 2).sum(axis=0)
             condition = self.conditioning()[1] * metric.lengths.max() / metric.lengths.min()
-            error, method = ROUNDING * condition * (1 if self._range[1] is None else condition), "qr"
+            error, method = ROUNDING * condition * (1 if self._range.basis is None else condition), "qr"
         else:
             squares, error = self._refine(job, coef, factor, alpha)
             method = "qr+refinement"
@@ -162,11 +169,10 @@ class Wide(Route):
         The factor's span is tilted from the rows' by its rounding. The exact solution is a
         combination of the rows, so this shows the part of w that the tilt has put outside them.
         """
-        design, metric, basis = self.design, self._metric, self._range[1]
+        design, metric, basis = self.design, self._metric, self._range.basis
         dual = self._row_space.combination(coef[:, metric.columns, 0] * metric.units)
         dual = dual if basis is None else basis @ dual
-        if self._options.fit_intercept:
-            dual = self._reflect_back(dual)
+        dual = Mirror(self._roots, self._options.fit_intercept).restore(dual)
         # With a as the labels and no model, the refinement pass sums X'a.
         rows = replace(self._rows, y=(dual / self._roots[:, None],))
         shift = np.append(design.shift[: design.d], np.zeros(len(coef)))

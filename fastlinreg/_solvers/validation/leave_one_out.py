@@ -14,12 +14,13 @@ from ..._data.block import Block
 from ..._data.memory import require_memory
 from ..._data.reader import Reader, without_row
 from ..._data.sums import read_sums
-from ..._types import Floats
+from ..._types import Floats, Sparse
 from ..centring import centre
 from ..design import ROUNDING, Design, Job, Options
+from ..mirror import Mirror
 from ..report import in_user_units
 from ..route import Route
-from ..spectral import Metric
+from ..spectral import Metric, decompose
 from ..tall import Tall
 from .scoring import in_label_units
 
@@ -75,10 +76,6 @@ def _merge(a: _Totals, b: _Totals) -> _Totals:
     with np.errstate(invalid="ignore", over="ignore"):
         share, gap = b[0] / max(n, 1), b[1] - a[1]
         return n, a[1] + share * gap, a[2] + b[2] + share * a[0] * gap.mean(axis=1) ** 2
-
-
-def _penalties(metric: Metric, alphas: Floats) -> Floats:
-    return np.array([metric.penalty(alpha)[0] for alpha in alphas.tolist()])
 
 
 def _svd(wide: Floats, lengths: Floats) -> tuple[Floats, Floats, Floats]:
@@ -159,7 +156,7 @@ class _FromFeatureSide(LeaveOneOut):
 
     def _for(self, alphas: Floats) -> Callable[[Block], Floats]:
         design, d = self.design, self.design.d
-        inverses = 1 / (self._values[:, None] ** 2 + _penalties(self._metric, alphas))
+        inverses = 1 / (self._values[:, None] ** 2 + self._metric.penalties(alphas)[0])
         models = (inverses[:, :, None] * self._correlations[:, None, :]).reshape(
             len(inverses), len(alphas) * (len(design.squares) - d)
         )
@@ -199,32 +196,33 @@ class _FromRowSide(LeaveOneOut):
         require_memory(needed, f"Leave-one-out on {n:,} rows of wide data", "Pass cv=5 for k-fold instead.")
         self.design, _, matrix, _, roots = centre(rows, options)
         self._metric, self._roots = Metric(self.design), roots
-        features = matrix[:, self._metric.columns] * (1 / self._metric.units)
+        columns, units, lengths = self._metric.columns, self._metric.units, self._metric.lengths
+        features = matrix[:, : self.design.d] if len(columns) == self.design.d else matrix[:, columns]
+        features = features * (1 / units) if (units != 1).any() else features
         features = features if isinstance(features, np.ndarray) else features.tocsr()  # older SciPy cannot index COO
-        labels = matrix[:, self.design.d :]
+        mirror = Mirror(roots, options.fit_intercept)
 
-        # Coordinates for the weighted rows that leave out the intercept's direction, and so centre them.
-        axes = np.linalg.qr(roots[:, None], mode="complete")[0][:, 1:] if options.fit_intercept else np.eye(len(roots))
-        weighted, lengths = axes.T * roots, self._metric.lengths
+        def reduced(part: Floats | Sparse) -> Floats:
+            return mirror.reduce((part if isinstance(part, np.ndarray) else part.toarray()) * roots[:, None])
+
         # X X' would drown the other columns in a few long ones' rounding, so those stay out of it.
         is_long = lengths > _MAX_SPREAD**0.5 * np.sort(lengths)[-len(roots) :].min(initial=np.inf)
         short = features[:, np.flatnonzero(~is_long)] if is_long.any() else features
-        values, vectors = np.linalg.eigh(weighted @ ((short @ short.T) @ weighted.T))
-        self._squares = np.maximum(values, 0)
+        self._squares, vectors = decompose(reduced(reduced(short @ short.T).T))
         if is_long.any():
-            stack = np.hstack([weighted @ features[:, np.flatnonzero(is_long)], vectors * np.sqrt(self._squares)])
+            stack = np.hstack([reduced(features[:, np.flatnonzero(is_long)]), vectors * np.sqrt(self._squares)])
             vectors, values, _ = _svd(stack, np.linalg.norm(stack, axis=0))
             self._squares = values**2
-        self._vectors, self._rotated = axes @ vectors, vectors.T @ (weighted @ labels)
+        self._vectors, self._rotated = mirror.restore(vectors), vectors.T @ reduced(matrix[:, self.design.d :])
 
     def residuals(self, alphas: Floats) -> Floats:
         result = np.zeros((len(self._weights), len(alphas), self._rotated.shape[1]))
         floor = (ROUNDING * self._metric.lengths.min(initial=np.inf)) ** 2 if self._metric.columns.size else 1
-        for i, penalty in enumerate(_penalties(self._metric, alphas)):
-            inverses = 1 / (self._squares + max(penalty, floor))
-            diagonal = self._vectors**2 @ inverses * self._roots
-            with np.errstate(invalid="ignore"):
-                result[self._weights > 0, i] = self._vectors @ (inverses[:, None] * self._rotated) / diagonal[:, None]
+        inverses = 1 / (self._squares[:, None] + np.maximum(self._metric.penalties(alphas)[0], floor))
+        diagonals = self._vectors**2 @ inverses * self._roots[:, None]
+        duals = np.tensordot(self._vectors, inverses[:, :, None] * self._rotated[:, None, :], 1)
+        with np.errstate(invalid="ignore"):
+            result[self._weights > 0] = duals / diagonals[:, :, None]
         return in_label_units(self.design, result, 1)
 
     def _totals(self, alphas: Floats) -> _Totals:

@@ -1,5 +1,6 @@
 """Ridge's error on each fold, for many alphas."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,8 @@ from ..routing import blas_policy, routes, suits_gram
 from ..tall import Tall
 from .scoring import in_label_units, require_weights
 from .summed_folds import SummedFolds
+
+_VALUES_AT_ONCE = 2**23  # coefficients
 
 
 def ridge_fold_errors(
@@ -52,9 +55,10 @@ def refitted_errors(number: int, rows: Block, train: Floats, test: Floats, alpha
     (route,) = routes(ArrayReader(replace(rows, weight=train)), options)
 
     errors = []
-    for alpha in alphas.tolist():
-        models = in_user_units(route.design, route.solve([Job(alpha, targets)]), targets)
+    for some in np.array_split(alphas, math.ceil(len(alphas) / max(1, _VALUES_AT_ONCE // (d * len(targets))))):
+        solutions = route.solve([Job(alpha, targets) for alpha in some.tolist()])
+        models = in_user_units(route.design, solutions, np.tile(targets, len(some)))
         warn_if_short(models, had_rows=True)
-        squares = (labels - features @ models.coef.T - models.intercept) ** 2
-        errors.append(np.average(squares.mean(axis=1), weights=test[test > 0]))
-    return np.array(errors)
+        predictions = (features @ models.coef.T + models.intercept).reshape(len(labels), len(some), -1)
+        errors.append(np.average(((labels[:, None] - predictions) ** 2).mean(axis=2), axis=0, weights=test[test > 0]))
+    return np.concatenate(errors)
