@@ -68,6 +68,7 @@ def test_lasso_cv_agrees_with_scikit_learn(shape, kind):
 @pytest.mark.parametrize("sparse", [False, True])
 def test_folds_equal_refits_with_standardize_redone(monkeypatch, shape, kind, fit, validate, fit_intercept, sparse):
     monkeypatch.setattr(routing, "_MAX_SPARSE", 100)
+    monkeypatch.setattr("fastlinreg._solvers.lasso.problems._ALWAYS_GRAM", 0)
     X, y = correlated(*shape, k=2, density=0.6)
     X[:, 1] = np.where(np.arange(len(X)) == 3, 5, 0.1)  # constant in one fold's training rows
     cv, weights = FOLDS[kind](len(y)), np.arange(len(y)) % 5 / 2

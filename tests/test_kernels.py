@@ -10,7 +10,8 @@ from oracles import exact_moments
 from problems import LAYOUTS, gaussian
 from scipy.sparse import csr_array
 
-from fastlinreg._kernels import gram, qr, residuals
+from fastlinreg._kernels import csr, gram, qr, residuals
+from fastlinreg._kernels.extremes import singular_range
 from fastlinreg._kernels.table import DenseTable, SparseTable
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
@@ -114,6 +115,48 @@ def test_residual_sums_are_good_to_thirty_digits(storage, n, d, m):
     errors = exact(sums[:, :-1]).sum(axis=2) - residual.T * exact(weights) @ design
     assert abs(errors).max() < 1e-30 * n * abs(Z).max() ** 2
     np.testing.assert_allclose(sums[:, -1, 0], (exact(weights) @ residual**2).astype(float), rtol=1e-14)
+
+
+@pytest.mark.parametrize("offset", [0, 5, 20, 1e9])
+def test_a_light_rows_large_values_do_not_blur_the_residual_sums(offset):
+    random = np.random.default_rng(0)
+    Z, weights = offset + random.standard_normal((300, 4)), random.exponential(size=300)
+    Z[::7], weights[::7], Z[3], weights[3] = Z[::7] * 1e12, 1e-26 / (1 + offset**2), 1e300, 0
+    shift, coef = np.full(4, offset + 0.1), random.standard_normal((1, 4, 2)) * [1, 1e-17]
+    sums = residuals.measure(DenseTable((Z,), weights), shift, np.array([3]), coef, np.ones(4))
+
+    exact = np.vectorize(Fraction, otypes=[object])
+    shifted = exact(Z) - exact(shift)
+    design = np.column_stack([shifted[:, :3], [1] * 300])
+    residual = shifted[:, 3] - design @ exact(coef[0]).sum(axis=1)
+    assert abs(exact(sums[0, :-1]).sum(axis=1) - residual * exact(weights) @ design).max() < 300 * 1e-29
+
+
+@pytest.mark.parametrize("condition", [1, 3, 1e3, 1e9])
+@pytest.mark.parametrize(
+    ("n", "roughly", "tolerance"),
+    [(1, False, 1e-15), (2, False, 1e-6), (90, False, 1e-6), (90, True, 0.05), (300, False, 0.05)],
+)
+def test_extreme_singular_values(n, roughly, tolerance, condition):
+    random = np.random.default_rng(0)
+    values, scale = np.geomspace(1, 1 / condition, n), 10 ** random.uniform(-5, 5, n)
+    lower = np.linalg.qr(values[:, None] * np.linalg.qr(random.standard_normal((n, n)))[0], mode="r").T
+    order = random.permutation(n)
+    found = singular_range(np.ascontiguousarray(lower * scale[order, None]), order, scale, roughly)
+    np.testing.assert_allclose(found, values[[0, -1]], rtol=tolerance)
+
+
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_loops_over_sparse_rows(index):
+    random = np.random.default_rng(0)
+    Z = random.standard_normal((50, 9)) * (random.random((50, 9)) < np.linspace(0, 1, 50)[:, None])
+    weights, vector, labels = random.exponential(size=50), random.standard_normal(9), random.standard_normal((2, 50)).T
+    matrix = csr_array(Z)
+    arrays, left = (matrix.data, matrix.indices.astype(index), matrix.indptr.astype(index)), np.empty(50)
+    np.testing.assert_array_equal(csr_array(csr.beside(*arrays, 9, labels)).toarray(), np.hstack([Z, labels]))
+    np.testing.assert_allclose(csr.column_sums(*arrays, weights, 9), [weights @ (Z != 0), weights @ Z, weights @ Z**2])
+    np.testing.assert_allclose(csr.sweep(*arrays, weights, vector, 2, left), weights * (Z @ vector - 2) @ Z)
+    np.testing.assert_allclose(left, Z @ vector - 2)
 
 
 @pytest.mark.parametrize("sparse", [False, True])

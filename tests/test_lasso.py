@@ -12,7 +12,7 @@ from sklearn.datasets import load_diabetes
 
 import fastlinreg as flr
 from fastlinreg._solvers import routing
-from fastlinreg._solvers.lasso import dual_newton, working_set
+from fastlinreg._solvers.lasso import dual_newton, problems, working_set
 
 
 @pytest.fixture(params=["gram", "sparse gram", "working set", "sparse working set", "no gram", "sparse, no gram"])
@@ -21,6 +21,7 @@ def store(request, monkeypatch):
     on_gram = request.param in ("gram", "sparse gram")
     monkeypatch.setattr(routing, "_is_wide", lambda reader: not on_gram)
     monkeypatch.setattr(routing, "_MAX_SPARSE", 10**6 if on_gram else 0)
+    monkeypatch.setattr(problems, "_ALWAYS_GRAM", 10**6 if on_gram else 0)
     if "no gram" in request.param:
         monkeypatch.setattr(working_set, "_MAX_GRAM", 3)
         monkeypatch.setattr(dual_newton, "_MIN_FEATURES", 10**6 if "sparse" in request.param else 0)
@@ -33,6 +34,7 @@ def exact_store(request, monkeypatch):
     """The routes that solve exactly on the support."""
     monkeypatch.setattr(routing, "_is_wide", lambda reader: request.param != "gram")
     monkeypatch.setattr(routing, "_MAX_SPARSE", 0)
+    monkeypatch.setattr(problems, "_ALWAYS_GRAM", 0)
     return csc_array if "sparse" in request.param else np.asarray
 
 

@@ -55,7 +55,7 @@ def test_many_blocks_of_sparse_rows():
 @pytest.mark.parametrize("alpha", [0, 1e-9, 2])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("kind", ["unequal columns", "dependent", "wide"])
-def test_lsmr_gives_the_dense_answer(alpha, fit_intercept, kind):
+def test_iterations_give_the_dense_answer(alpha, fit_intercept, kind):
     X, y = sparse_problem(40, 120) if kind == "wide" else sparse_problem(400, 14)
     X *= np.linspace(1, 5, X.shape[1]) if kind == "wide" else 10.0 ** np.arange(14)
     if kind == "dependent":
@@ -66,7 +66,8 @@ def test_lsmr_gives_the_dense_answer(alpha, fit_intercept, kind):
     fit, dense = flr.ridge(scipy.sparse.csr_array(X), y, **options), flr.ridge(X, y, **options)
 
     lengths = scaled_columns(X, options["sample_weight"], fit_intercept)[1]
-    assert (fit.method, fit.converged, fit.rank, fit.error_estimate) == ("lsmr", True, None, None)
+    assert fit.method == ("cg" if (alpha, kind) == (2, "wide") else "lsmr")  # only there is the penalty not weak
+    assert (fit.converged, fit.rank, fit.error_estimate) == (True, None, None)
     assert np.linalg.norm((fit.coef - dense.coef) * lengths) < 1e-8 * np.linalg.norm(dense.coef * lengths)
     assert (fit.intercept, fit.mse) == pytest.approx((dense.intercept, dense.mse), rel=1e-6, abs=1e-9)
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._data import cutting
-from .._data.block import Block, Schema
+from .._data.block import Block
 from .._data.inputs import as_block
+from .._data.schema import Schema
 from .._types import Floats
 
 

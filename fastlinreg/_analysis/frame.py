@@ -12,12 +12,11 @@ import numpy as np
 from scipy.linalg import solve_triangular, svdvals
 
 from .._data.block import Block
-from .._data.entry import schema_of
 from .._data.moments import Moments
 from .._data.reader import Reader
-from .._data.sums import read_sums
 from .._kernels import gram
-from .._solvers.design import ROUNDING, STORED_ERROR, Design, Job, Options
+from .._solvers.design import ROUNDING, STORED_ERROR, Design
+from .._solvers.jobs import Job, Options
 from .._solvers.least_squares import fit_linear
 from .._solvers.minimum_norm import null_vectors
 from .._solvers.routing import blas_policy
@@ -45,9 +44,8 @@ class Frame(NamedTuple):
     """It is small, and a pass may carry it to wherever the rows are."""
 
     design: Design
-    transform: (
-        Floats  # from [x - shift, y - shift, 1] to the coordinates, the intercept's first, and then the residuals
-    )
+    # From [x - shift, y - shift, 1] to the coordinates, the intercept's first, and then the residuals.
+    transform: Floats
     null: Floats  # a row for each combination of the centred features that is 0 in every row
     null_error: float  # relative
     rank: int  # with the intercept
@@ -86,19 +84,17 @@ class Frame(NamedTuple):
 
     def exponents(self) -> tuple[Indices, Indices, int]:
         """The powers of two by which the features, the targets and the roots of the weights have been divided."""
-        design = self.design
-        powers = np.zeros(len(design.shift) + 1, np.intp) if design.exponents is None else design.exponents
-        return powers[: design.d], powers[design.d : -1], int(powers[-1]) // 2
+        powers, d = self.design.all_exponents(), self.design.d
+        return powers[:d], powers[d:-1], int(powers[-1]) // 2
 
 
 class Regression:
     """Least squares, to the accuracy that its diagnostics need."""
 
     def __init__(self, data: Reader | Moments, fit_intercept: bool) -> None:
-        self.sums, reader = (data._sums, None) if isinstance(data, Moments) else (read_sums(data), data)
-        d, options = schema_of(data).n_features, Options(fit_intercept)
-        route = Tall(d, self.sums, reader, options)
-        design = route.design
+        options = Options(fit_intercept)
+        route = Tall.of(data, options)
+        self.sums, design, d = route.sums, route.design, route.design.d
         with blas_policy(design):
             found = route.regress(least_share=_CANCELLED)
             factor = route.precise_factor(Job(0.0, design.targets), found)

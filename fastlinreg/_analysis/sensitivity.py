@@ -13,7 +13,7 @@ from .._data.moments import Moments
 from .._data.options import flag
 from .._data.reader import MappedReader, Reader
 from .._data.sums import Sums, read_sums
-from .._solvers.design import Options
+from .._solvers.jobs import Options
 from .._solvers.least_squares import fit_linear
 from .._solvers.results import Fit
 from .._solvers.routing import suits_gram

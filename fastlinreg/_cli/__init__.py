@@ -30,13 +30,8 @@ def _names(ctx: click.Context, option: click.Parameter, value: str | None) -> li
 
     if value is None:
         return None
-    if not (
-        names := [
-            name.strip()
-            for name in next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
-            if name.strip()
-        ]
-    ):
+    cells = next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
+    if not (names := [cell.strip() for cell in cells if cell.strip()]):
         raise click.BadParameter("it must name a column.")
     return names
 

@@ -5,13 +5,14 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from .._types import Array
-from .block import Block, Schema
+from .block import Block
 from .columns import NotNumericError
 from .encoding import Coding, RawTable, Survey, column_labels, read_for
 from .inputs import as_block
 from .levels import numbered
 from .reader import Reader
 from .recipe import Recipe
+from .schema import Schema
 from .source import EncodingSource
 from .stream import StreamReader
 

@@ -2,60 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels import csr
 from .._kernels.table import DenseTable, SparseTable, Table
-from .._text import listed
 from .._types import Array, Floats, Indices, Sparse
 from .coded import Coded
 from .columns import Deferred, Part, place
-from .recipe import Recipe
-from .tables import positions
-
-
-class Schema(NamedTuple):
-    """What the columns are. It is the same for every block of a Source."""
-
-    n_features: int
-    n_targets: int
-    feature_names: tuple[str, ...] | None
-    y_is_vector: bool
-    target_labels: tuple[str, ...] | range  # names, or else positions
-    recipe: Recipe | None = None  # None if the features are the raw columns
-
-    @property
-    def inputs(self) -> Recipe:
-        return self.recipe or Recipe(self.n_features, self.feature_names)
-
-    @property
-    def n_columns(self) -> int:
-        return self.n_features + self.n_targets
-
-    @property
-    def coef_shape(self) -> tuple[int, ...]:
-        return (self.n_features,) if self.y_is_vector else (self.n_targets, self.n_features)
-
-    def align(self, other: "Schema", subject: str) -> tuple[list[int] | None, list[int] | None]:
-        """Where this schema's features and targets are among another's. None means in the same places."""
-        features = _reordering(self.feature_names, other.feature_names, subject)
-        # A lone target cannot be mixed up with another, whatever its name.
-        targets = _reordering(self.target_labels, other.target_labels, subject) if self.n_targets > 1 else None
-        if (self.n_features, self.n_targets) != (other.n_features, other.n_targets):
-            raise ValueError(
-                f"{subject} differ in width: {self.n_features} features and {self.n_targets} targets "
-                f"against {other.n_features} and {other.n_targets}."
-            )
-        return features, targets
-
-
-def _reordering(ours: Sequence[object] | None, theirs: Sequence[object] | None, subject: str) -> list[int] | None:
-    if not (isinstance(ours, tuple) and isinstance(theirs, tuple)) or ours == theirs:
-        return None
-    if unshared := sorted(set(ours) ^ set(theirs)):
-        raise ValueError(f"{subject} have different columns: only one has {listed(unshared)}.")
-    return positions(subject, theirs, ours)
+from .schema import Schema
 
 
 @dataclass(slots=True)
@@ -105,8 +60,13 @@ class Block:
         """X as one float64 matrix, which may be the caller's own."""
         if not isinstance(self.x, tuple):
             return self.x.to_csr() if isinstance(self.x, Coded) else self.x.astype(np.float64, copy=False)
+        return self.stored_features().astype(np.float64, copy=False)
+
+    def stored_features(self) -> Array:
+        """A dense X as one matrix: the caller's own, of any type, if it is one."""
+        assert isinstance(self.x, tuple)
         if len(self.x) == 1 and self.x[0].ndim == 2:
-            return np.asarray(self.x[0], dtype=np.float64)
+            return np.asarray(self.x[0])
         return _side_by_side(self.x, self.n_rows, self.schema.n_features)
 
     def dense_features(self) -> Floats:
@@ -125,14 +85,13 @@ class Block:
             return _side_by_side(self.x + self.y, self.n_rows, self.schema.n_columns)
         if isinstance(self.x, Coded):
             return self.x.to_csr(self.labels())
-        from scipy.sparse import csr_array, hstack
+        from scipy.sparse import csr_array
 
-        n, k = self.n_rows, self.schema.n_targets
-        index = np.int32 if n * k < 2**31 else np.int64
-        layout: tuple[Array, Array] = np.tile(np.arange(k, dtype=index), n), k * np.arange(n + 1, dtype=index)
-        labels: Sparse = csr_array((self.labels().ravel(), *layout), shape=(n, k))
-        features: Sparse = self.features()
-        matrix = hstack([features, labels], format="csr")
+        X, (n, p) = self.x, (self.n_rows, self.schema.n_columns)
+        index = np.int32 if max(X.nnz + n * self.schema.n_targets, p) < 2**31 else np.int64
+        typed = zip((X.data, X.indices, X.indptr), (np.float64, index, index), strict=True)
+        values, columns, starts = (np.require(array, kind, ["C", "A"]) for array, kind in typed)
+        matrix = csr_array(csr.beside(values, columns, starts, X.shape[1], self.labels()), shape=(n, p))
         matrix.sum_duplicates()
         return matrix
 

@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._types import Floats
-from .block import Schema
 from .columns import as_floats
+from .names import by_feature
 from .options import whole_number
 from .scaling import exponents_for
+from .schema import Schema
 from .sums import Sums
-from .tables import by_feature, from_table
+from .tables import from_table
 
 # On the scale of correlations: room for covariances that were computed in float32.
 _TOLERANCE = 1e-6

@@ -16,8 +16,9 @@ from .columns import NotNumericError, Part, from_array, is_sparse
 from .inputs import as_block, with_labels
 from .levels import Labels, labels_of, like_identifiers, mostly_numbers, sorted_levels, stray_words
 from .limits import MAX_EXPANDED_FEATURES, MAX_LEVELS
+from .names import pick, positions
 from .recipe import Factor, Names, Recipe
-from .tables import library_of, open_table, pick, positions, text_kind
+from .tables import library_of, open_table, text_kind
 
 
 @dataclass(frozen=True)
@@ -183,13 +184,9 @@ def column_labels(X: Any, name: str) -> Labels:
 
 def column_list(argument: str, value: Any) -> tuple[Any, ...]:
     """Names or positions. One name may stand alone."""
-    columns = (
-        ()
-        if value is None
-        else tuple(value)
-        if isinstance(value, Iterable) and not isinstance(value, str)
-        else (value,)
-    )
+    if value is None:
+        return ()
+    columns = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
     if not all(isinstance(column, str | Integral) and not isinstance(column, bool) for column in columns):
         raise TypeError(f"{argument} must be a list of columns, not {value!r}.")
     return columns

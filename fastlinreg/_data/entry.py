@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .batches import BatchSource, read_batches
-from .block import Schema
 from .columns import is_dask
 from .encoding import Coding, column_list
 from .in_memory import MemorySource, open_arrays
@@ -14,6 +13,7 @@ from .inputs import as_block
 from .moments import Moments
 from .options import flag
 from .reader import Reader
+from .schema import Schema
 from .source import Source
 from .sums import read_sums, require_weight
 from .tables import library_of

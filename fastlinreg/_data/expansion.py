@@ -10,10 +10,10 @@ from .._types import Array, Floats
 from . import cutting
 from .block import Block
 from .inputs import as_block
+from .names import positions
 from .reader import MappedReader, Reader, map_pieces, reduce_pieces
 from .recipe import Function, Polynomial, Recipe, Selection, Step
 from .source import Source
-from .tables import positions
 
 T = TypeVar("T")
 _ALONE = "It must treat each row alone: fit a transformer first, and pass its transform."

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .block import Block, Schema
+from .block import Block
 from .columns import Columns, Part, from_array, from_sparse, is_sparse
 from .recipe import Names, Recipe
+from .schema import Schema
 from .tables import from_table, sparse_table
 
 

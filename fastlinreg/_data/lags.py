@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from .._types import Floats
+from .block import Block
 from .inputs import as_block
+from .names import positions
 from .options import whole_number
-from .tables import library_of, numeric_columns, positions
+from .tables import library_of, numeric_columns
 
 
 def lagged(
@@ -32,44 +35,48 @@ def lagged(
     if isinstance(features, str):
         raise TypeError(f"features must be a list, such as [{features!r}].")
     table = table.to_frame() if hasattr(table, "to_frame") else table
-    library = library_of(table)
+    if (library := library_of(table)) is not None:
+        return _of_table(table, library, target, features, lags, horizon)
+    values = as_block(np.reshape(table, (-1, 1)) if np.ndim(table) == 1 else table)
+    d = values.schema.n_features
+    columns = [_position(j, d) for j in (range(d) if features is None else features)]
+    series, y = _series_and_labels(values, columns, _position(target, d), lags, horizon)
+    return _windows(series, lags, len(y)), y
+
+
+def _of_table(
+    table: Any, library: str, target: str | int, features: Sequence[str | int] | None, lags: int, horizon: int
+) -> tuple[Any, Any]:
     if library == "pandas" and table.index.dtype.kind == "M" and not table.index.is_monotonic_increasing:
         raise ValueError("table's rows must be in time order, oldest first. Call its sort_index().")
-    if library is None:
-        values = as_block(np.reshape(table, (-1, 1)) if np.ndim(table) == 1 else table)
-        values, names = values.rows(0, values.n_rows), None
-        *columns, label = (_position(j, values.schema.n_features) for j in [*_or_all(features, values), target])
-    else:
-        names = [str(name) for name in (numeric_columns(table) if features is None else features)]
-        wanted = list(dict.fromkeys([*names, str(target)]))
-        values = as_block(table.rename(columns=str) if library == "pandas" else table, wanted=wanted)
-        values, (*columns, label) = values.rows(0, values.n_rows), positions("table", wanted, [*names, str(target)])
+    names = [str(name) for name in (numeric_columns(table) if features is None else features)]
+    wanted = list(dict.fromkeys([*names, str(target)]))
+    values = as_block(table.rename(columns=str) if library == "pandas" else table, wanted=wanted)
+    series, y = _series_and_labels(values, positions("table", wanted, names), wanted.index(str(target)), lags, horizon)
+
+    module, n = sys.modules[library], len(y)
+    labels = [f"{name}[t{f'-{lag}' if lag else ''}]" for lag in reversed(range(lags)) for name in names]
+    if library == "pandas":
+        index, X = table.index[lags - 1 : lags - 1 + n], _windows(series, lags, n)
+        return module.DataFrame(X, index, labels, copy=False), module.Series(y, index, name=target)
+    by_column = np.ascontiguousarray(series.T)
+    columns = [column[lag : lag + n] for lag in range(lags) for column in by_column]
+    if library == "polars":
+        return module.DataFrame(dict(zip(labels, columns, strict=True))), module.Series(str(target), y)
+    return module.table(columns, names=labels), module.array(y)
+
+
+def _series_and_labels(values: Block, columns: list[int], label: int, lags: int, horizon: int) -> tuple[Floats, Floats]:
     n = values.n_rows - lags - horizon + 1
     if n < 1 or not columns:
         raise ValueError(f"table needs a feature and at least lags + horizon = {lags + horizon} rows.")
-
-    matrix = values.dense_features()
-    series, y = matrix[:, columns], matrix[-n:, label].copy()
-    if library in ("polars", "pyarrow"):
-        series = np.asfortranarray(series)
-        X: Any = [series[lag : lag + n, j] for lag in range(lags) for j in range(len(columns))]
-    else:
-        X = sliding_window_view(series.ravel(), lags * len(columns))[:: len(columns)][:n]
-    if names is None or library is None:
-        return X, y
-
-    module = sys.modules[library]
-    labels = [f"{name}[t{f'-{lag}' if lag else ''}]" for lag in reversed(range(lags)) for name in names]
-    if library == "pandas":
-        index = table.index[lags - 1 : lags - 1 + n]
-        return module.DataFrame(X, index, labels, copy=False), module.Series(y, index, name=target)
-    if library == "polars":
-        return module.DataFrame(dict(zip(labels, X, strict=True))), module.Series(str(target), y)
-    return module.table(X, names=labels), module.array(y)
+    matrix = values.rows(0, values.n_rows).dense_features()
+    return matrix[:, columns], matrix[-n:, label].copy()
 
 
-def _or_all(features: Sequence[str | int] | None, values: Any) -> Sequence[str | int]:
-    return range(values.schema.n_features) if features is None else features
+def _windows(series: Floats, lags: int, n: int) -> Floats:
+    d = series.shape[1]
+    return sliding_window_view(series.ravel(), lags * d)[::d][:n]
 
 
 def _position(column: object, d: int) -> int:

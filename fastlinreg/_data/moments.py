@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._types import Floats
-from .block import Schema
 from .covariance import sums_from_covariance
+from .names import positions
 from .recipe import Selection, Step
+from .schema import Schema
 from .sums import Sums, merge
-from .tables import positions
 
 
 class Moments:

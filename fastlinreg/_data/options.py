@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from .._types import Floats
-from .tables import by_feature
+from .names import by_feature
 
 
 def flag(name: str, value: object) -> bool:

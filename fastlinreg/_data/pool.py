@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 T = TypeVar("T")
+U = TypeVar("U")
 # Inside a task: whether Ctrl-C has stopped the caller, who then waits for the helpers' tasks to end.
 _outer_left: ContextVar[threading.Event | None] = ContextVar("fastlinreg_nested", default=None)
 
@@ -102,6 +103,13 @@ def for_each(task: Callable[[int], None], n: int) -> None:
                 change.wait_for(lambda: not helping)
     if errors:
         raise errors[min(errors)]
+
+
+def mapped(function: Callable[[U], T], items: Sequence[U]) -> list[T]:
+    """The result for each item, in order, from `for_each`."""
+    results: dict[int, T] = {}
+    for_each(lambda index: results.update({index: function(items[index])}), len(items))
+    return [results[index] for index in range(len(items))]
 
 
 def interruptibly(call: Callable[[], T]) -> T:

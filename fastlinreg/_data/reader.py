@@ -9,8 +9,9 @@ import numpy as np
 
 from .._types import Floats
 from . import cutting
-from .block import Block, Schema, concatenate
+from .block import Block, concatenate
 from .pool import MergeTree, for_each
+from .schema import Schema
 
 T = TypeVar("T")
 HEAD_ROWS = 16

@@ -1,17 +1,14 @@
 """The columns of pandas, Polars and Arrow tables, read in place. None of the three is imported."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
-from .._text import listed, no_such_column
-from .._types import Floats
-from .columns import Columns, Deferred, NotNumericError, Part, as_floats, from_array
+from .columns import Columns, Deferred, NotNumericError, Part, from_array
+from .names import pick
 
 ColumnReader = Callable[[str, Any, str | None], Part]
 
@@ -82,39 +79,8 @@ def numeric_columns(table: Any) -> list[Any]:
     return names
 
 
-def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """Where each wanted name is among `names`."""
-    found = {name: j for j, name in enumerate(names)}
-    if missing := [name for name in wanted if name not in found]:
-        raise no_such_column(argument, missing, names)
-    return [found[name] for name in wanted]
-
-
-def by_feature(argument: str, value: Any, names: tuple[str, ...] | None) -> Floats:
-    """Values with a row for each feature. Rows that pandas has labelled are matched by name."""
-    values, labels = as_floats(argument, value), index_names(value)
-    return values[positions(argument, labels, names)] if names and labels else values
-
-
-def index_names(value: object) -> tuple[str, ...] | None:
-    """A pandas object's row labels, if they are text."""
-    index = getattr(value, "index", None)
-    return tuple(index) if index is not None and getattr(index, "inferred_type", None) == "string" else None
-
-
 def _is(value: object, module: str, *classes: str) -> bool:
     return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for name in classes)
-
-
-def pick(argument: str, labels: list[Any], wanted: Sequence[str] | None) -> tuple[list[int], tuple[str, ...] | None]:
-    """The positions and names of the columns to read."""
-    everything = list(range(len(labels)))
-    if all(isinstance(label, Integral) for label in labels) and labels == everything:
-        return everything, None  # pandas' labels for columns that nobody has named
-    names = tuple(map(str, labels))
-    if repeated := [name for name, count in Counter(names).items() if count > 1 and name in (wanted or names)]:
-        raise ValueError(f"{argument} has more than one column named {listed(repeated)}. Rename or drop them.")
-    return (everything, names) if wanted is None else (positions(argument, names, wanted), tuple(wanted))
 
 
 def _refuse(argument: str, column: str | None, kind: object, first_rows: Any) -> NotNumericError:

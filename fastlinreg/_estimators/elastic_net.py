@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.options import flag, non_negative
 from .._data.reader import Reader
-from .._solvers.design import Options
+from .._solvers.jobs import Options
 from .._solvers.lasso.api import LassoFit, check_settings, fit_lasso, warn_unless
 from .._solvers.lasso.objective import Settings
 from .base import LinearModel
@@ -29,7 +29,7 @@ class PenalisedModel(LinearModel):
         flag("copy_X", self.copy_X)
         if self.selection not in ("cyclic", "random"):
             raise ValueError(f'selection must be "cyclic" or "random", not {self.selection!r}.')
-        return Options(flag("fit_intercept", self.fit_intercept), flag("positive", self.positive))
+        return Options.checked(self.fit_intercept, positive=self.positive)
 
     def _settings(self, reader: Reader, l1_ratio: Any) -> Settings:
         # Violations within t alpha leave a duality gap within about t times the labels' variance,

@@ -12,7 +12,7 @@ from .._data.options import flag, non_negative, whole_number
 from .._data.reader import Reader
 from .._data.sums import read_sums
 from .._solvers.alphas import check_alpha
-from .._solvers.design import Options
+from .._solvers.jobs import Options
 from .._solvers.least_squares import fit_linear
 from .._solvers.results import Fit
 from .._solvers.route import Route
@@ -40,7 +40,7 @@ class _LeastSquares(LinearModel):
             sums = read_sums(reader)
         self._match_features(X, reset=True)
         self._moments = None if sums is None else Moments(reader.schema, sums)
-        self._adopt(fit, routes[0], reader.is_sparse)
+        self._adopt(fit, routes, reader.is_sparse)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -65,13 +65,13 @@ class _LeastSquares(LinearModel):
         if is_first:
             self._match_features(X, reset=True)
         self._moments = moments
-        self._adopt(fit, routes[0], reader.is_sparse)
+        self._adopt(fit, routes, reader.is_sparse)
         return self
 
     def _solve(self, data: Reader | Moments) -> tuple[Fit, list[Route]]:
         flag("copy_X", self.copy_X)
         non_negative("tol", self.tol)
-        options = Options(flag("fit_intercept", self.fit_intercept), flag("positive", self.positive))
+        options = Options.checked(self.fit_intercept, positive=self.positive)
         options.describe = isinstance(self, LinearRegression)  # Ridge has no rank_
         return fit_linear(data, self._checked_alpha(), options, ConvergenceWarning)
 
@@ -80,7 +80,7 @@ class _LeastSquares(LinearModel):
         """Check the estimator's own parameters, and return its penalty."""
 
     @abstractmethod
-    def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
+    def _adopt(self, fit: Fit, routes: list[Route], is_sparse: bool) -> None:
         """Set the fitted attributes."""
 
 
@@ -119,9 +119,10 @@ class LinearRegression(_LeastSquares):
     def _checked_alpha(self) -> float:
         return 0.0
 
-    def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
+    def _adopt(self, fit: Fit, routes: list[Route], is_sparse: bool) -> None:
         self._set_model(fit, flatten=False)
-        with blas_policy(route.design):
+        route = routes[0]
+        with blas_policy(route.design, route.n_rows):
             self.rank_, self.singular_ = fit.rank, None if is_sparse else route.singular_values()
         if self.singular_ is not None and fit.n_rows is not None:
             n_zeros = min(fit.n_rows, route.design.d) - len(self.singular_)
@@ -174,7 +175,7 @@ class Ridge(_LeastSquares):
             whole_number("max_iter", self.max_iter)
         return check_alpha(self.alpha)
 
-    def _adopt(self, fit: Fit, route: Route, is_sparse: bool) -> None:
+    def _adopt(self, fit: Fit, routes: list[Route], is_sparse: bool) -> None:
         self._set_model(fit)
         self.solver_ = fit.method
         self.n_iter_ = np.full(np.size(fit.intercept), fit.n_iter or 1)

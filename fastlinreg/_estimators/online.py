@@ -41,12 +41,8 @@ class _Online(LinearModel):
         return self._adopt(learner)
 
     def _adopt(self, learner: Filter[Any]) -> Self:
-        self._filter, self.coef_, self.intercept_, self.n_seen_ = (
-            learner,
-            learner.coef,
-            learner.intercept,
-            learner.n_seen,
-        )
+        self._filter, self.n_seen_ = learner, learner.n_seen
+        self.coef_, self.intercept_ = learner.coef, learner.intercept
         return self
 
     def _lessons(self, reader: Reader) -> Iterator[Block]:

@@ -13,10 +13,11 @@ from .._data.block import Block
 from .._data.options import flag
 from .._data.reader import Reader
 from .._solvers.alphas import check_alphas
-from .._solvers.design import Options
+from .._solvers.jobs import Options
 from .._solvers.least_squares import fit_linear
 from .._solvers.routing import blas_policy
-from .._solvers.validation.leave_one_out import LeaveOneOut, leave_one_out
+from .._solvers.validation.api import leave_one_out
+from .._solvers.validation.leave_one_out import LeaveOneOut
 from .._types import Floats
 from .base import LinearModel
 from .least_squares import Ridge

@@ -1,5 +1,5 @@
 from .._types import Floats, Indices
 
-MAX_EXACT_RANK: int
-
-def singular_range(root: Floats, order: Indices | None = None, scale: Floats | None = None) -> tuple[float, float]: ...
+def singular_range(
+    root: Floats, order: Indices | None = None, scale: Floats | None = None, roughly: bool = False
+) -> tuple[float, float]: ...

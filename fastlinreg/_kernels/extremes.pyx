@@ -10,17 +10,20 @@ from .support cimport doubles, indices, zeros
 
 cnp.import_array()
 
-# Past this rank the exact values cost more than the estimate, and soon more than the fit.
-MAX_EXACT_RANK = 128
 cdef enum:
+    WORTH_AN_ESTIMATE = 40
+    MAX_EXACT_RANK = 128  # past this they would cost more than the fit
     LANCZOS_STEPS = 14
     HALVINGS = 56
 # A smaller share of the largest eigenvalue has too few digits.
 cdef double RESOLVED = 1e-8
 
 
-def singular_range(cnp.ndarray root, order=None, scale=None):
-    """Those of a root's basis, with each of its columns divided by its entry of `scale`, if that is given."""
+def singular_range(cnp.ndarray root, order=None, scale=None, bint roughly=False):
+    """Those of a root's basis, with each of its columns divided by its entry of `scale`, if that is given.
+
+    They are estimated if the rank is large, or `roughly` will do and is quicker.
+    """
     cdef int rank = root.shape[1], i
     cdef cnp.ndarray factors = zeros(rank)
     cdef double *factor = doubles(factors)
@@ -28,7 +31,9 @@ def singular_range(cnp.ndarray root, order=None, scale=None):
         factor[i] = 1 if scale is None else 1 / doubles(scale)[indices(order)[i]]
     if rank == 0:
         return 1.0, 1.0
-    return exact(doubles(root), factor, rank) if rank <= MAX_EXACT_RANK else estimated(doubles(root), factor, rank)
+    if rank <= (WORTH_AN_ESTIMATE if roughly else MAX_EXACT_RANK):
+        return exact(doubles(root), factor, rank)
+    return estimated(doubles(root), factor, rank)
 
 
 cdef tuple exact(const double *lower, const double *factor, int n):

@@ -48,7 +48,6 @@ def ridge_grid(design: Design, count: int) -> Floats:
     if not live.any():
         return np.geomspace(1e2, 1e-6, count)
     units, exponents = design.units()
-    of_weights = 0 if design.exponents is None else design.exponents[-1]
-    logs = np.log2(design.squares[: design.d][live] / units[live]) - 2 * exponents[live] + of_weights
+    logs = np.log2(design.squares[: design.d][live] / units[live]) - 2 * exponents[live] + design.all_exponents()[-1]
     ends = np.clip([np.logaddexp2.reduce(logs) + np.log2(1e2), logs.min() + np.log2(1e-6)], -1020, 1020)
     return np.exp2(np.linspace(ends[0], ends[1], count))

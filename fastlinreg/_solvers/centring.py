@@ -1,7 +1,8 @@
 """Rows held in memory, checked and centred, for solvers that work on them directly."""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,11 +10,15 @@ from .._data.block import Block
 from .._data.pool import for_each
 from .._data.scaling import exponents_for, safe_exponents
 from .._data.sums import require_weight
-from .._types import Floats, Sparse
-from .design import EPS, Design, Options
+from .._kernels import csr
+from .._types import Array, Floats, Sparse
+from .design import EPS, Design
+from .jobs import Options
 
 _VALUES_IN_CACHE = 2**16
 _FEWEST_COLUMNS = 64
+
+Order: TypeAlias = Literal["C", "F", None]
 
 
 class Centred(NamedTuple):
@@ -23,11 +28,17 @@ class Centred(NamedTuple):
     means: Floats  # what is still to subtract from `matrix`: small beside each column's spread
     roots: Floats  # of the weights
 
+    def labels(self) -> Floats:
+        """The last columns of `matrix`."""
+        labels = self.matrix[:, self.design.d :]
+        return labels if isinstance(labels, np.ndarray) else labels.toarray()
 
-def centre(rows: Block, options: Options) -> Centred:
+
+def centre(rows: Block, options: Options, order: Order = None) -> Centred:
+    """`order` asks for the layout of a dense matrix. By default it is that of the rows."""
     exponents = None
     with np.errstate(all="ignore"):
-        matrix, weights, shift, remainder, squares = _describe(rows, options)
+        matrix, weights, shift, remainder, squares = _describe(rows, options, order)
         sizes = np.sqrt(squares / weights.sum()) + abs(shift)
     unseen = matrix[:, np.flatnonzero(sizes == 0)]  # all zeros, unless their squares underflowed
     if (
@@ -39,7 +50,7 @@ def centre(rows: Block, options: Options) -> Centred:
         require_weight(weights.max())
         exponents = safe_exponents(rows)
         rows = rows.rescaled(exponents)
-        matrix, weights, shift, remainder, squares = _describe(rows, options)
+        matrix, weights, shift, remainder, squares = _describe(rows, options, order)
 
     means = np.column_stack([shift + remainder, (shift - (shift + remainder)) + remainder])
     exponents = exponents if exponents is not None and exponents.any() else None
@@ -49,50 +60,65 @@ def centre(rows: Block, options: Options) -> Centred:
     return Centred(design, rows, matrix, remainder, np.sqrt(weights))
 
 
-def _describe(rows: Block, options: Options) -> tuple[Floats | Sparse, Floats, Floats, Floats, Floats]:
+def _describe(rows: Block, options: Options, order: Order) -> tuple[Floats | Sparse, Floats, Floats, Floats, Floats]:
     """Return [X y] - shift, the weights, the shift, the means minus the shift, and the centred squares."""
-    matrix, weights = rows.matrix(), rows.weights()
-    total = weights.sum()
-    if not (options.fit_intercept or options.standardize):  # nothing depends on the means
-        zeros = np.zeros(matrix.shape[1])
-        if isinstance(matrix, np.ndarray):
-            return matrix, weights, zeros, zeros, np.einsum("i,ij,ij->j", weights, matrix, matrix)
-        return matrix, weights, zeros, zeros, weights @ _with_values(matrix, matrix.data**2)
-    if isinstance(matrix, np.ndarray):
-        shift, remainder, squares = found = np.empty((3, matrix.shape[1]))
-        width = max(_FEWEST_COLUMNS, _VALUES_IN_CACHE // len(weights))
-
-        def centre_some(index: int) -> None:
-            columns = slice(index * width, (index + 1) * width)
-            with np.errstate(all="ignore"):
-                found[:, columns] = _centre_in_place(matrix[:, columns], weights)
-
-        for_each(centre_some, math.ceil(matrix.shape[1] / width))
-    else:
-        from scipy.sparse import csr_array
-
-        # Shifting fills a column in. One that is half zeros needs none: its mean is within its spread.
-        filled = weights @ _with_values(matrix, np.ones(matrix.nnz)) > total / 2
-        raw, shift = matrix, np.zeros(matrix.shape[1])
-        for _ in range(2 if filled.any() else 0):  # the second round makes a constant column exactly 0
-            shift += np.where(filled, weights @ matrix / total, 0)
-            matrix = raw - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
-        remainder, squares = weights @ matrix / total, weights @ _with_values(matrix, matrix.data**2)
-    return matrix, weights, shift, remainder, np.maximum(squares - total * remainder**2, 0)
+    weights, needs_means = rows.weights(), options.fit_intercept or options.standardize
+    matrix, (shift, remainder, squares) = (
+        _describe_sparse(rows, weights, needs_means)
+        if rows.is_sparse
+        else _describe_dense(rows, weights, needs_means, order)
+    )
+    return matrix, weights, shift, remainder, np.maximum(squares - weights.sum() * remainder**2, 0)
 
 
-def _centre_in_place(columns: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Starting from a row, the mean of a constant column comes out exact."""
-    shift, total = columns[weights.argmax()].copy(), weights.sum()
-    work = columns - shift  # contiguous, and in the cache
-    step = (shift + weights @ work / total) - shift
-    work -= step
-    columns[...] = work
-    return shift + step, weights @ work / total, weights @ np.square(work, out=work)
+def _describe_dense(rows: Block, weights: Floats, needs_means: bool, order: Order) -> tuple[Floats, Floats]:
+    """Each stretch of columns is read, centred in the cache, and written once."""
+    d, X = rows.schema.n_features, rows.stored_features()
+    matrix = np.empty((len(X), rows.schema.n_columns), order=order or ("C" if X.strides[1] == X.itemsize else "F"))
+    found, width = np.empty((3, matrix.shape[1])), max(_FEWEST_COLUMNS, _VALUES_IN_CACHE // len(X))
+
+    def copy_some(index: int) -> None:
+        columns = slice(index * width, min((index + 1) * width, d))
+        matrix[:, columns], found[:, columns] = _centred(X[:, columns], weights, needs_means)
+
+    for_each(copy_some, math.ceil(d / width))
+    matrix[:, d:], found[:, d:] = _centred(rows.labels(), weights, needs_means)
+    return matrix, found
 
 
-def _with_values(matrix: Sparse, values: Floats) -> Sparse:
-    return type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
+def _describe_sparse(rows: Block, weights: Floats, needs_means: bool) -> tuple[Sparse, Floats]:
+    from scipy.sparse import csr_array
+
+    labels, of_labels = _centred(rows.labels(), weights, needs_means)
+    raw: Sparse = replace(rows, y=(labels,)).matrix()
+    matrix: Sparse = raw
+    d, p, total = rows.schema.n_features, rows.schema.n_columns, weights.sum()
+    present, sums, squares = csr.column_sums(matrix.data, matrix.indices, matrix.indptr, weights, p)
+
+    # Shifting fills a column in. One that is half zeros needs none: its mean is within its spread.
+    filled, shift = (present > total / 2) & (np.arange(p) < d) & needs_means, np.zeros(p)
+    for _ in range(2 if filled.any() else 0):  # the second round makes a constant column exactly 0
+        shift += np.where(filled, sums / total, 0)
+        matrix = raw - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
+        _, sums, squares = csr.column_sums(matrix.data, matrix.indices, matrix.indptr, weights, p)
+    found = np.array([shift, sums / total if needs_means else np.zeros(p), squares])
+    found[:, d:] = of_labels
+    return matrix, found
+
+
+def _centred(columns: Array, weights: Floats, needs_means: bool) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
+    """A shifted copy, with its shift, its means and its squares. From a row, a constant column's mean is exact."""
+    with np.errstate(all="ignore"):
+        work, total = columns.astype(np.float64), weights.sum()
+        shift = remainder = np.zeros(work.shape[1])
+        if needs_means:
+            shift = work[weights.argmax()].copy()
+            work -= shift
+            step = (shift + weights @ work / total) - shift
+            work -= step
+            shift, remainder = shift + step, weights @ work / total
+        squares = np.einsum("ij,ij->j", work, work) if (weights == 1).all() else weights @ np.square(work)
+    return work, (shift, remainder, squares)
 
 
 def reweighted(centred: Centred, weights: Floats, options: Options) -> Centred:
@@ -106,7 +132,7 @@ def reweighted(centred: Centred, weights: Floats, options: Options) -> Centred:
             squares[start : start + step] = np.einsum("i,ij,ij->j", weights, deviations, deviations)
         blur = (len(weights) * EPS) ** 2
     else:
-        squares, blur = weights @ _with_values(matrix, matrix.data**2) - total * means**2, len(weights) * EPS
+        squares, blur = weights @ matrix.power(2) - total * means**2, len(weights) * EPS
     squares[squares <= blur * total * means**2] = 0  # constant in these rows, though not in all
 
     stored = np.column_stack([design.shift + means, np.zeros(len(means))])

@@ -1,4 +1,4 @@
-"""What every solver knows about the columns, and the records that solvers take and return.
+"""What every solver knows about the columns.
 
 Solvers work in the units of the main pass (see _data/scaling.py), which for ordinary data are the
 user's own. The scaled norm of coefficients w is |scale * w|, where `scale` holds the columns' lengths.
@@ -6,14 +6,13 @@ user's own. The scaled norm of coefficients w is |scale * w|, where `scale` hold
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from .._kernels import gram, residuals
-from .._types import Floats, Indices, Mask
+from .._types import Floats, Indices
+from .jobs import Options
 
 EPS = float(np.finfo(np.float64).eps)
 PROMISE = 1e-10
@@ -25,40 +24,6 @@ STORED_ERROR = 2 * EPS
 # A penalty this many powers of two above a column's squares leaves the column no effect on the others.
 _OVERWHELMING = 200
 MAX_PLAIN_ALPHA = 2.0**100
-
-
-@dataclass(slots=True)
-class Options:
-    fit_intercept: bool
-    positive: bool = False
-    standardize: bool = False
-    rcond: float | None = None
-    refine: bool | Literal["auto"] = "auto"
-    describe: bool = True  # find the rank and condition of X, which for ridge takes a factor of its own
-    polish: bool = True  # refine a small problem beyond the promise, at the cost of a pass
-    mean_loss: bool = False  # alpha weighs against the mean squared error, as the Lasso's does
-
-
-class Job(NamedTuple):
-    """One system to solve."""
-
-    alpha: float
-    targets: Indices  # columns of [X y]
-    allowed: Mask | None = None  # the features that may have a coefficient; None for all
-
-
-@dataclass(slots=True)
-class Solution:
-    """The answer to a Job, with a row or entry for each of its targets."""
-
-    coef: Floats
-    intercept: Floats
-    residual_squares: Floats
-    error: float | None  # the worst relative error in the scaled norm, where it can be estimated
-    method: str
-    excess: Indices | int | None = None  # see bounded_penalty
-    n_iter: int | None = None
-    converged: bool = True
 
 
 class Design:
@@ -106,15 +71,18 @@ class Design:
         """The targets' columns in [X y]."""
         return np.arange(self.d, len(self.squares))
 
+    def all_exponents(self) -> Indices:
+        """`exponents`, with zeros for ordinary data."""
+        return np.zeros(len(self.squares) + 1, np.intp) if self.exponents is None else self.exponents
+
     def standardise_like(self, other: "Design") -> None:
         """Keep the variances of other rows, if the features are standardised."""
         if other._variances is not None:
-            ours, theirs = (0 if design.exponents is None else design.exponents[: self.d] for design in (self, other))
-            self._variances = np.ldexp(other._variances, 2 * (theirs - ours))
+            self._variances = np.ldexp(other._variances, 2 * (other.all_exponents() - self.all_exponents())[: self.d])
 
     def units(self) -> tuple[Floats, Indices]:
         """(squares, exponents): the norm to penalise or minimise is sum (w 2**exponents)**2 squares."""
-        exponents = np.zeros(self.d, np.intp) if self.exponents is None else -self.exponents[: self.d]
+        exponents = -self.all_exponents()[: self.d]
         if self._variances is None:
             return np.ones(self.d), exponents
         varies = self._variances > 0
@@ -149,7 +117,7 @@ class Design:
         """
         fraction, power = np.frexp(alpha)
         fractions, powers = np.frexp(fraction * factor * (self.weight if self._mean_loss else 1))
-        of_weights = 0 if self.exponents is None or self._mean_loss else self.exponents[-1]
+        of_weights = 0 if self._mean_loss else self.all_exponents()[-1]
         powers = powers + power + 2 * exponent - of_weights
         excess = np.maximum(powers - np.frexp(beside)[1] - _OVERWHELMING, 0) * (alpha > 0)
         return np.ldexp(fractions, powers - excess), excess

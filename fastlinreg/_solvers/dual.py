@@ -12,7 +12,8 @@ from .._data.reader import ArrayReader
 from .._kernels import gram, triangular
 from .._kernels.extremes import singular_range
 from .._types import Floats, Indices
-from .design import PROMISE, ROUNDING, Job, Solution
+from .design import PROMISE, ROUNDING
+from .jobs import Job, Solution
 from .spectral import WORTH_A_SPECTRUM, Batch, Metric, decompose
 
 
@@ -31,10 +32,11 @@ class RowFactor(NamedTuple):
     smallest: float
 
 
-def factor_rows(products: Floats, n: int, alpha: float = 0.0) -> RowFactor | None:
-    """Cholesky of `row_products` plus alpha I. None if that is singular."""
-    root, order = triangular.pivoted_cholesky(products, np.full(n, alpha), np.zeros(n), ROUNDING, np.empty(0, np.intp))
-    return RowFactor(root, order, *singular_range(root)) if root.shape[1] == n else None
+def factor_rows(products: Floats, n: int, alpha: float | None = None) -> RowFactor | None:
+    """Cholesky of `row_products` plus alpha I, if that is regular. With an alpha, the singular values are rough."""
+    penalty = None if alpha is None else np.full(n, alpha)
+    root, order = triangular.pivoted_cholesky(products, penalty, np.zeros(n), ROUNDING, np.empty(0, np.intp))
+    return RowFactor(root, order, *singular_range(root, roughly=alpha is not None)) if root.shape[1] == n else None
 
 
 class Dual:

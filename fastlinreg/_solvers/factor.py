@@ -11,7 +11,8 @@ from .._kernels import qr, triangular
 from .._kernels.extremes import singular_range
 from .._kernels.regressions import contraction
 from .._types import Floats, Indices
-from .design import ROUNDING, Design, Job
+from .design import ROUNDING, Design
+from .jobs import Job
 
 
 @dataclass(slots=True)
@@ -122,6 +123,6 @@ def _factor(
 ) -> Factor:
     rank = root.shape[1]
     scale = design.lengths[: design.d] if penalty is None else np.sqrt(squares)
-    largest, smallest = singular_range(root, order, scale)
+    largest, smallest = singular_range(root, order, scale, roughly=penalty is not None)
     n_dependent = len(order) - rank - len(job.targets)
     return Factor(method, root, order, rank, n_dependent, penalty, excess, scale, largest, smallest, rounding)

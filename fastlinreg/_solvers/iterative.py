@@ -1,6 +1,8 @@
-"""The route for data with too many features for a Gram matrix: LSMR, with implicit centring."""
+"""The route for data with too many features for a Gram matrix: LSMR, where conjugate gradients will not do."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,9 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 from .._data.block import Block
 from .._types import Floats, Indices, Mask, Sparse
 from .centring import centre
-from .design import ROUNDING, Job, Options, Solution
+from .conjugate import WEAK_PENALTY, Conjugate
+from .design import ROUNDING
+from .jobs import Job, Options, Solution
 from .route import Route
 
 _TOLERANCE = 1e-15
@@ -18,11 +22,11 @@ _ITERATIONS_PER_DIMENSION = 10
 _MAX_ITERATIONS = 50_000
 _MAX_RESTARTS = 8
 _RAN_OUT = 7  # LSMR's reason for stopping
-# A penalty below this share of a column's squares is too weak to pull LSMR to the shortest solution.
-_WEAK_PENALTY = 1e-5
 # Relative sizes below which a probe's lost part, and a gradient, count as 0.
 _UNINVOLVED = 1e-6
 _NEGLIGIBLE = 1e-11
+# The bound on conjugate gradients' error is a few hundred times too cautious as a rule.
+_GOOD_ENOUGH = 1e-7
 
 
 class _Attempt(NamedTuple):
@@ -36,20 +40,31 @@ class Iterative(Route):
 
     def __init__(self, rows: Block, options: Options) -> None:
         self.n_rows, self._positive = rows.n_rows, options.positive
-        self.design, _, matrix, means, self._roots = centre(rows, options)
-        d = self.design.d
-        labels = matrix[:, d:].toarray() if rows.is_sparse else matrix[:, d:]  # type: ignore[union-attr]
-        self._labels = (labels - means[d:]) * self._roots[:, None]
+        self.design, _, _, means, self._roots = self._centred = centre(rows, options)
+        self._conjugate = None if options.positive else Conjugate(self._centred)
         self._live = np.flatnonzero(np.isfinite(self.design.noise))
-        self._x: Floats | Sparse = matrix[:, self._live]
-        self._x_transposed, self._means = self._x.T, means[self._live]
-        self._lengths = self.design.lengths[self._live]
+        self._means, self._lengths = means[self._live], self.design.lengths[self._live]
         self._dependencies: dict[bytes, Indices] = {}
 
     def solve(self, jobs: Sequence[Job]) -> list[Solution]:
         return [self._solve_one(job.alpha, int(target)) for job in jobs for target in job.targets]
 
+    @cached_property
+    def _x(self) -> Floats | Sparse:
+        return self._centred.matrix[:, self._live]
+
+    @cached_property
+    def _x_transposed(self) -> Floats | Sparse:
+        return self._x.T
+
+    @cached_property
+    def _labels(self) -> Floats:
+        return (self._centred.labels() - self._centred.means[self.design.d :]) * self._roots[:, None]
+
     def _solve_one(self, alpha: float, target: int) -> Solution:
+        quick = self._conjugate and self._conjugate.solve(alpha, target, _MAX_ITERATIONS // 10)
+        if quick and quick.error is not None and quick.error <= _GOOD_ENOUGH:
+            return replace(quick, error=None)
         design, label = self.design, self._labels[:, target - self.design.d]
         diagonal, excess = design.penalty(alpha)
         penalty = np.zeros(len(self._live)) if diagonal is None else diagonal[self._live]
@@ -121,7 +136,7 @@ class Iterative(Route):
         Unless the penalty settles that, the features involved must keep their relative sizes.
         """
         scaling = self._scaling(penalty)
-        involved = self._dependent_among(penalty < _WEAK_PENALTY * self._lengths**2)
+        involved = self._dependent_among(penalty < WEAK_PENALTY * self._lengths**2)
         if not involved.size:
             return self._minimise(label, penalty, scaling)
 

@@ -14,11 +14,12 @@ from .._data.sums import summarise
 from .._types import Floats
 from .._warnings import ConvergenceWarning
 from .alphas import check_alpha, count_or_grid, one_for_each, ridge_grid
-from .design import Job, Options
-from .report import Models, as_fit, in_user_units, stack, warn_if_short
+from .conjugate import solve_if_quick
+from .jobs import Job, Options
+from .report import as_fit, in_user_units, solve_targets, stack, warn_if_short
 from .results import Fit, Path
 from .route import Route
-from .routing import blas_policy, routes
+from .routing import blas_policy, iterations_worth_trying, routes
 from .short_way import is_plain, plain_fit
 from .tall import Tall
 
@@ -85,9 +86,7 @@ def ridge(
     coefficients of features scaled to variance 1 (ddof=0), and `coef` is still in the user's units.
     The other arguments are those of `ols`.
     """
-    options = Options(
-        flag("fit_intercept", fit_intercept), flag("positive", positive), flag("standardize", standardize)
-    )
+    options = Options.checked(fit_intercept, positive=positive, standardize=standardize)
     alphas = check_alpha(alpha)
     return _fit(penalisable(open_data(X, y, sample_weight)), alphas, options)
 
@@ -106,7 +105,7 @@ def ridge_path(
     `alphas` is an array, or a count for a geometric grid: from 100 times the sum of the features'
     squared lengths, where the coefficients are near 0, down to 1e-6 times the least of them.
     """
-    options = Options(flag("fit_intercept", fit_intercept), standardize=flag("standardize", standardize))
+    options = Options.checked(fit_intercept, standardize=standardize)
     count, grid = count_or_grid(alphas)
     data = penalisable(open_data(X, y, sample_weight))
     schema = schema_of(data)
@@ -117,7 +116,7 @@ def ridge_path(
         design = route.design
         grid = ridge_grid(design, count) if grid is None else grid
         targets = design.targets
-        with blas_policy(route.design):
+        with blas_policy(route.design, route.n_rows):
             solutions = route.solve([Job(alpha, targets) for alpha in grid.tolist()])
         groups.append(in_user_units(design, solutions, np.tile(targets, count)))
     warn_if_short(stack(groups), had_rows=isinstance(data, Reader))
@@ -148,12 +147,17 @@ def fit_linear(
 
     `prepared` saves reading the data, if that has been done.
     """
-    alpha = alpha if isinstance(alpha, float) else one_for_each(alpha, schema_of(data).n_targets)
+    if not isinstance(alpha, float):
+        alpha = one_for_each(alpha, schema_of(data).n_targets)
+    elif alpha and prepared is None and (patience := iterations_worth_trying(data, options)):
+        assert isinstance(data, Reader)
+        if (quick := solve_if_quick(data.collect(), alpha, options, patience)) is not None:
+            return as_fit(quick, data, data.n_rows), []
     groups, taken, start, rank, cond = [], [], 0, None, None
     for route in routes(data, options) if prepared is None else [prepared]:
         stop = start + len(route.design.squares) - route.design.d
-        with blas_policy(route.design):
-            groups.append(_solve(route, alpha if isinstance(alpha, float) else alpha[start:stop]))
+        with blas_policy(route.design, route.n_rows):
+            groups.append(solve_targets(route, alpha if isinstance(alpha, float) else alpha[start:stop]))
             if start == 0 and options.describe:
                 rank, cond = route.conditioning()
         taken.append(route)
@@ -163,16 +167,6 @@ def fit_linear(
     had_rows = not isinstance(data, Moments) and options.refine is not False
     warn_if_short(models, had_rows=had_rows, convergence=convergence)
     return as_fit(models, data, route.n_rows, rank, cond), taken
-
-
-def _solve(route: Route, alpha: float | Floats) -> Models:
-    design = route.design
-    targets = design.targets
-    if isinstance(alpha, float):
-        return in_user_units(design, route.solve([Job(alpha, targets)]), targets)
-    jobs = [Job(value, targets[alpha == value]) for value in np.unique(alpha).tolist()]
-    solved = np.concatenate([job.targets for job in jobs])
-    return in_user_units(design, route.solve(jobs), solved).take(np.argsort(solved))
 
 
 def penalisable(data: Reader | Moments) -> Reader | Moments:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from .._types import Floats, Mask
-from .design import ROUNDING, Job, Solution
+from .design import ROUNDING
+from .jobs import Job, Solution
 from .ladder import Ladder
 
 _CHARGE = 16 * ROUNDING

@@ -10,8 +10,10 @@ from .._data.moments import Moments
 from .._data.reader import Reader
 from .._types import Floats, Indices
 from .._warnings import WORTH_A_WARNING, AccuracyWarning, ConvergenceWarning, warn
-from .design import Design, Solution, worst_ratio
+from .design import Design, worst_ratio
+from .jobs import Job, Solution
 from .results import Fit
+from .route import Route
 
 
 class Models(NamedTuple):
@@ -28,6 +30,17 @@ class Models(NamedTuple):
 
     def take(self, rows: Indices) -> "Models":
         return self._replace(coef=self.coef[rows], intercept=self.intercept[rows], mse=self.mse[rows], r2=self.r2[rows])
+
+
+def solve_targets(route: Route, alpha: float | Floats) -> Models:
+    """A model for each target, with one alpha or its own."""
+    design = route.design
+    targets = design.targets
+    if isinstance(alpha, float):
+        return in_user_units(design, route.solve([Job(alpha, targets)]), targets)
+    jobs = [Job(value, targets[alpha == value]) for value in np.unique(alpha).tolist()]
+    solved = np.concatenate([job.targets for job in jobs])
+    return in_user_units(design, route.solve(jobs), solved).take(np.argsort(solved))
 
 
 def in_user_units(design: Design, solutions: Sequence[Solution], targets: Indices) -> Models:
@@ -112,7 +125,7 @@ def _convert(design: Design, solution: Solution, targets: Indices) -> Models:
     r2 = np.array([1 - left / total if total != 0 else 1.0 for left, total in pairs])
 
     if design.exponents is not None or solution.excess is not None:
-        exponents = np.zeros(len(design.squares), np.intp) if design.exponents is None else design.exponents
+        exponents = design.all_exponents()
         change = exponents[targets, None] - exponents[: design.d] - (0 if solution.excess is None else solution.excess)
         with np.errstate(over="ignore", under="ignore"):
             coef, intercept = np.ldexp(coef, change), np.ldexp(intercept, exponents[targets])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from .._data.sums import Sums
 from .._types import Floats
-from .design import Design, Job, Solution
+from .design import Design
+from .jobs import Job, Solution
 
 
 class Route(ABC):

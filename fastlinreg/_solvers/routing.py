@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from .._data.blas import blas_threads
+from .._data.columns import is_sparse
 from .._data.cutting import TARGETS_PER_GROUP
 from .._data.moments import Moments
-from .._data.reader import MappedReader, Reader
-from .._data.sums import read_sums
+from .._data.reader import ArrayReader, MappedReader, Reader
 from .._data.threads import thread_count
-from .design import Design, Options
+from .design import Design
+from .jobs import Options
 from .route import Route
 from .tall import Tall
 
@@ -18,8 +19,10 @@ _ALWAYS_TALL = 64
 # Past these numbers of features, an iterative solver takes over from the Gram matrix.
 _MAX_SPARSE = 2048
 _MAX_WIDE_POSITIVE = 512
+_ALWAYS_DIRECT = 256
+_USUAL_ITERATIONS = 45
 # For a smaller matrix the BLAS's threads gain less than they cost: they spin afterwards, and slow the next pass.
-_WORTH_BLAS_THREADS = 1000
+_WORTH_BLAS_THREADS = 1000**3
 
 
 def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
@@ -27,7 +30,7 @@ def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
     if isinstance(data, Moments):
         if options.refine is True:
             raise ValueError("refine=True needs the rows, and Moments hold none. Pass the rows, or a Source.")
-        yield Tall(data._schema.n_features, data._sums, None, options)
+        yield Tall.of(data, options)
         return
 
     d, k = data.schema.n_features, data.schema.n_targets
@@ -46,11 +49,25 @@ def routes(data: Reader | Moments, options: Options) -> Iterator[Route]:
 
         yield Wide(data.collect(), options)
     elif k <= (size := max(TARGETS_PER_GROUP, d)):
-        yield Tall(d, read_sums(data), data, options)
+        yield Tall.of(data, options)
     else:
         for start in range(0, k, size):
-            group = _with_targets(data, range(start, min(start + size, k)))
-            yield Tall(d, read_sums(group), group, options)
+            yield Tall.of(_with_targets(data, range(start, min(start + size, k))), options)
+
+
+def iterations_worth_trying(data: Reader | Moments, options: Options) -> int:
+    """On sparse rows in memory, as many steps of conjugate gradients as the direct solve is worth; 0 if too few."""
+    if isinstance(data, Moments) or options.positive or not (entries := sparse_entries(data)):
+        return 0
+    n, d = data.n_rows or 1, data.schema.n_features
+    direct = d**3 / 90 + 20 * d**2 + entries * (entries / n / 2 + 12)  # nanoseconds
+    patience = int(direct / (data.schema.n_targets * (30_000 + 0.8 * entries + 15 * d)))
+    return patience if _ALWAYS_DIRECT < d <= _MAX_SPARSE and patience >= _USUAL_ITERATIONS else 0
+
+
+def sparse_entries(reader: Reader) -> int | None:
+    """Their number, if the rows are a sparse matrix in memory."""
+    return reader.rows.x.nnz if isinstance(reader, ArrayReader) and is_sparse(reader.rows.x) else None  # type: ignore[union-attr]
 
 
 def suits_gram(reader: Reader) -> bool:
@@ -63,8 +80,9 @@ def _is_wide(reader: Reader) -> bool:
     return reader.n_rows is not None and reader.schema.n_features > max(reader.n_rows, _ALWAYS_TALL)
 
 
-def blas_policy(design: Design) -> AbstractContextManager[None]:
-    return blas_threads(thread_count() if design.d >= _WORTH_BLAS_THREADS else 1)
+def blas_policy(design: Design, n_rows: int | None = None) -> AbstractContextManager[None]:
+    side = min(design.d, n_rows or design.d)
+    return blas_threads(thread_count() if side * side * design.d >= _WORTH_BLAS_THREADS else 1)
 
 
 def _with_targets(reader: Reader, targets: range) -> Reader:

@@ -12,7 +12,8 @@ from .._data.sums import Sums
 from .._kernels import gram, residuals, triangular
 from .._kernels.extremes import singular_range
 from .._kernels.regressions import Regressions, contraction
-from .design import EPS, MAX_PLAIN_ALPHA, PROMISE, ROUNDING, STORED_ERROR, Options
+from .design import EPS, MAX_PLAIN_ALPHA, PROMISE, ROUNDING, STORED_ERROR
+from .jobs import Options
 from .ladder import CANCELLED, MAX_CONTRACTION, goal_for
 from .refine import MAX_STEPS
 from .results import Fit
@@ -27,7 +28,7 @@ def is_plain(rows: Block, options: Options) -> bool:
         options.refine == "auto"
         and not (options.positive or options.standardize or options.rcond is not None)
         and rows.schema.y_is_vector
-        and d <= _MAX_FEATURES
+        and d <= min(_MAX_FEATURES, rows.n_rows - 1)
         and not (rows.is_sparse or rows.is_deferred)
         and is_one_block(rows.n_rows, d + 1)
     )
@@ -51,7 +52,7 @@ def plain_fit(rows: Block, sums: Sums, alpha: float, fit_intercept: bool) -> Fit
     if alpha:
         penalty, scale = np.full(d, alpha), np.sqrt(squares[:d] + alpha)
         root, order = triangular.pivoted_cholesky(products, penalty, noise, ROUNDING, target)
-        largest, smallest = singular_range(root, order, scale)
+        largest, smallest = singular_range(root, order, scale, roughly=True)
 
     found = Regressions(weight, squares, remainder, root, order, 0, penalty, scale, largest, smallest, ROUNDING, False)
     goal = goal_for(rows.n_rows * (d + 1))

@@ -9,7 +9,8 @@ from itertools import accumulate
 import numpy as np
 
 from .._types import Floats, Indices
-from .design import PROMISE, Design, Job, Solution
+from .design import PROMISE, Design
+from .jobs import Job, Solution
 
 # From this many alphas, one eigendecomposition is cheaper than a Cholesky factor for each.
 WORTH_A_SPECTRUM = 8

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._data.moments import Moments
 from .._data.reader import MappedReader, Reader
-from .._data.sums import Sums, require_weight
+from .._data.sums import Sums, read_sums, require_weight
 from .._types import Floats
-from .design import PROMISE, Design, Job, Options, Solution
+from .design import PROMISE, Design
 from .factor import Factor
+from .jobs import Job, Options, Solution
 from .ladder import Ladder, goal_for
 from .refine import Regressions
 from .route import Route
@@ -32,10 +34,17 @@ class Tall(Route):
             reader = MappedReader(reader, lambda block: block.rescaled(exponents), reader.schema)
         p = len(sums.means)
         size = 0 if options.refine is True else (sums.n_rows or 0) * p * (p - d)
-        self._ladder = Ladder(self.design, sums, reader, goal_for(size) if options.polish else PROMISE)
+        goal = goal_for(size) if options.polish else PROMISE
+        self._ladder = Ladder(self.design, sums, reader, goal, describe=options.describe)
         self._unpenalised: Factor | None = None
         self._regressions: Regressions | None = None
         self._truncation: tuple[int, float] | None = None
+
+    @classmethod
+    def of(cls, data: Reader | Moments, options: Options) -> "Tall":
+        if isinstance(data, Moments):
+            return cls(data._schema.n_features, data._sums, None, options)
+        return cls(data.schema.n_features, read_sums(data), data, options)
 
     def solve(self, jobs: Sequence[Job]) -> list[Solution]:
         if len(jobs) == 1 or self._options.positive:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from .._types import Floats, Indices
-from .design import Design, Solution, worst_ratio
+from .design import Design, worst_ratio
+from .jobs import Solution
 from .row_space import RowSpace
 
 

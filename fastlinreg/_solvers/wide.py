@@ -1,22 +1,26 @@
 """The route for dense data with more features than rows, which works on the n x n side."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from .._data.block import Block
 from .._data.memory import require_memory
+from .._data.pool import mapped
 from .._data.reader import ArrayReader
+from .._data.threads import thread_count
 from .._kernels import residuals
 from .._types import Floats
 from .centring import centre
-from .design import EPS, PROMISE, ROUNDING, Job, Options, Solution, worst_ratio
+from .design import EPS, PROMISE, ROUNDING, worst_ratio
 from .dual import Dual, factor_rows, row_products
 from .factor import dependence_floor
+from .jobs import Job, Options, Solution
 from .mirror import Mirror
 from .refine import read_residuals
 from .route import Route
@@ -27,6 +31,7 @@ from .truncated import solve_truncated
 _COPIES_OF_X = 6
 _SCRATCH_ROWS = 300  # the refinement kernel's, however few rows there are
 _MAX_STEPS = 10
+_WORTH_TWO_THREADS = 2**17  # values
 # Eigenvalues of X X' below this share of the largest have too few digits to report.
 _RESOLVED = 1e-10
 
@@ -70,8 +75,14 @@ class Wide(Route):
         if rcond is not None and self.conditioning()[1] * rcond >= 1:
             return [self._truncated(job, rcond) for job in jobs]
         found: dict[int, Solution] = {}
-        if self._options.refine is not True and (jobs[0].alpha > 0 or self._range.basis is None):
-            found = self._dual.solve(jobs)
+        if self._options.refine is not True:
+            # Factors do not share out, so few threads do best to take one product of the rows each, with its factor.
+            side_by_side = len(jobs) == 1 and self._options.describe and self._features.size >= _WORTH_TWO_THREADS
+            if side_by_side and thread_count() <= 3:
+                tasks: list[Callable[[], Any]] = [lambda: self._dual.solve(jobs), lambda: self._full_range]
+                found, _ = mapped(operator.call, tasks)
+            else:
+                found = self._dual.solve(jobs)
         return [
             found[i] if i in found and (job.alpha > 0 or self._range.basis is None) else self._from_row_space(job)
             for i, job in enumerate(jobs)
@@ -101,14 +112,27 @@ class Wide(Route):
         return Dual(self._metric, self._features, self._labels)
 
     @cached_property
+    def _noise(self) -> Floats:
+        """In each scaled feature."""
+        design, columns = self.design, self._metric.columns
+        return np.sqrt(design.noise[columns] / design.squares[columns] + dependence_floor(design))
+
+    @cached_property
+    def _full_range(self) -> _Range | None:
+        """None unless the rows are clearly independent."""
+        n = len(self._features)
+        factor = factor_rows(row_products(self._features, self._metric.lengths**-2.0), n)
+        if factor is None or factor.smallest**2 <= max(_RESOLVED * factor.largest**2, float((self._noise**2).sum())):
+            return None
+        return _Range(n, factor.largest / factor.smallest)
+
+    @cached_property
     def _range(self) -> _Range:
         if not self._features.size:
             return _Range(0, 1.0)
-        design, columns, n = self.design, self._metric.columns, len(self._features)
-        noise = np.sqrt(design.noise[columns] / design.squares[columns] + dependence_floor(design))
-        factor = factor_rows(row_products(self._features, self._metric.lengths**-2.0), n)
-        if factor is not None and factor.smallest**2 > max(_RESOLVED * factor.largest**2, float(noise @ noise)):
-            return _Range(n, factor.largest / factor.smallest)
+        if self._full_range is not None:
+            return self._full_range
+        n, columns, noise = len(self._features), self._metric.columns, self._noise
 
         # In units of each column's noise, the noise alone has singular values below this.
         scaled = self._features / self._metric.lengths

@@ -73,8 +73,7 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _decoded(value: dict[str, Any], archive: zipfile.ZipFile) -> Any:
     if "$array" in value:
-        array = np.load(
-            io.BytesIO(archive.read(value["$array"])), allow_pickle=False
-        )  # reading it whole checks its CRC
+        data = archive.read(value["$array"])  # reading it whole checks its CRC
+        array = np.load(io.BytesIO(data), allow_pickle=False)
         return np.ascontiguousarray(array, np.float64 if array.dtype.kind == "f" else np.intp)
     return float(value["$float"]) if "$float" in value else value

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._data.block import Schema
 from .._data.recipe import Factor, Names, Polynomial, Recipe, Selection, Step
+from .._data.schema import Schema
 
 
 def recipe_record(recipe: Recipe) -> dict[str, Any]:

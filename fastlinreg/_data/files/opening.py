@@ -25,11 +25,8 @@ class Format(NamedTuple):
 def expanded(paths: Any) -> list[Path]:
     """A pattern's matches are sorted. A name that exists is no pattern, whatever brackets it holds."""
     found: list[Path] = []
-    for given in (
-        paths
-        if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) and not hasattr(paths, "shape")
-        else [paths]
-    ):
+    are_several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes) and not hasattr(paths, "shape")
+    for given in paths if are_several else [paths]:
         if not isinstance(given, str | os.PathLike):
             raise TypeError(f"paths must be paths, patterns or a LazyFrame, not {type(given).__name__}.")
         name = os.path.expanduser(given)

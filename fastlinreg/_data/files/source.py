@@ -98,16 +98,10 @@ class FileSource(EncodingSource):
     ) -> None:
         self._lazy = paths if isinstance(paths, pl.LazyFrame) else None
         self._paths = [] if isinstance(paths, pl.LazyFrame) else expanded(paths)
-        self._format, self._asked, self._coding, self._y_is_vector, self._drops = (
-            form,
-            request,
-            coding,
-            y_is_vector,
-            drops,
-        )
-        self._planned: dict[
-            str | None, tuple[object, list[File], Plan]
-        ] = {}  # by the column set aside, for unchanged files
+        self._format, self._asked, self._coding = form, request, coding
+        self._y_is_vector, self._drops = y_is_vector, drops
+        # By the column set aside, for unchanged files.
+        self._planned: dict[str | None, tuple[object, list[File], Plan]] = {}
 
     @property
     def _request(self) -> Request:

@@ -5,9 +5,7 @@
 
 import math
 
-import numpy as np
-
-from ..._types import Array, Floats
+from ..._types import Floats
 from . import inlined, kernel
 from .lanes import LANES, copy, dot, fma, load, load_first, prefetch, scratch, spread, store, total
 
@@ -112,21 +110,3 @@ def dense_sweep(Z: Floats, weights: Floats, v: Floats, offset: float, residuals:
         old, factor = i, weights[i] * residuals[i]
     _add_and_dot(Z, old * p, old * p, factor, v, out)
     return out[:p]
-
-
-@kernel
-def sparse_sweep(
-    values: Floats, columns: Array, starts: Array, weights: Floats, v: Floats, offset: float, residuals: Floats
-) -> Floats:
-    """As `dense_sweep`, for rows in CSR format. Unsigned indices spare Numba's test for negative ones."""
-    out = np.zeros(len(v))
-    for i in range(len(weights)):
-        entries = range(np.uintp(starts[i]), np.uintp(starts[i + 1]))
-        product = 0.0
-        for at in entries:
-            product += values[at] * v[np.uintp(columns[at])]
-        residuals[i] = product - offset
-        weighted = weights[i] * residuals[i]
-        for at in entries:
-            out[np.uintp(columns[at])] += weighted * values[at]
-    return out

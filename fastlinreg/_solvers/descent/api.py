@@ -11,10 +11,12 @@ from ..._data.columns import as_floats
 from ..._data.entry import open_data, schema_of
 from ..._data.options import flag, non_negative, positive_or_auto
 from ..._types import Floats
-from ..design import Options
+from ..jobs import Options
 from ..least_squares import penalisable
 from ..results import Fit
-from .driver import Settings, fit_by_descent, gram_loss
+from ..tall import Tall
+from .driver import Settings, fit_by_descent
+from .on_gram import GramLoss
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -70,7 +72,7 @@ def gd_operator(
     alpha, chosen = non_negative("alpha", alpha), positive_or_auto("step_size", step_size)
     options = Options(flag("fit_intercept", fit_intercept), polish=False)
     data = open_data(X, y, sample_weight)
-    loss = gram_loss(penalisable(data) if alpha else data, alpha, options)
+    loss = GramLoss(Tall.of(penalisable(data) if alpha else data, options), alpha)
     largest, smallest = loss.largest, loss.smallest
     step = loss.default_step() if chosen is None else loss.step_of(chosen)
     b = np.ldexp(step * loss.pulls, loss.of_labels[:, None] - loss.exponent)

@@ -10,10 +10,9 @@ from ..._data.entry import schema_of
 from ..._data.moments import Moments
 from ..._data.options import flag, non_negative, positive_or_auto, starting_point, whole_number
 from ..._data.reader import Reader
-from ..._data.sums import read_sums
 from ..._types import Floats
 from ..._warnings import AccuracyWarning, ConvergenceWarning, DivergenceError, warn
-from ..design import Options, Solution
+from ..jobs import Options, Solution
 from ..least_squares import penalisable
 from ..report import as_fit, in_user_units
 from ..results import Fit, History
@@ -90,15 +89,10 @@ def _loss(data: Reader | Moments, settings: Settings) -> Loss:
     if isinstance(data, Moments) or (
         data.schema.n_features <= _MAX_SPARSE_GRAM if data.is_sparse else suits_gram(data)
     ):
-        return gram_loss(data, settings.alpha, settings.options)
+        return GramLoss(Tall.of(data, settings.options), settings.alpha)
     from .on_rows import RowLoss  # scipy.sparse is slow to import
 
     return RowLoss(data.collect(), settings.alpha, settings.options)
-
-
-def gram_loss(data: Reader | Moments, alpha: float, options: Options) -> GramLoss:
-    sums, reader = (data._sums, None) if isinstance(data, Moments) else (read_sums(data), data)
-    return GramLoss(Tall(schema_of(data).n_features, sums, reader, options), alpha)
 
 
 def _safe_step(loss: Loss, settings: Settings) -> tuple[float, float]:

@@ -41,7 +41,7 @@ class Descent:
 class Loss(ABC):
     def __init__(self, design: Design, alpha: float) -> None:
         self.design = design
-        exponents = np.zeros(len(design.squares) + 1, np.intp) if design.exponents is None else design.exponents
+        exponents = design.all_exponents()
         varies = design.squares[: design.d] > 0
         self.exponent = int(exponents[: design.d][varies].max()) if varies.any() else 0
         self.of_labels = exponents[design.d : -1]

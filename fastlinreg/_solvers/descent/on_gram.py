@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ..._types import Floats
-from ..design import Job
+from ..jobs import Job
 from ..routing import blas_policy
 from ..tall import Tall
 from .loss import Descent, Loss

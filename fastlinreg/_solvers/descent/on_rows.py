@@ -4,20 +4,18 @@ A long descent on dense rows moves to their basis.
 """
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from ..._data.blas import blas_threads
 from ..._data.block import Block
-from ..._data.pool import for_each
 from ..._data.threads import thread_count
 from ..._kernels.jit import gradient
-from ..._kernels.jit.lanes import scratch
 from ..._types import Floats
 from ..centring import centre
-from ..design import Options
+from ..jobs import Options
+from ..sweeps import Sweeper
 from .loss import Descent, Loss
 from .row_basis import RowBasis
 
@@ -25,28 +23,19 @@ from .row_basis import RowBasis
 # 1.65 sqrt(d) exp(-(2k - 1) sqrt(e)) (Kuczynski and Wozniakowski). These make that 1e-10 sqrt(d).
 _LANCZOS_STEPS = 24
 _MARGIN = 4 / 3
-_VALUES_WORTH_A_THREAD = 2**18
-_MAX_PARTS = 16
 _ROWS_PER_SWEEP, _FEWEST_SWEEPS = 8, 30
 _MIN_WIDTH_RATIO = 4
-_ROWS_IN_A_PART = 64  # each part returns a vector as long as a row
 
 
 class RowLoss(Loss):
     def __init__(self, rows: Block, alpha: float, options: Options) -> None:
-        design, _, matrix, self._means, roots = centre(rows, options)
-        super().__init__(design, alpha)
-        self._weights, self._residuals = roots**2, np.empty(len(roots))
-        self._matrix = np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix
-        self._backward, self._minus_units = False, -self.units
-        size, (n, p) = self._matrix.size, matrix.shape
-        worthwhile = min(size // _VALUES_WORTH_A_THREAD, size // (p * (4 if rows.is_sparse else _ROWS_IN_A_PART)))
-        count = 2 ** int(np.log2(np.clip(worthwhile, 1, _MAX_PARTS)))
-        self._parts = [slice(*ends) for ends in pairwise(n * i // count for i in range(count + 1))]
+        centred = centre(rows, options, order="C")
+        super().__init__(centred.design, alpha)
+        self._rows, self._is_rescaled = Sweeper(centred), bool(self.excess.any())
 
     def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:
         downhill = self._sweep(w, target)
-        loss = float(np.einsum("i,i,i", self._weights, self._residuals, self._residuals))
+        loss = self._rows.residual_squares()
         if self.alpha:
             return downhill - self.alpha * w, loss + self.alpha * float(np.einsum("i,i", w, w))
         return downhill, loss
@@ -62,10 +51,10 @@ class RowLoss(Loss):
         return self._lanczos(1e-10)
 
     def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
-        n, d = len(self._weights), self.design.d
+        n, d = len(self._rows.weights), self.design.d
         # The basis costs about as much as n / 8 sweeps. It is made once they have been spent, or are sure to be.
         worth = max(n // _ROWS_PER_SWEEP, _FEWEST_SWEEPS)
-        if isinstance(self._matrix, np.ndarray) and d >= _MIN_WIDTH_RATIO * n and most > 2 * worth:
+        if isinstance(self._rows.matrix, np.ndarray) and d >= _MIN_WIDTH_RATIO * n and most > 2 * worth:
             self._sweeps(target, state, step, most_momentum, enough, worth if enough >= 0 else 0)
             if state.slope > enough:
                 with blas_threads(thread_count()):
@@ -85,12 +74,12 @@ class RowLoss(Loss):
 
     @cached_property
     def _basis(self) -> RowBasis:
-        d, roots = self.design.d, np.sqrt(self._weights)[:, None]
-        features = self._matrix[:, :d] - self._means[:d]
-        if (roots != 1).any() or self.excess.any():
+        d, roots = self.design.d, np.sqrt(self._rows.weights)[:, None]
+        features = self._rows.matrix[:, :d] - self._rows.means[:d]
+        if (roots != 1).any() or self._is_rescaled:
             features *= roots
             features *= self.units
-        return RowBasis(features, (self._matrix[:, d:] - self._means[d:]) * roots, self.alpha)
+        return RowBasis(features, (self._rows.matrix[:, d:] - self._rows.means[d:]) * roots, self.alpha)
 
     @cached_property
     def _estimate(self) -> float:
@@ -110,28 +99,6 @@ class RowLoss(Loss):
         return float(found[0]) * unit + self.alpha
 
     def _sweep(self, w: Floats, target: int | None) -> Floats:
-        """X'(y - Xw), weighted and centred. Without a target, y is 0."""
-        matrix, d = self._matrix, self.design.d
-        v = scratch(matrix.shape[1])
-        np.multiply(w, self._minus_units, out=v[:d])
-        if target is not None:
-            v[target] = 1
-        offset, sums = float(np.einsum("i,i", self._means, v[: len(self._means)])), {}
-
-        def sweep(index: int) -> None:
-            index = len(self._parts) - 1 - index if self._backward else index
-            rows = self._parts[index]
-            common = self._weights[rows], v, offset, self._residuals[rows]
-            if isinstance(matrix, np.ndarray):
-                sums[index] = gradient.dense_sweep(matrix[rows], *common, self._backward)
-            else:
-                starts = matrix.indptr[rows.start : rows.stop + 1]
-                sums[index] = gradient.sparse_sweep(matrix.data, matrix.indices, starts, *common)
-
-        for_each(sweep, len(self._parts))
-        self._backward = not self._backward  # the rows read last are still in the cache
-        result: Floats = np.einsum("i,i", self._weights, self._residuals) * self._means[:d]
-        for index in range(len(sums)):
-            result -= sums[index][:d]
-        result *= self._minus_units
-        return result
+        if not self._is_rescaled:
+            return self._rows.downhill(w, target)
+        return self._rows.downhill(w * self.units, target) * self.units

@@ -80,10 +80,7 @@ def solve_by_cg(system: System, alpha: float, right: Floats, seed: int, patience
             system.store()
 
         x, residual, sizes = np.zeros_like(right), right.copy(), np.linalg.norm(right, axis=1)
-        direction, before = (
-            np.zeros_like(right),
-            np.zeros_like(right),
-        )  # the last step, and its image over its curvature
+        direction, before = np.zeros((2, *right.shape))  # the last step, and its image over its curvature
         rounding, worst = EPS * float(abs(system.diagonal).sum()), [1.0]
         for n_iter in range(MAX_ITERATIONS):
             if not (active := np.linalg.norm(residual, axis=1) > RESIDUAL * sizes / 2).any():

@@ -19,8 +19,9 @@ from ..._data.recipe import Step
 from ..._data.sums import read_sums, require_weight
 from ..._types import Array, Floats
 from ..._warnings import WORTH_A_WARNING, AccuracyWarning, warn
-from ..design import EPS, Job, Options
-from ..report import Models, in_user_units, warn_if_short
+from ..design import EPS
+from ..jobs import Options
+from ..report import Models, solve_targets, warn_if_short
 from ..routing import blas_policy
 from ..tall import Tall
 from . import tiles
@@ -109,15 +110,11 @@ class Basis:
 
 def solve_on_features(features: Reader, alphas: Floats, fit_intercept: bool) -> Models:
     """Each further pass costs as much as the first, so only a poor answer is refined."""
-    sums, options = read_sums(features), Options(fit_intercept, polish=False)
+    sums, options = read_sums(features), Options(fit_intercept, polish=False, describe=False)
     for reader in (None, features):
         route = Tall(features.schema.n_features, sums, reader, options)
-        targets = route.design.targets
-        jobs = [Job(alpha, targets[i : i + 1]) for i, alpha in enumerate(alphas.tolist())]
         with blas_policy(route.design):
-            models = in_user_units(
-                route.design, route.solve(jobs if np.ptp(alphas) else [Job(alphas[0], targets)]), targets
-            )
+            models = solve_targets(route, alphas)
         if (models.error or 0) <= WORTH_A_WARNING:
             break
     warn_if_short(models, had_rows=True)

@@ -14,7 +14,7 @@ from ..._progress import notice
 from ..._types import Floats
 from ..._warnings import ConvergenceWarning
 from ..alphas import check_alphas, count_or_grid
-from ..design import Options
+from ..jobs import Options
 from ..results import CrossValidation
 from ..validation.api import ridge_errors
 from ..validation.scoring import across_folds, choose, require_weights

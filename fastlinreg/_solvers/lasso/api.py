@@ -10,13 +10,13 @@ from ..._data.blas import blas_threads
 from ..._data.entry import open_data, schema_of
 from ..._data.memory import require_memory
 from ..._data.moments import Moments
-from ..._data.options import flag, non_negative, starting_point, whole_number
+from ..._data.names import by_feature
+from ..._data.options import non_negative, starting_point, whole_number
 from ..._data.reader import Reader
-from ..._data.tables import by_feature
 from ..._types import Floats
 from ..._warnings import ConvergenceWarning, warn
 from ..alphas import count_or_grid
-from ..design import Options
+from ..jobs import Options
 from ..least_squares import fit_linear
 from ..report import Models, as_fit, stack
 from ..results import Fit, Path
@@ -63,9 +63,7 @@ def lasso(
         The most sweeps of coordinate descent and exact solves, together.
     """
     alpha = non_negative("alpha", alpha)
-    options = Options(
-        flag("fit_intercept", fit_intercept), flag("positive", positive), flag("standardize", standardize)
-    )
+    options = Options.checked(fit_intercept, positive=positive, standardize=standardize)
     data = open_data(X, y, sample_weight)
     settings = check_settings(data, l1_ratio, penalty_factor, options.positive, tol, max_iter)
     schema = schema_of(data)
@@ -94,9 +92,7 @@ def lasso_path(
     `alphas` is an array, or a count for a geometric grid: from the least alpha at which every
     penalised coefficient is 0, down to `eps` times that. `max_iter` applies to each alpha.
     """
-    options = Options(
-        flag("fit_intercept", fit_intercept), flag("positive", positive), flag("standardize", standardize)
-    )
+    options = Options.checked(fit_intercept, positive=positive, standardize=standardize)
     (count, grid), eps = count_or_grid(alphas), check_eps(eps)
     data = open_data(X, y, sample_weight)
     settings, schema = check_settings(data, l1_ratio, penalty_factor, options.positive, tol, max_iter), schema_of(data)
@@ -146,7 +142,7 @@ def fit_lasso(
 
     problem = problem or read_problem(data, options)
     design, d = problem.design, schema.n_features
-    exponents = np.zeros(schema.n_columns, np.intp) if design.exponents is None else design.exponents[:-1]
+    exponents = design.all_exponents()[:-1]
     models: list[Models] = []
     gaps = []
     with blas_threads(1):

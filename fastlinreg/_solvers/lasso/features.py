@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ..._data.pool import for_each
+from ..._data.pool import mapped
 from ..._data.threads import thread_count
 from ..._kernels.csc import RowLists, SparseColumns, correlate_dense
 from ..._types import Floats, Indices, Sparse
@@ -27,13 +27,7 @@ class Features(ABC):
     def correlate(self, columns: Indices, residual: Floats) -> Floats:
         """x'r for some features, on threads if they are many."""
         weighted = self.roots * residual
-        pieces = self._pieces(columns)
-        products = [np.empty(0)] * len(pieces)
-
-        def run(i: int) -> None:
-            products[i] = self._correlate_stored(pieces[i], weighted)
-
-        for_each(run, len(pieces))
+        products = mapped(lambda piece: self._correlate_stored(piece, weighted), self._pieces(columns))
         return np.asarray(np.concatenate(products) - self.means[columns] * weighted.sum())
 
     def join(self, columns: Indices) -> Floats:
@@ -51,7 +45,7 @@ class Features(ABC):
         """The same features with a new, empty working set."""
 
     @abstractmethod
-    def _costs(self, columns: Indices) -> Floats | Indices:
+    def costs(self, columns: Indices) -> Floats | Indices:
         """Of reading each column, in bytes."""
 
     @abstractmethod
@@ -62,7 +56,7 @@ class Features(ABC):
 
     def _pieces(self, columns: Indices) -> list[Indices]:
         """Runs of columns that cost the same, one for each thread that is worth waking."""
-        costs = np.cumsum(self._costs(columns))
+        costs = np.cumsum(self.costs(columns))
         count = min(thread_count(), int(costs[-1]) // _BYTES_WORTH_A_THREAD) if len(columns) else 1
         return (
             np.split(columns, np.searchsorted(costs, costs[-1] * np.arange(1, count) / count))
@@ -84,7 +78,7 @@ class DenseFeatures(Features):
     def empty(self) -> Features:
         return DenseFeatures(self.matrix, self.means, self.roots)
 
-    def _costs(self, columns: Indices) -> Floats | Indices:
+    def costs(self, columns: Indices) -> Floats | Indices:
         return np.full(len(columns), 8 * len(self.roots))
 
     def _correlate_stored(self, columns: Indices, vector: Floats) -> Floats:
@@ -110,7 +104,7 @@ class SparseFeatures(Features):
     def empty(self) -> Features:
         return SparseFeatures(self.matrix, self.means, self.roots, self._kernel)
 
-    def _costs(self, columns: Indices) -> Floats | Indices:
+    def costs(self, columns: Indices) -> Floats | Indices:
         return np.asarray(self._bytes[columns])
 
     def _correlate_stored(self, columns: Indices, vector: Floats) -> Floats:

@@ -37,7 +37,7 @@ class Penalty:
     def __init__(self, design: Design, target: int, settings: Settings) -> None:
         squares, exponents = design.units()
         factors = 1.0 if settings.factors is None else settings.factors
-        of_label = 0 if design.exponents is None else design.exponents[target]
+        of_label = design.all_exponents()[target]
         with np.errstate(over="ignore", invalid="ignore"):
             self.unit = np.ldexp(design.weight * np.sqrt(squares), exponents - of_label)
             self.l1 = settings.l1_ratio * factors * self.unit

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._types import Floats
-from ..design import Solution
+from ..jobs import Solution
 from ..report import Models, in_user_units
 from .objective import Level, Penalty, Settings
 from .problems import Problem

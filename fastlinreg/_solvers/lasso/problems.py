@@ -13,12 +13,16 @@ from ..._data.sums import Sums, read_sums, require_weight
 from ..._kernels.csc import SparseColumns
 from ..._types import Floats
 from ..centring import Centred, centre, reweighted
-from ..design import Design, Options
-from ..routing import suits_gram
+from ..design import Design
+from ..jobs import Options
+from ..routing import sparse_entries, suits_gram
 from .features import DenseFeatures, Features, SparseFeatures
 from .objective import Solver
 from .on_gram import GramSolver
 from .working_set import WorkingSetSolver
+
+_ALWAYS_GRAM = 300
+_GRAM_OVER_ENTRIES = 4
 
 
 class Problem(ABC):
@@ -31,10 +35,16 @@ class Problem(ABC):
         """A solver at w = 0, for a column of [X y]."""
 
 
+def suits_lasso_gram(reader: Reader) -> bool:
+    """A working set pays only once the Gram matrix is large, but then also for sparse rows that are fewer values."""
+    d = reader.schema.n_features
+    return d <= _ALWAYS_GRAM or (suits_gram(reader) and d * d <= _GRAM_OVER_ENTRIES * (sparse_entries(reader) or d * d))
+
+
 def read_problem(data: Reader | Moments, options: Options) -> Problem:
     if isinstance(data, Moments):
         return GramProblem(data._schema.n_features, data._sums, options)
-    if suits_gram(data):
+    if suits_lasso_gram(data):
         return GramProblem(data.schema.n_features, read_sums(data), options)
     return RowProblem.of(data.collect(), options)
 
@@ -59,14 +69,14 @@ class RowProblem(Problem):
         matrix, d = centred.matrix, centred.design.d
         # A sparse matrix keeps its labels' columns, which no index here reaches: slicing would copy it.
         self.features = matrix[:, :d] if isinstance(matrix, np.ndarray) else matrix
-        self.labels: Floats = matrix[:, d:] if isinstance(matrix, np.ndarray) else matrix[:, d:].toarray()
+        self.labels = centred.labels()
 
     @classmethod
     def of(cls, rows: Block, options: Options) -> "RowProblem":
         if not rows.is_sparse:
             n, p = rows.n_rows, rows.schema.n_columns
             require_memory(3 * n * p, f"A fit of {n:,} rows and {p:,} columns", "Use fewer of either.")
-        centred = centre(rows, options)
+        centred = centre(rows, options, order="F")
         if isinstance(centred.matrix, np.ndarray):
             return cls(centred._replace(matrix=np.asfortranarray(centred.matrix)), rows.n_rows, None)
         matrix = centred.matrix.tocsc()

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels import descent
-from ..._types import Floats, Indices
+from ..._types import Floats, Indices, Mask
 from ..design import EPS
 from .dual_newton import suits_residual
-from .features import Features
+from .features import Features, SparseFeatures
 from .objective import Level, Penalty, Solver, Terms, with_rounding
 from .on_gram import GramSolver
 
@@ -20,6 +20,9 @@ _MIN_NEWCOMERS = 100
 _LEAST_RATIO = 0.75  # of one alpha to the last, for the strong rule: past it, the rule admits nearly everything
 # Past this many features a Gram matrix costs more than it saves.
 _MAX_GRAM = 4096
+# Very sparse columns are swept for far less than their Gram matrix costs, so that is tried until it proves slow.
+_GRAM_OVER_BYTES = 0.3
+_QUICK = 200  # epochs
 # The set is rebuilt once it is this much larger than the support.
 _SPARE_FACTOR, _SPARE = 3, 300
 
@@ -38,7 +41,7 @@ class WorkingSetSolver(Solver):
         self.gradient = features.correlate(np.arange(d), label)
         # How far the residual has travelled, in all and when each entry of the gradient was computed.
         self._travelled, self._readings = 0.0, np.zeros(d)
-        self._previous_alpha = 0.0
+        self._previous_alpha, self._descent_is_quick = 0.0, isinstance(features, SparseFeatures)
         self._watched: _Watched | None = None
         self._start_set(features)
 
@@ -90,7 +93,8 @@ class WorkingSetSolver(Solver):
     def _reaching(self, columns: Indices, penalty: Penalty, alpha: float) -> Indices:
         gradient = self.gradient[columns]
         with np.errstate(over="ignore", invalid="ignore"):
-            return columns[(gradient if penalty.positive else abs(gradient)) > alpha * penalty.l1[columns]]
+            reaches: Mask = (gradient if penalty.positive else abs(gradient)) > alpha * penalty.l1[columns]
+        return columns[reaches]
 
     def _most_promising(self, near: Indices, terms: Terms) -> Indices:
         n_support = len(self._support)
@@ -104,6 +108,10 @@ class WorkingSetSolver(Solver):
         """Solve on these features, and on those already in the working set."""
         if len(needed) > _MAX_GRAM or suits_residual(len(self._label), level.penalty.l2[needed]):
             return self._descend(np.sort(needed), level, max_iter)
+        if self._descent_is_quick and len(needed) ** 2 > _GRAM_OVER_BYTES * self._features.costs(needed).sum():
+            n_iter = self._descend(np.sort(needed), level, min(max_iter, _QUICK))
+            self._descent_is_quick = n_iter < _QUICK
+            return n_iter
         size = len(self._features.members) + np.count_nonzero(~self._is_member[needed])
         if size > min(_MAX_GRAM, _SPARE_FACTOR * len(needed) + _SPARE):
             self._start_set(self._features.empty())
@@ -128,18 +136,15 @@ class WorkingSetSolver(Solver):
 
     def _move(self, columns: Indices, coef: Floats, residual: Floats) -> None:
         """Take on new coefficients, for columns that include the support."""
-        self._travelled += float(np.linalg.norm(residual - self._residual)) + EPS * (
-            self._travelled + self._label_length
-        )
+        rounding = EPS * (self._travelled + self._label_length)
+        self._travelled += float(np.linalg.norm(residual - self._residual)) + rounding
         self.coef[columns], self._support, self._residual = coef, columns[coef != 0], residual
         self._watched = None
 
     def _update_gradient(self, columns: Indices) -> None:
         if (stale := columns[self._readings[columns] != self._travelled]).size:
-            self.gradient[stale], self._readings[stale] = (
-                self._features.correlate(stale, self._residual),
-                self._travelled,
-            )
+            self.gradient[stale] = self._features.correlate(stale, self._residual)
+            self._readings[stale] = self._travelled
 
     def _start_set(self, features: Features) -> None:
         self._features, self._is_member = features, np.zeros(len(self._lengths), bool)

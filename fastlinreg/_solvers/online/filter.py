@@ -10,16 +10,17 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from ..._data.block import Block, Schema
+from ..._data.block import Block
 from ..._data.columns import as_floats, is_sparse
 from ..._data.entry import as_source, require_labels
 from ..._data.inputs import as_block
 from ..._data.moments import Moments
+from ..._data.names import index_names, positions
 from ..._data.options import flag, starting_point, whole_number
 from ..._data.reader import ArrayReader, MappedReader, Reader
 from ..._data.recipe import Recipe
+from ..._data.schema import Schema
 from ..._data.source import Source
-from ..._data.tables import index_names, positions
 from ..._types import Floats
 from ..predict import features_of, predict_linear
 

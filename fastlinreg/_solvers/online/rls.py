@@ -83,10 +83,8 @@ class RLS(Filter[_State]):
         return errors
 
     def _learn_row(self, x: Floats, y: float) -> float:
-        state, error = (
-            _State(self._state.factor.copy(), self._state.columns.copy(), self._state.weight),
-            np.empty((1, 1)),
-        )
+        state = _State(self._state.factor.copy(), self._state.columns.copy(), self._state.weight)
+        error = np.empty((1, 1))
         if not self._rotate(state, x[None], np.array(y, ndmin=2), error):
             return math.nan
         self._state = state

@@ -10,16 +10,18 @@ from ..._data.options import flag
 from ..._data.reader import Reader
 from ..._types import Floats
 from ..alphas import count_or_grid, ridge_grid
-from ..design import Options
+from ..jobs import Options
 from ..lasso.api import check_eps, check_settings, fit_lasso, warn_unless
 from ..lasso.path import default_grid
 from ..least_squares import fit_linear
 from ..results import CrossValidation, Fit
 from ..route import Route
 from ..routing import blas_policy
+from .feature_side import FromFeatureSide
 from .lasso_folds import LassoFolds
-from .leave_one_out import leave_one_out
+from .leave_one_out import LeaveOneOut
 from .ridge_folds import ridge_fold_errors
+from .row_side import FromRowSide
 from .scoring import Rule, across_folds, check_rule, choose
 
 
@@ -54,9 +56,7 @@ def lasso_cv(
 
     The other arguments are those of `lasso_path`. `standardize` is redone in each fold.
     """
-    options = Options(
-        flag("fit_intercept", fit_intercept), flag("positive", positive), flag("standardize", standardize)
-    )
+    options = Options.checked(fit_intercept, positive=positive, standardize=standardize)
     (count, grid), eps = count_or_grid(alphas), check_eps(eps)
     check_rule(rule)
     reader, folds = open_folds(X, y, sample_weight, cv)
@@ -110,6 +110,12 @@ def ridge_errors(
         return grid, *across_folds(errors), route
     prepared = leave_one_out(reader, options)
     grid = ridge_grid(prepared.design, count) if grid is None else grid
-    with blas_policy(prepared.design):
+    with blas_policy(prepared.design, reader.n_rows):
         by_target, standard_errors = prepared.errors(grid)
     return grid, by_target.mean(axis=1), standard_errors, prepared.route
+
+
+def leave_one_out(reader: Reader, options: Options) -> LeaveOneOut:
+    if reader.n_rows is not None and reader.n_rows <= reader.schema.n_features + 1:
+        return FromRowSide(reader.collect(), options)
+    return FromFeatureSide(reader, options)

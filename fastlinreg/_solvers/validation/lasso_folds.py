@@ -8,17 +8,16 @@ from ..._data.folds import Folds
 from ..._data.pool import for_each
 from ..._data.reader import Reader
 from ..._types import Floats, Mask
-from ..design import Options
+from ..jobs import Options
 from ..lasso.objective import Settings
 from ..lasso.path import followers
-from ..lasso.problems import GramProblem, Problem, RowProblem
-from ..routing import suits_gram
+from ..lasso.problems import GramProblem, Problem, RowProblem, suits_lasso_gram
 from .ridge_folds import refitted_errors
 from .scoring import in_label_units, require_weights
 from .summed_folds import SummedFolds
 
-# With fewer features than this, a fold is mostly Python, and threads would only wait for each other.
-_WORTH_THREADS = 200
+# With fewer features than this, or values in wide rows, a fold is mostly Python, and threads would wait for each other.
+_FEATURES_WORTH_THREADS, _VALUES_WORTH_THREADS = 200, 400_000
 
 # A problem's coefficients, each with the places of its alpha and its target.
 _Solutions = Callable[[Problem], Iterator[tuple[int, int, Floats]]]
@@ -32,7 +31,7 @@ class LassoFolds:
     def __init__(self, reader: Reader, folds: Folds, options: Options) -> None:
         self._folds, self._options, self._d = folds, options, reader.schema.n_features
         self._n_targets = reader.schema.n_targets
-        if suits_gram(reader):
+        if suits_lasso_gram(reader):
             self._summed = SummedFolds(reader, folds, options)
             self.whole = GramProblem(self._d, self._summed.whole, options)
         else:
@@ -68,7 +67,7 @@ class LassoFolds:
             if is_ols.any():
                 coefs[number, is_ols] = self._summed.ridge(number, np.zeros(1))
 
-        self._each_fold(run)
+        self._each_fold(run, on_threads=self._d >= _FEATURES_WORTH_THREADS)
         return np.asarray(in_label_units(self.whole.design, self._summed.errors(coefs)).mean(axis=2))
 
     def _on_rows(self, whole: RowProblem, solutions: _Solutions, is_ols: Mask) -> Floats:
@@ -84,7 +83,7 @@ class LassoFolds:
                 predictions = features[:, support] @ coef[support] - means[support] @ coef[support] + means[self._d + k]
                 mse[number, i, k] = np.average((labels[:, k] - predictions) ** 2, weights=test[held_out])
 
-        self._each_fold(run)
+        self._each_fold(run, on_threads=whole.features.size >= _VALUES_WORTH_THREADS)
         errors: Floats = in_label_units(whole.design, mse).mean(axis=2)
         for number in range(self._folds.count if is_ols.any() else 0):
             errors[number, is_ols] = refitted_errors(
@@ -92,8 +91,8 @@ class LassoFolds:
             )
         return errors
 
-    def _each_fold(self, run: Callable[[int], None]) -> None:
-        if self._d >= _WORTH_THREADS:
+    def _each_fold(self, run: Callable[[int], None], *, on_threads: bool) -> None:
+        if on_threads:
             for_each(run, self._folds.count)
         else:
             for number in range(self._folds.count):

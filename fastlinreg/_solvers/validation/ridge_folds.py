@@ -11,7 +11,7 @@ from ..._data.reader import ArrayReader, Reader
 from ..._types import Floats
 from ..alphas import ridge_grid
 from ..centring import centre
-from ..design import Job, Options
+from ..jobs import Job, Options
 from ..report import in_user_units, warn_if_short
 from ..route import Route
 from ..routing import blas_policy, routes, suits_gram
@@ -38,7 +38,7 @@ def ridge_fold_errors(
     folds.require_rows(rows.n_rows)
     design = centre(rows, options).design  # which also checks the rows while they have their numbers
     alphas = ridge_grid(design, count) if alphas is None else alphas
-    with blas_policy(design):
+    with blas_policy(design, rows.n_rows):
         errors = [
             refitted_errors(number, rows, *folds.repeats(number), alphas, options) for number in range(folds.count)
         ]

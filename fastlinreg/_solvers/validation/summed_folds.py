@@ -10,7 +10,7 @@ from ..._data.folds import Folds
 from ..._data.reader import Reader
 from ..._kernels import residuals
 from ..._types import Floats, Indices, Mask
-from ..design import Job, Options
+from ..jobs import Job, Options
 from ..tall import Tall
 from .scoring import require_weights
 
@@ -52,9 +52,8 @@ class SummedFolds:
         d, (train, test) = self._d, self.pairs[fold]
         means = (test.means - train.means if self._options.fit_intercept else test.means).sum(axis=1)
         products = test.products / test.weight
-        variance = products[targets, targets] + ((coef @ products[:d, :d] - 2 * products[targets, :d]) * coef).sum(
-            axis=1
-        )
+        changes = (coef @ products[:d, :d] - 2 * products[targets, :d]) * coef
+        variance = products[targets, targets] + changes.sum(axis=1)
         mse = variance + (means[targets] - coef @ means[:d]) ** 2
         return mse, mse < _CANCELLED * (products[targets, targets] + coef**2 @ products.diagonal()[:d])
 

@@ -1,0 +1,79 @@
+# cython: boundscheck=False, wraparound=False
+"""Loops over the rows of a CSR matrix of float64, whose indices are read as they are stored."""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+from .support cimport doubles, zeros
+
+import numpy as np
+
+cnp.import_array()
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+def beside(
+    const double[::1] values, const index[::1] columns, const index[::1] starts, Py_ssize_t d, const double[:, :] dense
+):
+    """The three arrays of a matrix of d columns with `dense` on its right. The index type must have room."""
+    cdef Py_ssize_t n = dense.shape[0], k = dense.shape[1], i, j, at, to = 0
+    kind = np.int32 if index is int32_t else np.int64
+    arrays = np.empty(starts[n] + n * k), np.empty(starts[n] + n * k, kind), np.zeros(n + 1, kind)
+    cdef double[::1] new_values = arrays[0]
+    cdef index[::1] new_columns = arrays[1], new_starts = arrays[2]
+    with nogil:
+        for i in range(n):
+            for at in range(starts[i], starts[i + 1]):
+                new_values[to], new_columns[to] = values[at], columns[at]
+                to += 1
+            for j in range(k):
+                new_values[to], new_columns[to] = dense[i, j], d + j
+                to += 1
+            new_starts[i + 1] = to
+    return arrays
+
+
+def column_sums(const double[::1] values, const index[::1] columns, const index[::1] starts, weights, Py_ssize_t p):
+    """For each of p columns, the weighted sums of 1, x and x^2 over its entries, as three rows."""
+    cdef cnp.ndarray result = zeros(p, 3)
+    cdef const double *s = doubles(weights)
+    cdef double *sums = doubles(result)
+    cdef double *own
+    cdef Py_ssize_t i, at
+    with nogil:
+        for i in range(starts.shape[0] - 1):
+            for at in range(starts[i], starts[i + 1]):
+                own = sums + 3 * <Py_ssize_t> columns[at]
+                own[0] += s[i]
+                own[1] += s[i] * values[at]
+                own[2] += s[i] * (values[at] * values[at])
+    return result.T
+
+
+def sweep(
+    const double[::1] values, const index[::1] columns, const index[::1] starts, weights, cnp.ndarray vector,
+    double offset, residuals,
+):
+    """Set residuals = Z vector - offset, and return Z'(weights * residuals), reading Z from memory once."""
+    cdef cnp.ndarray result = zeros(vector.shape[0])
+    cdef const double *s = doubles(weights)
+    cdef const double *v = doubles(vector)
+    cdef double *r = doubles(residuals)
+    cdef double *out = doubles(result)
+    cdef double product, odd
+    cdef Py_ssize_t i, at, first, end
+    with nogil:
+        for i in range(starts.shape[0] - 1):
+            first, end = starts[i], starts[i + 1]
+            product, odd = 0, values[end - 1] * v[columns[end - 1]] if (end - first) & 1 else 0
+            for at in range(first, end - 1, 2):  # two sums, so that neither waits for the other
+                product += values[at] * v[columns[at]]
+                odd += values[at + 1] * v[columns[at + 1]]
+            r[i] = (product + odd) - offset
+            product = s[i] * r[i]
+            for at in range(first, end):
+                out[columns[at]] += product * values[at]
+    return result

@@ -1,0 +1,118 @@
+"""Leave-one-out on tall data: one more pass gives every row's leverage at every alpha."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from ..._data.block import Block
+from ..._data.reader import Reader, without_row
+from ..._types import Floats
+from ..design import ROUNDING
+from ..jobs import Job, Options
+from ..report import in_user_units
+from ..spectral import Metric
+from ..tall import Tall
+from .leave_one_out import LeaveOneOut, Totals, graded_svd, merge_totals, totals_of
+from .scoring import in_label_units
+
+# Rows are taken in slices, so that a slice's errors for all alphas stay in cache.
+_VALUES_IN_A_SLICE = 2**17
+
+
+class FromFeatureSide(LeaveOneOut):
+    """With X = U S V', a row's leverage is its weight times 1 / sum(s) + sum_k (x'v_k)^2 / (S_k^2 + alpha)."""
+
+    def __init__(self, reader: Reader, options: Options) -> None:
+        self._reader, self._options = reader, options
+        self.route = route = Tall.of(reader, options)
+        self.design, self._metric = route.design, Metric(route.design)
+        factor, columns = route.unpenalised_factor(), self._metric.columns
+        # A row that nearly fits itself leaves 1 - h with nothing but the factor's error.
+        self._least_trusted = min(1e5 * factor.contraction, 1e-4)
+        root = np.zeros((factor.rank, self.design.d))
+        root[:, factor.features] = factor.root[: len(factor.features)].T
+        left, self._values, right = graded_svd(root[:, columns] / self._metric.units, self._metric.lengths)
+        self._rotation = self._metric.spread(right.T).T
+        self._correlations = (factor.root[len(factor.features) :] @ left * self._values).T
+
+    def residuals(self, alphas: Floats) -> Floats:
+        compute = self._for(alphas)
+        result = self._reader.map_rows(
+            lambda block: np.concatenate([compute(part) for part in self._slices(block, alphas)]),
+            (len(alphas), self._reader.schema.n_targets),
+        )
+        result = np.asarray(result)
+        if np.isnan(result).any():
+            for row in self._sweep(alphas)[1]:
+                result[row.offset] = self._refitted(row, alphas)[0]
+        return result
+
+    def _totals(self, alphas: Floats) -> Totals:
+        totals, doubtful = self._sweep(alphas)
+        if totals[0] + len(doubtful) < 2:
+            return totals
+        return reduce(merge_totals, (totals_of(self._refitted(row, alphas), row.weights()) for row in doubtful), totals)
+
+    def _sweep(self, alphas: Floats) -> tuple[Totals, list[Block]]:
+        """The totals of the rows for which the closed form holds its digits, and copies of the others."""
+        compute = self._for(alphas)
+
+        def summarise(part: Block) -> tuple[Totals, list[Block]]:
+            found, weights = compute(part), part.weights()
+            doubtful = np.flatnonzero(np.isnan(found[:, :, 0].sum(axis=1)) & (weights > 0))
+            weights[doubtful] = 0
+            return totals_of(found, weights), [part.rows(i, i + 1).copy() for i in doubtful.tolist()]
+
+        def merge(a: tuple[Totals, list[Block]], b: tuple[Totals, list[Block]]) -> tuple[Totals, list[Block]]:
+            return merge_totals(a[0], b[0]), a[1] + b[1]
+
+        return self._reader.reduce(
+            lambda block: reduce(merge, map(summarise, self._slices(block, alphas))), merge, as_dense=True
+        )
+
+    def _refitted(self, row: Block, alphas: Floats) -> Floats:
+        """One row's residuals from fits without it. Leverages sum to the rank, so few rows need this."""
+        others = without_row(self._reader, row.offset)
+        route, targets = Tall.of(others, self._options), self.design.targets
+        route.design.standardise_like(self.design)
+        solutions = route.solve([Job(alpha, targets) for alpha in alphas.tolist()])
+        models = in_user_units(route.design, solutions, np.tile(targets, len(alphas)))
+        predictions = (row.features() @ models.coef.T + models.intercept).reshape(1, len(alphas), -1)
+        return np.asarray(row.labels() - predictions)
+
+    def _slices(self, block: Block, alphas: Floats) -> list[Block]:
+        size = max(256, _VALUES_IN_A_SLICE // (self.design.d + len(alphas) * block.schema.n_targets))
+        return [block.rows(start, min(start + size, block.n_rows)) for start in range(0, block.n_rows, size)]
+
+    def _for(self, alphas: Floats) -> Callable[[Block], Floats]:
+        design, d = self.design, self.design.d
+        inverses = 1 / (self._values[:, None] ** 2 + self._metric.penalties(alphas)[0])
+        models = (inverses[:, :, None] * self._correlations[:, None, :]).reshape(
+            len(inverses), len(alphas) * (len(design.squares) - d)
+        )
+        remainder = np.zeros(len(design.shift)) if design.remainder is None else design.remainder
+        of_intercept = 0 if design.remainder is None else 1 / design.weight
+        remainder_matters = (design.weight * remainder[:d] ** 2 > ROUNDING**2 * design.squares[:d]).any()
+        exponents = design.exponents
+
+        def compute(block: Block) -> Floats:
+            features, labels, weights = block.features(), block.labels(), block.weights()
+            if exponents is not None:
+                features, labels = features * np.exp2(-exponents[:d]), np.ldexp(labels, -exponents[d:-1])
+                weights = np.ldexp(weights, -exponents[-1])
+            with np.errstate(all="ignore"):  # rows without weight may hold anything
+                if block.is_sparse:
+                    rotated = features @ self._rotation - design.shift[:d] @ self._rotation
+                else:
+                    rotated = (features - design.shift[:d]) @ self._rotation
+                if remainder_matters:
+                    rotated -= remainder[:d] @ self._rotation
+                fitted = (rotated @ models).reshape(block.n_rows, len(alphas), -1)
+                rotated *= rotated
+                left = 1 - weights[:, None] * (rotated @ inverses + of_intercept)
+                left[left < self._least_trusted] = np.nan
+                residuals = ((labels - design.shift[d:] - remainder[d:])[:, None, :] - fitted) / left[:, :, None]
+            return in_label_units(design, residuals, 1)
+
+        return compute
