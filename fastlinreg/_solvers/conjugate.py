@@ -71,7 +71,7 @@ class Conjugate:
         """The inverse diagonal. Wide data's short columns are left alike, so that w stays in the span of the rows."""
         n, ratios = len(self._rows.weights), self._squares / penalty
         floor = _STANDS_OUT * ratios.sum() / n if np.count_nonzero(ratios) > n else 0.0
-        return 1 / (penalty * (np.maximum(ratios, floor) + 1))
+        return np.asarray(1 / (penalty * (np.maximum(ratios, floor) + 1)))
 
 
 def solve_if_quick(rows: Block, alpha: float, options: Options, patience: int) -> Models | None:

@@ -18,6 +18,7 @@ from .lanes import (
     load,
     load_first,
     power_of_two,
+    prefetch,
     scratch,
     spread,
     store,
@@ -60,41 +61,43 @@ def _pack(Y: Floats, start: int, count: int, panel: Floats) -> None:
 
 
 @inlined
-def _tile(X: Floats, i: int, panel: Floats, count: int, gamma: float, manhattan: bool, tile: Floats) -> None:
-    """Fill `tile` (_ROWS x _PANEL) for the rows from i. Past the end of X, the last row stands in."""
+def _entries(
+    X: Floats, i: int, panel: Floats, j: int, gamma: float, manhattan: bool
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """For the _ROWS rows from i, with the panel's eight from j. Past the end of X, the last row stands in."""
     last = len(X) - 1
     x0, x1, x2, x3 = X[i], X[min(i + 1, last)], X[min(i + 2, last)], X[min(i + 3, last)]
-    for j in range(0, count, LANES):
-        a = b = c = d = spread(0.0)
-        if manhattan:
-            for k in range(len(x0)):
-                y = load(panel, k * _PANEL + j)
-                a, b = a + absolute(y - x0[k]), b + absolute(y - x1[k])
-                c, d = c + absolute(y - x2[k]), d + absolute(y - x3[k])
-        else:
-            for k in range(len(x0)):
-                y = load(panel, k * _PANEL + j)
-                a, b = fma(y - x0[k], y - x0[k], a), fma(y - x1[k], y - x1[k], b)
-                c, d = fma(y - x2[k], y - x2[k], c), fma(y - x3[k], y - x3[k], d)
-        store(tile, j, _exp(a * -gamma))
-        store(tile, _PANEL + j, _exp(b * -gamma))
-        store(tile, 2 * _PANEL + j, _exp(c * -gamma))
-        store(tile, 3 * _PANEL + j, _exp(d * -gamma))
+    a = b = c = d = spread(0.0)
+    if manhattan:
+        for k in range(len(x0)):
+            y = load(panel, k * _PANEL + j)
+            a, b = a + absolute(y - x0[k]), b + absolute(y - x1[k])
+            c, d = c + absolute(y - x2[k]), d + absolute(y - x3[k])
+    else:
+        for k in range(len(x0)):
+            y = load(panel, k * _PANEL + j)
+            a, b = fma(y - x0[k], y - x0[k], a), fma(y - x1[k], y - x1[k], b)
+            c, d = fma(y - x2[k], y - x2[k], c), fma(y - x3[k], y - x3[k], d)
+    return _exp(a * -gamma), _exp(b * -gamma), _exp(c * -gamma), _exp(d * -gamma)
 
 
 @kernel
 def block(X: Floats, Y: Floats, gamma: float, manhattan: bool, out: Floats, top: int, left: int) -> None:
     """Write the kernel matrix of X and Y into `out`, with its corner at (top, left)."""
-    panel, tile = scratch(X.shape[1] * _PANEL), scratch(_ROWS * _PANEL)
+    panel, width = scratch(X.shape[1] * _PANEL), out.shape[1]
     for start in range(0, len(Y), _PANEL):
         count = min(_PANEL, len(Y) - start)
         _pack(Y, start, count, panel)
         for i in range(0, len(X), _ROWS):
-            _tile(X, i, panel, count, gamma, manhattan, tile)
-            for row in range(min(_ROWS, len(X) - i)):
-                at = (top + i + row) * out.shape[1] + left + start
-                for j in range(0, count, LANES):
-                    store_first(out, at + j, min(count - j, LANES), load(tile, row * _PANEL + j))
+            for j in range(0, count, LANES):
+                entries = _entries(X, i, panel, j, gamma, manhattan)
+                for row in range(_ROWS):
+                    at = (top + i + row) * width + left + start + j
+                    prefetch(
+                        out, at + _ROWS * width
+                    )  # a store waits for its line, and these are too far apart to guess
+                    if i + row < len(X):
+                        store_first(out, at, min(count - j, LANES), entries[row])
 
 
 @inlined
@@ -141,7 +144,10 @@ def products(X: Floats, Y: Floats, gamma: float, manhattan: bool, V: Floats, U: 
         count = min(_PANEL, m - start)
         _pack(Y, start, count, panel)
         for i in range(0, n, _ROWS):
-            _tile(X, i, panel, count, gamma, manhattan, tile)
+            for j in range(0, count, LANES):
+                entries = _entries(X, i, panel, j, gamma, manhattan)
+                for row in range(_ROWS):
+                    store(tile, row * _PANEL + j, entries[row])
             for target in range(k):
                 found = _apply(tile, 0, _PANEL, count, V, back, target * m + start, _four(U, target, i))
                 for row in range(min(_ROWS, n - i)):
@@ -190,6 +196,8 @@ def mirror(K: Floats, top: int, bottom: int, left: int, right: int) -> None:
     for start in range(left, right, LANES):
         for first in range(top, bottom, LANES):
             if start + LANES <= min(first, right) and first + LANES <= bottom:
+                for row in range(LANES):
+                    prefetch(K, (start + LANES + row) * n + first)
                 transpose(K, first * n + start, start * n + first, n)
                 continue
             for j in range(start, min(start + LANES, right)):
