@@ -107,7 +107,9 @@ def test_import_and_first_fit(race):
     assert float(race(ours, Peer("import scipy.linalg", python("import numpy, scipy.linalg"), 1 / 1.4))) == 2
 
 
-@pytest.mark.parametrize(("n", "d"), [(500_000, 100), (500, 20_000)], ids=["500k x 100", "500 x 20k"])
+@pytest.mark.parametrize(
+    ("n", "d"), [(500_000, 100), (500, 20_000), (2_000, 5_000)], ids=["500k x 100", "500 x 20k", "2,000 x 5,000"]
+)
 def test_ridge(race, small, n, d):
     X, y = workloads.gaussian(*((n // 10, d // 10) if small else (n, d)))
     theirs = linear_model.Ridge(alpha=10)
@@ -125,9 +127,16 @@ def test_ridge_path(race, rows, n):
     np.testing.assert_allclose(path.coefs[-1], theirs.coef_, atol=1e-10)
 
 
-@pytest.mark.parametrize("n", [1_000_000], ids=["1M x 1,000, 10 a row"])
-def test_ridge_sparse(race, rows, n):
-    X, y = workloads.sparse(rows(n), 1_000, 10)
+@pytest.mark.parametrize(
+    ("n", "d", "per_row"),
+    [
+        pytest.param(1_000_000, 1_000, 10, id="1M x 1,000, 10 a row"),
+        pytest.param(3_000, 2_000, 10, id="3,000 x 2,000, 10 a row"),
+        pytest.param(20_000, 100_000, 100, id="20k x 100k, 100 a row"),
+    ],
+)
+def test_ridge_sparse(race, rows, n, d, per_row):
+    X, y = workloads.sparse(rows(n), d, per_row)
     theirs = linear_model.Ridge(alpha=10, tol=1e-10)
     fit = race(lambda: flr.ridge(X, y, alpha=10), scikit_learn(theirs, X, y))
     np.testing.assert_allclose(fit.coef, theirs.coef_, atol=1e-7)

@@ -28,6 +28,11 @@ def test_lasso(measure):
     assert relative_gap(measure(lambda: flr.lasso(X, y, alpha=0.1, fit_intercept=False)).coef, X, y, 0.1) < 1e-6
 
 
+def test_lasso_on_very_sparse_columns(measure):
+    X, y = workloads.sparse(3_000, 2_000, 10)
+    assert relative_gap(measure(lambda: flr.lasso(X, y, alpha=1e-3, fit_intercept=False)).coef, X, y, 1e-3) < 1e-6
+
+
 def test_elastic_net_too_dense_for_a_gram_matrix(measure):
     X, y = workloads.sparse(3_000, 6_000, 20)
     start = y @ X / 1e3
@@ -42,9 +47,13 @@ def test_lasso_cv(measure, shape):
     assert relative_gap(found.fit.coef, X, y, found.alpha) < 1e-6
 
 
-@pytest.mark.parametrize("cv", [None, 5], ids=["leave-one-out", "folds"])
-def test_ridge_cv(measure, cv):
-    X, y = workloads.gaussian(50_000, 30)
+@pytest.mark.parametrize(
+    ("shape", "cv"),
+    [((50_000, 30), None), ((50_000, 30), 5), ((200, 2_000), None)],
+    ids=["leave-one-out", "folds", "wide"],
+)
+def test_ridge_cv(measure, shape, cv):
+    X, y = workloads.gaussian(*shape)
     found = measure(lambda: flr.ridge_cv(X, y, alphas=20, cv=cv))
     assert_optimal(found.fit.coef, found.fit.intercept, X, y, alpha=found.alpha)
 

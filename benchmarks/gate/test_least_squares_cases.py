@@ -81,6 +81,7 @@ def sparse_dummies():
 
 
 PROBLEMS = {
+    "tiny": lambda: workloads.gaussian(50, 3),
     "small": lambda: workloads.gaussian(1_000, 10),
     "tall": lambda: workloads.gaussian(500_000, 20),
     "cholesky": lambda: workloads.gaussian(1_000, 500),
@@ -102,7 +103,7 @@ def test_ols(measure, problem):
 @pytest.mark.parametrize("simd", ["avx2", "baseline"])
 def test_refinement_on(measure, monkeypatch, simd):
     use_instruction_set(monkeypatch, simd)
-    X, y = workloads.with_dummies(50_000, 20)
+    X, y = workloads.conditioned(50_000, 20, 1e4)
     fit = measure(lambda: flr.ols(X, y))
     assert_optimal(fit.coef, fit.intercept, X, y)
 
@@ -114,11 +115,19 @@ def test_ols_positive(measure):
     assert_optimal(fit.coef[fit.coef > 0], fit.intercept, X[:, fit.coef > 0], y)
 
 
-@pytest.mark.parametrize("problem", ["tall", "lsmr"])
+RIDGE_PROBLEMS = {
+    "tall": lambda: (*workloads.gaussian(200_000, 50), 10),
+    "wide": lambda: (*workloads.gaussian(400, 2_000), 10),
+    "cg": lambda: (*workloads.sparse(10_000, 1_500, 10), 10),
+    "lsmr": lambda: (*workloads.sparse(10_000, 3_000, 10), 1e-6),
+}
+
+
+@pytest.mark.parametrize("problem", RIDGE_PROBLEMS)
 def test_ridge(measure, problem):
-    X, y = workloads.gaussian(200_000, 50) if problem == "tall" else workloads.sparse(10_000, 3_000, 10)
-    fit = measure(lambda: flr.ridge(X, y, alpha=10))
-    assert_optimal(fit.coef, fit.intercept, X, y, alpha=10)
+    X, y, alpha = RIDGE_PROBLEMS[problem]()
+    fit = measure(lambda: flr.ridge(X, y, alpha=alpha))
+    assert_optimal(fit.coef, fit.intercept, X, y, alpha=alpha)
 
 
 def test_ridge_path(measure):
