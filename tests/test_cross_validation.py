@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from oracles import exact_fit
 from problems import correlated, dummies, in_batches
 from scipy.sparse import csr_array
 from sklearn import linear_model
@@ -206,3 +207,30 @@ def test_bad_folds(validate, d, options, error, message):
 def test_moments_cannot_be_cross_validated():
     with pytest.raises(ValueError, match="needs the rows"):
         flr.lasso_cv(flr.moments(*correlated(10, 3)))
+
+
+@pytest.mark.parametrize("shape", [(40, 4), (12, 80)])
+@pytest.mark.parametrize("power", [-400, 400])
+@pytest.mark.parametrize(("validate", "cv"), [(flr.ridge_cv, None), (flr.ridge_cv, 3), (flr.lasso_cv, 3)])
+def test_labels_whose_fourth_powers_do_not_fit(shape, power, validate, cv):
+    X, y = correlated(*shape)
+    plain, scaled = validate(X, y, alphas=5, cv=cv), validate(X, np.ldexp(y, power), alphas=5, cv=cv)
+    assert_allclose(np.ldexp([scaled.mse, scaled.mse_se], -2 * power), [plain.mse, plain.mse_se], rtol=1e-6)
+    assert_allclose(np.ldexp(scaled.fit.coef, -power), plain.fit.coef, atol=1e-7)
+
+
+@pytest.mark.parametrize("d", [11, 100])
+@pytest.mark.parametrize("alpha", [1, 1e-14, 1e-20])
+@pytest.mark.parametrize("kind", ["duplicate", "sum", "near", "sparse", "long column", "same label"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_leave_one_out_with_rows_that_depend_on_others(d, alpha, kind, fit_intercept):
+    random = np.random.default_rng(0)
+    X, y = random.integers(-99, 99, (12, d)) / 64, random.standard_normal(12)
+    X[:, 0] *= 2**14 if kind == "long column" else 1
+    X[-1], y[-1] = X[0] + (kind == "sum") * (X[1] - X[2]), y[0] if kind == "same label" else y[-1]
+    X[-1] += (kind == "near") * 1e-6 * random.standard_normal(d)
+    found = flr.ridge_cv(csr_array(X) if kind == "sparse" else X, y, alphas=[alpha], fit_intercept=fit_intercept)
+    refits = (
+        exact_fit(np.delete(X, i, 0), np.delete(y, i), alpha=alpha, fit_intercept=fit_intercept) for i in range(12)
+    )
+    assert_allclose(found.mse, np.mean([(y[i] - X[i] @ w - b) ** 2 for i, (w, b) in enumerate(refits)]), rtol=1e-5)

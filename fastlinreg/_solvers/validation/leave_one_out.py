@@ -27,17 +27,19 @@ class LeaveOneOut(ABC):
         """Rows x alphas x targets, in the user's units. Those of rows without weight are not meaningful."""
 
     @abstractmethod
-    def _totals(self, alphas: Floats) -> Totals: ...
+    def _totals(self, alphas: Floats, unit: float) -> Totals:
+        """Those of the residuals over `unit`."""
 
     def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
         """Each row's weight times its squared residual, averaged over the rows of positive weight.
 
         Return that for each alpha and target, and for each alpha its standard error over the targets' mean.
         """
-        n, means, squares = self._totals(alphas)
+        unit = 2.0 ** self.design.all_exponents()[self.design.d : -1].max()  # so that fourth powers fit
+        n, means, squares = self._totals(alphas, unit)
         if n < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of positive weight, and has n_samples=1.")
-        return np.nan_to_num(means, nan=np.inf, posinf=np.inf), np.sqrt(squares / (n - 1) / n)
+        return unit**2 * np.nan_to_num(means, nan=np.inf, posinf=np.inf), unit**2 * np.sqrt(squares / (n - 1) / n)
 
 
 def totals_of(residuals: Floats, weights: Floats) -> Totals:

@@ -9,6 +9,7 @@ from ..._types import Floats
 from ..design import Design
 
 Rule: TypeAlias = Literal["min", "1se"]
+_MAX_LABEL_EXPONENT = 470
 
 
 def require_weights(fold: int, train: float, test: float) -> None:
@@ -21,18 +22,17 @@ def in_label_units(design: Design, errors: Floats, power: int = 2) -> Floats:
     if design.exponents is None:
         return errors
     exponents = design.exponents[design.d : -1]
-    if abs(exponents).max() > 200:
-        raise ValueError(
-            "y is too large or too small for the spread of its squared errors to fit in float64. Rescale it."
-        )
+    if abs(exponents).max() > _MAX_LABEL_EXPONENT:
+        raise ValueError("y is too large or too small for its squared errors to fit in float64. Rescale it.")
     return np.ldexp(errors, power * exponents)
 
 
 def across_folds(errors: Sequence[Floats] | Floats) -> tuple[Floats, Floats]:
     """The mean over folds, which count equally, and its standard error."""
-    table = np.asarray(errors)
+    unit = np.ldexp(1.0, np.frexp(np.max(errors, axis=0))[1] - 1)  # or the errors' own squares might not fit
+    table = np.asarray(errors) / unit
     spread = table.std(axis=0, ddof=1) if len(table) > 1 else np.full(table.shape[1], np.nan)
-    return table.mean(axis=0), spread / np.sqrt(len(table))
+    return unit * table.mean(axis=0), unit * spread / np.sqrt(len(table))
 
 
 def check_rule(rule: object) -> None:
