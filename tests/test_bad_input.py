@@ -137,3 +137,10 @@ def test_a_job_too_large_for_memory_is_refused_up_front(shape):
     assert memory.total_memory() < 1e13
     with pytest.raises(MemoryError, match="GB"):
         flr.ols(np.broadcast_to(np.float32(1), shape), np.broadcast_to(1.0, shape[0]))
+
+
+def test_calls_that_look_like_others():
+    with pytest.raises(TypeError, match=r"Call flr\.moments"):
+        flr.Moments(np.eye(3), np.ones(3))
+    with pytest.raises(TypeError, match=r"cannot be a count.*\[5\]"):
+        flr.kernel_ridge_cv(np.eye(3), np.ones(3), gammas=5)

@@ -117,3 +117,14 @@ def test_text_that_is_no_category(column, text):
 def test_the_limit_on_levels():
     with pytest.raises(ValueError, match="over 10,000 levels"):
         flr.ridge(flr.source(np.arange(10_001)[:, None], np.ones(10_001), categorical=[0]))
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_inference_from_moments_takes_the_same_reference_levels(fit_intercept):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.choice([*"uvw"], 60), "x": random.random(60), "b": random.choice([*"pq"], 60)})
+    y = random.random(60)
+    of_rows, of_moments = (flr.inference(*data, fit_intercept=fit_intercept) for data in [(X, y), [flr.moments(X, y)]])
+    assert of_moments.names == of_rows.names
+    np.testing.assert_allclose(of_moments.std_err, of_rows.std_err, equal_nan=False)
+    np.testing.assert_allclose(of_moments.predict_interval(X), of_rows.predict_interval(X), equal_nan=False)

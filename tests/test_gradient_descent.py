@@ -204,7 +204,8 @@ def test_the_basis_of_the_rows_changes_no_iterate(options, monkeypatch):
     swept = flr.gradient_descent(X, y, **options)
     assert fit.n_iter == swept.n_iter > 30
     assert fit.coef[0] == 0
-    assert_allclose(np.column_stack(fit.history), np.column_stack(swept.history), atol=1e-9)
+    assert_allclose(fit.history.loss, swept.history.loss, atol=1e-9)
+    assert_allclose(fit.history.coef, swept.history.coef, atol=1e-9)
 
 
 def test_a_tiny_column_keeps_its_digits_in_the_basis_of_the_rows():

@@ -38,7 +38,7 @@ def wavy(n, d=2, seed=0):
     return X, np.sin(2 * X).sum(axis=1) + 5 + 0.1 * random.standard_normal(n)
 
 
-@pytest.mark.parametrize(("n", "m", "d"), [(1, 1, 1), (5, 131, 3), (401, 9, 17), (400, 1030, 90)])
+@pytest.mark.parametrize(("n", "m", "d"), [(1, 1, 1), (5, 131, 3), (401, 9, 17), (400, 1030, 130)])
 @pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, csr_array])
 @pytest.mark.parametrize("far", [0, 1e9])
 def test_rbf_kernel_wherever_the_points_lie(n, m, d, store, far):
@@ -59,7 +59,7 @@ def test_rbf_kernel_on_timestamps_and_its_exponential():
     assert_allclose(flr.rbf_kernel(1.7e9 + i[:, None], gamma=0.5), np.exp(-((i[:, None] - i) ** 2) / 2), rtol=1e-15)
     x = np.arange(0, 26.6, 1 / 64)
     assert_allclose(flr.rbf_kernel(x[:, None], [[0]])[:, 0], [float(mpmath.exp(-t)) for t in x * x], rtol=5e-16)
-    for d in (1, 100):
+    for d in (1, 140):
         assert_array_equal(flr.rbf_kernel(np.tile([[0], [30], [1e200], [-1e308]], d), gamma=1), np.eye(4))
 
 

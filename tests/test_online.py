@@ -316,3 +316,10 @@ def test_duplicate_sparse_entries_are_summed(make):
 def test_bad_arguments(call, error, text):
     with pytest.raises(error, match=text):
         call()
+
+
+def test_a_setting_cannot_be_assigned_without_effect():
+    with pytest.raises(AttributeError):
+        flr.LMS().step_size = 0.1
+    with pytest.raises(AttributeError):
+        flr.RLS().forgetting = 0.5

@@ -75,7 +75,10 @@ def test_conjugate_gradients_keep_the_promise(n, options):
     fit, direct = flr.ridge(X, y, **options), flr.ridge(X.toarray(), y, **options)
     assert (fit.method, fit.converged, fit.rank) == ("cg", True, None)
     lengths = scaled_columns(X.toarray(), options.get("sample_weight"), True)[1]
-    assert np.linalg.norm((fit.coef - direct.coef) * lengths) <= 1e-10 * np.linalg.norm(direct.coef * lengths)
+    assert np.linalg.norm((fit.coef - direct.coef) * lengths) <= fit.error_estimate * np.linalg.norm(
+        direct.coef * lengths
+    )
+    assert fit.error_estimate <= 1e-10
     assert_array_equal(fit.coef[:, -2:], 0)
     assert_allclose(fit.mse, direct.mse, rtol=1e-8)
     assert_allclose(fit.predict(X), direct.predict(X), rtol=1e-7)
@@ -96,3 +99,9 @@ def test_a_large_support_of_very_sparse_columns(alpha):
     fit = flr.lasso(X, y[:, 0], alpha=alpha)
     assert np.count_nonzero(fit.coef) > 300
     assert worst_violation(fit.coef, fit.intercept, X.toarray(), y[:, 0], alpha) <= 1e-6
+
+
+def test_trial_sweeps_do_not_use_up_the_estimators_iterations():
+    random = np.random.default_rng(0)
+    X = csr_array(random.standard_normal((1000, 1000)) * (random.random((1000, 1000)) < 0.005))
+    assert flr.Lasso(alpha=1e-4).fit(X, X @ random.standard_normal(1000) + random.standard_normal(1000)).n_iter_ < 200

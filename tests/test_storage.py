@@ -1,6 +1,7 @@
 import json
 import os
 import zipfile
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,8 @@ def test_every_attribute_comes_back(make, reloaded):
     loaded = reloaded(model := make())
     for name in (name for name in model.__slots__ if name[0] != "_" and name != "centers"):
         assert type(getattr(loaded, name)) is type(getattr(model, name)), name
-        assert_equal(getattr(loaded, name), getattr(model, name), name)
+        values = getattr(loaded, name), getattr(model, name)
+        assert_equal(*(asdict(value) if is_dataclass(value) else value for value in values), name)
     assert_array_equal(loaded.predict(X), model.predict(X))
 
 

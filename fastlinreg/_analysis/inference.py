@@ -49,7 +49,9 @@ def inference(
     """
     _check_options(cov, groups, max_lag)
     has_intercept = flag("fit_intercept", fit_intercept)
-    if not isinstance(X, Moments):
+    if isinstance(X, Moments):
+        X = X._with_references(has_intercept)
+    else:
         X, y, sample_weight = as_source(X, y, sample_weight)._with_references(has_intercept), None, None
     if cov == "classical":
         return infer(open_data(X, y, sample_weight), has_intercept)

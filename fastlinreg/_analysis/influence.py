@@ -17,7 +17,7 @@ _CANCELS = 1e3
 _MOST_REFITS = 8
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(frozen=True, slots=True, eq=False, match_args=False, repr=False)
 class Influence:
     """A value for each row. With k targets, all but `leverage` have k for each row.
 

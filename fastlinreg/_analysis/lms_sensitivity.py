@@ -15,7 +15,7 @@ from .._types import Floats
 from .changes import Changes
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, match_args=False)
 class LMSSensitivity:
     """The result of `flr.lms_sensitivity`.
 

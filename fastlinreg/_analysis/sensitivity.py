@@ -23,7 +23,7 @@ from .changes import Changes
 from .frame import Regression
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, match_args=False)
 class Sensitivity:
     """The result of `flr.sensitivity`.
 

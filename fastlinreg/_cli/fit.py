@@ -51,6 +51,8 @@ class Job:
             raise ValueError("--alpha and --standardize set a penalty, so they need --model ridge or --model lasso.")
         if self.l1_ratio is not None and self.model != "lasso":
             raise ValueError("--l1-ratio needs --model lasso.")
+        if self.l1_ratio == 0 and self.alpha == "cv":
+            raise ValueError("--l1-ratio 0 is ridge. To choose its alpha, use --model ridge --alpha cv.")
         self.alpha = 1.0 if self.alpha is None else self.alpha
 
 

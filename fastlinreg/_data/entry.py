@@ -115,8 +115,8 @@ def schema_of(data: Reader | Moments) -> Schema:
 def _require_rereadable(X: Any) -> None:
     if isinstance(X, Iterator) or callable(X):
         raise TypeError(
-            "X cannot be an iterator or a bare function, since a fit may read its rows more than once. "
-            "Pass flr.source(f), where each call of f yields the batches, or flr.moments(iterator) for one pass."
+            "X cannot be an iterator or a bare function here. Pass flr.source(f), where each call of f yields the "
+            "batches, so that they can be read more than once. Or make flr.moments(iterator) from one pass."
         )
 
 

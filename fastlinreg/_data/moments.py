@@ -1,6 +1,7 @@
 """Moments: all that a linear fit needs to know about its rows."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 from numbers import Integral
 from typing import Any
 
@@ -29,6 +30,8 @@ class Moments:
     __slots__ = ("_schema", "_sums")
 
     def __init__(self, schema: Schema, sums: Sums) -> None:
+        if not isinstance(sums, Sums):
+            raise TypeError("Moments has no public constructor. Call flr.moments(X, y).")
         self._schema, self._sums = schema, sums
 
     @classmethod
@@ -133,6 +136,17 @@ class Moments:
     @property
     def _y(self) -> Any:
         return self._schema.n_features if self._schema.y_is_vector else slice(self._schema.n_features, None)
+
+    def _with_references(self, has_intercept: bool) -> "Moments":
+        """As `Source._with_references`, unless the dummies have been through a feature map."""
+        recipe = self._schema.recipe
+        if recipe is None or recipe.steps or all(factor.has_reference for factor in recipe.factors.values()):
+            return self
+        starts = [*accumulate(recipe.widths(), initial=0)]
+        references = {
+            starts[j] for j in sorted(recipe.factors)[not has_intercept :] if not recipe.factors[j].has_reference
+        }
+        return self.select([j for j in range(self._schema.n_features) if j not in references])
 
     def _plain(self) -> Sums:
         return self._sums if self._sums.exponents is None else self._sums.in_units(None)

@@ -16,6 +16,8 @@ from .recipe import Function, Polynomial, Recipe
 class Source(ABC):
     """Rows that can be read more than once. `flr.source` and `flr.scan` make one, to pass in place of X and y."""
 
+    __module__ = "fastlinreg"
+
     @abstractmethod
     def _open(self, *, once: bool = False) -> Reader:
         """Start one fit's reading. The rows may change between fits, but not within one.

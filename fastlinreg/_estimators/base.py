@@ -92,7 +92,7 @@ def _readable(data: Any, argument: str) -> Any:
     Anything else goes through that check, for the conversions and messages that its users know.
     """
     if isinstance(data, Source | Moments):
-        raise TypeError(f"Estimators take arrays and tables. Give a {type(data).__name__} to flr.ols or flr.ridge.")
+        raise TypeError("Estimators take arrays and tables. Give a Source or Moments to flr.ols or flr.ridge.")
     if isinstance(data, np.ndarray):
         if data.dtype.kind in "biuf" and data.size and (data.ndim == 2 or argument == "y"):
             return data

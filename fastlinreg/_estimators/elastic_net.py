@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.options import flag, non_negative
@@ -110,7 +110,7 @@ class ElasticNet(PenalisedModel):
 
     @property
     def sparse_coef_(self) -> Any:
-        return csr_array(np.atleast_2d(self.coef_))
+        return csr_matrix(np.atleast_2d(self.coef_))
 
 
 class Lasso(ElasticNet):

@@ -83,8 +83,8 @@ class KernelRidge(_KernelModel):
     def _kernel(self) -> Any:
         if callable(self.kernel):
             parameters = self.kernel_params or {}
-        elif self.kernel in KERNELS:
-            return self.kernel
+        elif self.kernel in (*KERNELS, "polynomial"):
+            return self.kernel.replace("polynomial", "poly")
         elif self.kernel in kernel_metrics():
             parameters = {"coef0": self.coef0} | ({} if self.gamma is None else {"gamma": self.gamma})
         else:

@@ -30,6 +30,7 @@ class _LeastSquares(LinearModel):
     copy_X: bool
     tol: float
     _moments: Moments | None
+    _has_rank = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x d) and y (n, or n x k), forgetting any earlier rows."""
@@ -72,7 +73,7 @@ class _LeastSquares(LinearModel):
         flag("copy_X", self.copy_X)
         non_negative("tol", self.tol)
         options = Options.checked(self.fit_intercept, positive=self.positive)
-        options.describe = isinstance(self, LinearRegression)  # Ridge has no rank_
+        options.describe = self._has_rank
         return fit_linear(data, self._checked_alpha(), options, ConvergenceWarning)
 
     @abstractmethod
@@ -100,6 +101,7 @@ class LinearRegression(_LeastSquares):
     """
 
     __module__ = "fastlinreg"
+    _has_rank = True
 
     def __init__(
         self,

@@ -4,7 +4,6 @@ The system's matrix is at least the penalty P, so a gradient g leaves an error e
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,8 +30,8 @@ class Conjugate:
         self._live = np.isfinite(self._design.noise)
         self._squares = np.where(self._live, self._design.squares[: self._design.d], 0)
 
-    def solve(self, alpha: float, target: int, patience: int) -> Solution | None:
-        """None if the penalty is weak, or `patience` iterations do not suffice. The error is a bound."""
+    def solve(self, alpha: float, target: int, patience: int, allowed: float) -> Solution | None:
+        """None if the penalty is weak, or `patience` iterations do not bound the relative error within `allowed`."""
         design, rows, squares = self._design, self._rows, self._squares
         penalty, excess = design.penalty(alpha)
         if penalty is None or not (penalty > WEAK_PENALTY * squares).all() or not self._live.any():
@@ -64,6 +63,8 @@ class Conjugate:
             left = rows.residual_squares()
             rounding = 8 * EPS * (label_length + size + math.sqrt(left * (squares @ of_bound)))
             error = worst_ratio([gain * (math.sqrt(downhill**2 @ of_bound) + rounding)], [size])
+        if error > allowed:
+            return None
         intercept = design.intercepts(w[None], np.array([target]))
         return Solution(w[None], intercept, np.array([left]), error, "cg", excess, n_iter)
 
@@ -79,8 +80,7 @@ def solve_if_quick(rows: Block, alpha: float, options: Options, patience: int) -
     centred, solutions = centre(rows, options), []
     solver, targets = Conjugate(centred), centred.design.targets
     for target in targets.tolist():
-        solution = solver.solve(alpha, target, patience)
-        if solution is None or not (solution.error or 0) <= PROMISE:
+        if (solution := solver.solve(alpha, target, patience, PROMISE)) is None:
             return None
-        solutions.append(replace(solution, error=None))
+        solutions.append(solution)
     return in_user_units(centred.design, solutions, targets)

@@ -25,7 +25,7 @@ _RAN_OUT = 7  # LSMR's reason for stopping
 # Relative sizes below which a probe's lost part, and a gradient, count as 0.
 _UNINVOLVED = 1e-6
 _NEGLIGIBLE = 1e-11
-# The bound on conjugate gradients' error is a few hundred times too cautious as a rule.
+# For the bound on conjugate gradients' error, which assumes the worst of X. LSMR would do no better.
 _GOOD_ENOUGH = 1e-7
 
 
@@ -41,7 +41,7 @@ class Iterative(Route):
     def __init__(self, rows: Block, options: Options) -> None:
         self.n_rows, self._positive = rows.n_rows, options.positive
         self.design, _, _, means, self._roots = self._centred = centre(rows, options)
-        self._conjugate = None if options.positive else Conjugate(self._centred)
+        self._conjugate = Conjugate(self._centred)
         self._live = np.flatnonzero(np.isfinite(self.design.noise))
         self._means, self._lengths = means[self._live], self.design.lengths[self._live]
         self._dependencies: dict[bytes, Indices] = {}
@@ -62,9 +62,8 @@ class Iterative(Route):
         return (self._centred.labels() - self._centred.means[self.design.d :]) * self._roots[:, None]
 
     def _solve_one(self, alpha: float, target: int) -> Solution:
-        quick = self._conjugate and self._conjugate.solve(alpha, target, _MAX_ITERATIONS // 10)
-        if quick and quick.error is not None and quick.error <= _GOOD_ENOUGH:
-            return replace(quick, error=None)
+        if not self._positive and (quick := self._conjugate.solve(alpha, target, _MAX_ITERATIONS // 10, _GOOD_ENOUGH)):
+            return replace(quick, error=None)  # as after LSMR, which may solve the other targets
         design, label = self.design, self._labels[:, target - self.design.d]
         diagonal, excess = design.penalty(alpha)
         penalty = np.zeros(len(self._live)) if diagonal is None else diagonal[self._live]

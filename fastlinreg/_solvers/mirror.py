@@ -12,6 +12,7 @@ class Mirror:
     """
 
     def __init__(self, roots: Floats, fit_intercept: bool) -> None:
+        self._roots = roots
         self._normal: Floats | None = None
         if fit_intercept:
             self._normal = roots / np.linalg.norm(roots)
@@ -20,6 +21,17 @@ class Mirror:
     def reduce(self, columns: Floats) -> Floats:
         """Columns of n weighted rows, centred, in n - 1 coordinates."""
         return columns if self._normal is None else _reflect(self._normal, columns)[1:]
+
+    def reduce_in_place(self, rows: Floats, means: Floats) -> Floats:
+        """The same from unweighted rows with these means. For all but the first row it is only another centre."""
+        roots = self._roots
+        if self._normal is not None:
+            share = roots[0] / (roots[0] + np.linalg.norm(roots))
+            rows, roots, centres = rows[1:], roots[1:], means + share * (rows[0] - means)
+            rows -= centres
+        if (roots != 1).any():
+            rows *= roots[:, None]
+        return rows
 
     def restore(self, columns: Floats) -> Floats:
         """The n rows that such coordinates stand for."""

@@ -1,7 +1,7 @@
 """What fits return."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from .._data.block import Block
 from .._data.recipe import Recipe
@@ -15,14 +15,15 @@ _ROWS_SHOWN = 24
 _TARGETS_SHOWN = 5
 
 
-class History(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False, match_args=False)
+class History:
     """Entry t is the state after t steps of descent, so the start comes first."""
 
     loss: Floats
     coef: Floats
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, match_args=False, repr=False)
 class Fit:
     """A fitted linear model. With k targets, `coef` is k x d, and `intercept`, `mse` and `r2` have length k.
 
@@ -41,7 +42,7 @@ class Fit:
         taken over the `rank` largest singular values. Both are None after an iterative solver.
     error_estimate
         A cautious estimate of the coefficients' relative error, with each weighted by its column's
-        length; the worst among the targets. None after an iterative solver.
+        length; the worst among the targets. None after most iterative solvers.
     n_iter, converged
         Of an iterative solver. After a direct one they are None and True.
     step_size, history
@@ -105,7 +106,7 @@ class Fit:
         return "\n".join(line.rstrip() for line in lines)
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, match_args=False, repr=False)
 class Path:
     """Models for descending `alphas`: `coefs` is n_alphas x d, or n_alphas x k x d, and `intercepts` matches."""
 
@@ -121,7 +122,7 @@ class Path:
         return f"Path of {count(len(self.alphas), 'alpha')} {span}: {count(self.coefs.shape[-1], 'feature')}"
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, match_args=False, repr=False)
 class CrossValidation(Generic[Model]):
     """The chosen `alpha`, and the `fit` to all the rows with it.
 

@@ -19,8 +19,8 @@ _ALWAYS_TALL = 64
 # Past these numbers of features, an iterative solver takes over from the Gram matrix.
 _MAX_SPARSE = 2048
 _MAX_WIDE_POSITIVE = 512
-_ALWAYS_DIRECT = 256
-_USUAL_ITERATIONS = 45
+# Sparse ridge tries conjugate gradients past so many features, if the direct solve is worth so many of their steps.
+_ALWAYS_DIRECT, _USUAL_ITERATIONS = 256, 45
 # For a smaller matrix the BLAS's threads gain less than they cost: they spin afterwards, and slow the next pass.
 _WORTH_BLAS_THREADS = 1000**3
 

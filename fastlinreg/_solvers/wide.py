@@ -53,14 +53,8 @@ class Wide(Route):
         self.n_rows, self._options = n, options
         self.design, self._rows, matrix, means, self._roots = centre(rows, options)
         self._metric = metric = Metric(self.design)
-        roots = self._roots
-        if options.fit_intercept:
-            # The Mirror, in place: for the rows after the first it amounts to a different centre.
-            share = roots[0] / (roots[0] + np.linalg.norm(roots))
-            matrix, roots, centres = matrix[1:], roots[1:], means + share * (matrix[0] - means)
-            matrix -= centres
-        if (roots != 1).any():
-            matrix *= roots[:, None]
+        self._mirror = Mirror(self._roots, options.fit_intercept)
+        matrix = self._mirror.reduce_in_place(matrix, means)
         d = self.design.d
         self._features = matrix[:, :d] if len(metric.columns) == d else matrix[:, metric.columns]
         self._labels = matrix[:, d:].copy()
@@ -196,7 +190,7 @@ class Wide(Route):
         design, metric, basis = self.design, self._metric, self._range.basis
         dual = self._row_space.combination(coef[:, metric.columns, 0] * metric.units)
         dual = dual if basis is None else basis @ dual
-        dual = Mirror(self._roots, self._options.fit_intercept).restore(dual)
+        dual = self._mirror.restore(dual)
         # With a as the labels and no model, the refinement pass sums X'a.
         rows = replace(self._rows, y=(dual / self._roots[:, None],))
         shift = np.append(design.shift[: design.d], np.zeros(len(coef)))

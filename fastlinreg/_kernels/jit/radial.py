@@ -93,9 +93,7 @@ def block(X: Floats, Y: Floats, gamma: float, manhattan: bool, out: Floats, top:
                 entries = _entries(X, i, panel, j, gamma, manhattan)
                 for row in range(_ROWS):
                     at = (top + i + row) * width + left + start + j
-                    prefetch(
-                        out, at + _ROWS * width
-                    )  # a store waits for its line, and these are too far apart to guess
+                    prefetch(out, at + _ROWS * width)  # the rows are too far apart for the CPU to guess
                     if i + row < len(X):
                         store_first(out, at, min(count - j, LANES), entries[row])
 

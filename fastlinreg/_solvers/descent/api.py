@@ -19,7 +19,7 @@ from .driver import Settings, fit_by_descent
 from .on_gram import GramLoss
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(frozen=True, slots=True, eq=False, match_args=False, repr=False)
 class GDOperator:
     """One step of gradient descent as the affine map w -> Mw + b. Call it on w to take the step.
 

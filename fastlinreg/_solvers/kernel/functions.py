@@ -14,7 +14,8 @@ from ..._types import Floats
 Points: TypeAlias = Any
 
 # From this many features, a matrix product is quicker than differences, which take twice the operations.
-_WORTH_A_PRODUCT = 80
+_WORTH_A_PRODUCT = 128
+_CHEAP_FEATURES = 80
 _MAX_CANCELLATION = 64.0
 _MAX_FUSED_TARGETS = 8
 
@@ -40,7 +41,7 @@ class Kernel(ABC):
 
     def is_cheap(self, X: Points) -> bool:
         """Whether computing an entry takes little longer than reading it from memory."""
-        return isinstance(X, np.ndarray) and X.shape[-1] < _WORTH_A_PRODUCT
+        return isinstance(X, np.ndarray) and X.shape[-1] < _CHEAP_FEATURES
 
 
 class Polynomial(Kernel):
@@ -75,7 +76,7 @@ class Radial(Kernel):
             return self._from_differences(X, Y)
         is_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
         with np.errstate(over="ignore", invalid="ignore"):
-            centre = np.median(Y[:: 1 + len(Y) // 9], axis=0) if is_dense else None
+            centre = _centre_if_far(Y[:: 1 + len(Y) // 9]) if is_dense else None
             A, B = (X, Y) if centre is None else (X - centre, Y - centre)
             K = np.ascontiguousarray(_dense(A @ B.T))
             radial.from_dot_products(K, _squares(A), _squares(B), self.gamma, _MAX_CANCELLATION)
@@ -101,7 +102,8 @@ class Radial(Kernel):
         return np.ones(X.shape[0])
 
     def _is_direct(self, X: Points, Y: Points) -> bool:
-        return isinstance(Y, np.ndarray) and (self.is_cheap(X) or (self.manhattan and isinstance(X, np.ndarray)))
+        is_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
+        return is_dense and (self.manhattan or X.shape[1] < _WORTH_A_PRODUCT)
 
     def _from_differences(self, X: Points, Y: Points) -> Floats:
         if not (isinstance(X, np.ndarray) or isinstance(Y, np.ndarray)):
@@ -166,6 +168,12 @@ def as_points(rows: Block) -> Points:
     X = X.copy()
     X.sum_duplicates()
     return X
+
+
+def _centre_if_far(sample: Floats) -> Floats | None:
+    """None if the origin lies among the points anyway."""
+    centre: Floats = np.sort(sample, axis=0)[len(sample) // 2]
+    return None if centre @ centre <= np.median(_squares(sample - centre)) else centre
 
 
 def _dense(matrix: Any) -> Any:

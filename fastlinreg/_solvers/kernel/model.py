@@ -14,7 +14,7 @@ from .system import require_finite
 from .tiles import times
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, match_args=False, repr=False)
 class KernelFit:
     """The model sum_i dual_coef_i k(x, centers_i) + intercept.
 

@@ -13,7 +13,7 @@ from .functions import Custom, Kernel, Points, Polynomial, Precomputed, Radial, 
 from .nystrom import DEFAULT_CENTERS
 from .system import require_symmetric
 
-KERNELS = ("linear", "poly", "polynomial", "rbf", "laplacian", "precomputed")
+KERNELS = ("linear", "poly", "rbf", "laplacian", "precomputed")
 _METHODS = ("auto", "cholesky", "cg", "nystrom")
 
 

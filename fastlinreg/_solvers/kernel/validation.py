@@ -1,6 +1,7 @@
 """Choosing kernel ridge's alpha and gamma by the error on held-out rows."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,8 @@ def validate_kernel(
     if gammas is not None:
         if not settings.has_gamma:
             raise ValueError("gammas needs a kernel that has a gamma: rbf, laplacian or poly.")
+        if isinstance(gammas, Integral):
+            raise TypeError(f"gammas must be an array, and cannot be a count. For that one gamma, pass [{gammas}].")
         candidates = [positive("gammas", gamma) for gamma in check_alphas("gammas", gammas).tolist()]
 
     sample = draw_sample(reader, settings.n_centers, settings.seed) if settings.method == "nystrom" else None

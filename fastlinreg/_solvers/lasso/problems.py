@@ -21,7 +21,9 @@ from .objective import Solver
 from .on_gram import GramSolver
 from .working_set import WorkingSetSolver
 
+# Up to this many features, a working set's bookkeeping costs more than it saves.
 _ALWAYS_GRAM = 300
+# A Gram matrix this many times the size of a sparse X is not worth making.
 _GRAM_OVER_ENTRIES = 4
 
 
@@ -36,9 +38,9 @@ class Problem(ABC):
 
 
 def suits_lasso_gram(reader: Reader) -> bool:
-    """A working set pays only once the Gram matrix is large, but then also for sparse rows that are fewer values."""
-    d = reader.schema.n_features
-    return d <= _ALWAYS_GRAM or (suits_gram(reader) and d * d <= _GRAM_OVER_ENTRIES * (sparse_entries(reader) or d * d))
+    """Whether the Gram matrix is quicker than a working set."""
+    d, entries = reader.schema.n_features, sparse_entries(reader)
+    return d <= _ALWAYS_GRAM or (suits_gram(reader) and (entries is None or d * d <= _GRAM_OVER_ENTRIES * entries))
 
 
 def read_problem(data: Reader | Moments, options: Options) -> Problem:

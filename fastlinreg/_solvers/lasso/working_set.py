@@ -4,6 +4,7 @@ The working set's Gram matrix is kept from one alpha to the next, so a step alon
 little more than that check, which reads part of X.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _MAX_GRAM = 4096
 # Very sparse columns are swept for far less than their Gram matrix costs, so that is tried until it proves slow.
 _GRAM_OVER_BYTES = 0.3
 _QUICK = 200  # epochs
+_EPOCHS_AN_ITERATION = 25  # they stand in for one exact solve, and must not use up max_iter
 # The set is rebuilt once it is this much larger than the support.
 _SPARE_FACTOR, _SPARE = 3, 300
 
@@ -109,9 +111,9 @@ class WorkingSetSolver(Solver):
         if len(needed) > _MAX_GRAM or suits_residual(len(self._label), level.penalty.l2[needed]):
             return self._descend(np.sort(needed), level, max_iter)
         if self._descent_is_quick and len(needed) ** 2 > _GRAM_OVER_BYTES * self._features.costs(needed).sum():
-            n_iter = self._descend(np.sort(needed), level, min(max_iter, _QUICK))
+            n_iter = self._descend(np.sort(needed), level, min(_EPOCHS_AN_ITERATION * max_iter, _QUICK))
             self._descent_is_quick = n_iter < _QUICK
-            return n_iter
+            return math.ceil(n_iter / _EPOCHS_AN_ITERATION)
         size = len(self._features.members) + np.count_nonzero(~self._is_member[needed])
         if size > min(_MAX_GRAM, _SPARE_FACTOR * len(needed) + _SPARE):
             self._start_set(self._features.empty())

@@ -29,6 +29,18 @@ _FLOAT = np.dtype(np.float64)
 
 
 class Filter(ABC, Generic[State]):
+    # With slots, assigning to a setting such as step_size is an error, and not silently without effect.
+    __slots__ = (
+        "_delay_line",
+        "_fit_intercept",
+        "_n_seen",
+        "_row_shape",
+        "_schema",
+        "_state",
+        "_taps",
+        "_w0",
+        "_w0_names",
+    )
     _state: State  # from the first row on
 
     def __init__(self, fit_intercept: bool, w0: ArrayLike | None, taps: int | None) -> None:

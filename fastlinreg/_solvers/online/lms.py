@@ -50,6 +50,7 @@ class LMS(Filter[list[Target]]):
     """
 
     __module__ = "fastlinreg"
+    __slots__ = ("_average", "_rule")
 
     def __init__(
         self,

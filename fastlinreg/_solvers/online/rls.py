@@ -45,6 +45,7 @@ class RLS(Filter[_State]):
     """
 
     __module__ = "fastlinreg"
+    __slots__ = ("_alpha", "_floor", "_forgetting")
 
     def __init__(
         self,
