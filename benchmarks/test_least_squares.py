@@ -30,8 +30,8 @@ def lstsq(X, y, target=None):
 
 
 def intelex(name, X, y, **parameters):
-    """Intel's build of scikit-learn, where it installs."""
-    if find_spec("sklearnex") is None:
+    """Intel's build of scikit-learn, where it installs. It forms XᵀX even of wide data, which takes gigabytes."""
+    if find_spec("sklearnex") is None or X.shape[1] > X.shape[0]:
         return []
     from sklearnex import linear_model as accelerated
 
