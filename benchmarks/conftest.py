@@ -8,7 +8,7 @@ from harness import PAUSE, peak_allocation, peak_flops, read_bandwidth, seconds
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastlinreg as flr
 
@@ -115,7 +115,10 @@ def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.write_line("\n".join(line.rstrip() for line in captured.get().splitlines()))
     if full_size:
         setting = flr.info()
+        # A BLAS held to an older processor's kernels, as by OPENBLAS_CORETYPE, would flatter every ratio.
+        blas = ", ".join({pool["architecture"] for pool in threadpool_info() if pool.get("architecture")}) or "unknown"
         terminalreporter.write_line(
-            f"{setting['simd']}, {setting['threads']} threads. The floor is the larger of bytes at "
-            f"{read_bandwidth() / 1e9:.1f} GB/s and operations at {peak_flops() / 1e9:.0f} GFLOP/s."
+            f"Our kernels: {setting['simd']}. The BLAS's: {blas}. Threads: {setting['threads']}.\n"
+            f"The floor is the larger of bytes at {read_bandwidth() / 1e9:.1f} GB/s "
+            f"and operations at {peak_flops() / 1e9:.0f} GFLOP/s."
         )
