@@ -61,7 +61,7 @@ def test_lasso_path(race, small, kind, target):
         X, y = workloads.sparse_lasso(*((500, 3_000, 20_000) if small else (20_000, 100_000, 2_000_000)))
     alphas = grid(X, y)
     peer = Peer("celer", lambda: celer.celer_path(X, y, "lasso", alphas=alphas, tol=PEER_TOL, max_iter=100), target)
-    path = race(lambda: flr.lasso_path(X, y, alphas=alphas, fit_intercept=False), peer, rounds=SLOW_ROUNDS)
+    path = race(lambda: flr.lasso_path(X, y, alphas=alphas, fit_intercept=False), peer)
     assert_solved(path.coefs, X, y, alphas)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from oracles import exact_moments
 from problems import LAYOUTS, gaussian
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
-from fastlinreg._kernels import csr, gram, qr, residuals
+from fastlinreg._kernels import csc, csr, gram, qr, residuals
 from fastlinreg._kernels.extremes import singular_range
 from fastlinreg._kernels.table import DenseTable, SparseTable
 
@@ -171,6 +171,25 @@ def test_merged_triangles_have_the_rows_gram_matrix(sparse):
     design = np.column_stack([np.ones(900), Z - shift])
     np.testing.assert_array_equal(lower, np.tril(lower))
     np.testing.assert_allclose(lower @ lower.T, design.T * weights @ design, rtol=1e-12, atol=1e-9)
+
+
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+def test_chosen_sparse_columns_have_the_dense_products(index):
+    Z, weights, chosen = thinned(200, 40), np.linspace(0, 2, 200), np.random.default_rng(0).permutation(40)
+    matrix = csc_array(Z)
+    matrix.indices, matrix.indptr = matrix.indices.astype(index), matrix.indptr.astype(index)
+    columns = csc.SparseColumns(matrix)
+    np.testing.assert_allclose(columns.correlate(chosen, weights), weights @ Z[:, chosen], atol=1e-10)
+
+    lists, expected = csc.RowLists(columns), np.tril(Z[:, chosen].T * weights @ Z[:, chosen])
+    for start, stop in (0, 1), (1, 15), (15, 40):
+        products = lists.append(chosen[start:stop], start, weights)
+        np.testing.assert_allclose(products, expected[start:stop, :stop], atol=1e-10)
+
+
+def test_row_numbers_past_32_bits_are_refused():
+    with pytest.raises(ValueError, match="at most 2,147,483,647 rows"):
+        csc.SparseColumns(csc_array(([1.0], [2**31], [0, 1]), shape=(2**31 + 1, 1)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")

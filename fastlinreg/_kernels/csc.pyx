@@ -1,14 +1,35 @@
 """Loops over chosen columns of a matrix that is stored by column."""
 
 cimport numpy as cnp
+from libc.stdint cimport INT32_MAX, int32_t
 from scipy.linalg.cython_blas cimport ddot
 
 from .descent cimport minimiser
-from .support cimport doubles, indices, zeros
+from .support cimport contents, doubles, indices, zeros
 
 import numpy as np
 
 cnp.import_array()
+
+cdef extern from * nogil:
+    """
+    #ifdef __GNUC__
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address) (void)(address)
+    #endif
+    """
+    void prefetch(const void *address)
+
+cdef enum:
+    AHEAD = 6  # chosen columns and rows lie where the hardware cannot foresee, so they are fetched this many early
+    CACHE_LINE = 64
+
+
+cdef inline void prefetch_bytes(const void *start, size_t count) noexcept nogil:
+    cdef size_t line
+    for line in range((<size_t> start % CACHE_LINE + count + CACHE_LINE - 1) // CACHE_LINE):
+        prefetch(<const char *> start + line * CACHE_LINE)
 
 
 def correlate_dense(transposed, cnp.ndarray columns, cnp.ndarray vector):
@@ -27,21 +48,24 @@ def correlate_dense(transposed, cnp.ndarray columns, cnp.ndarray vector):
 
 
 cdef class SparseColumns:
-    """A matrix in canonical CSC format."""
+    """A matrix in canonical CSC format. Its loops wait on memory, so row numbers take 32 bits."""
 
     cdef object arrays  # owns the memory that the pointers lead to
     cdef const double *values
-    cdef const Py_ssize_t *rows
+    cdef const int32_t *rows
     cdef const Py_ssize_t *starts
     cdef Py_ssize_t n_rows, n_columns
 
     def __cinit__(self, matrix):
+        if matrix.shape[0] > INT32_MAX:
+            raise ValueError(f"With this many columns, the Lasso takes at most {INT32_MAX:,} rows.")
         self.arrays = values, rows, starts = (
             np.require(matrix.data, np.float64, "CA"),
-            np.require(matrix.indices, np.intp, "CA"),
+            np.require(matrix.indices, np.int32, "CA"),
             np.require(matrix.indptr, np.intp, "CA"),
         )
-        self.values, self.rows, self.starts = doubles(values), indices(rows), indices(starts)
+        self.values, self.starts = doubles(values), indices(starts)
+        self.rows = <int32_t *> contents(rows, cnp.NPY_INT32)
         self.n_rows, self.n_columns = matrix.shape
 
     def correlate(self, cnp.ndarray columns, vector):
@@ -54,6 +78,11 @@ cdef class SparseColumns:
         cdef double even, odd
         with nogil:
             for i in range(n):
+                if i + AHEAD < n:
+                    at = self.starts[column[i + AHEAD]]
+                    prefetch(self.values + at)
+                    prefetch(<const char *> (self.values + at) + CACHE_LINE)
+                    prefetch(self.rows + at)
                 even, odd, at = 0, 0, self.starts[column[i]]
                 while at + 1 < self.starts[column[i] + 1]:  # two sums, so that neither waits for the other
                     even += self.values[at] * v[self.rows[at]]
@@ -111,38 +140,49 @@ cdef class SparseColumns:
                     w[j] = moved
 
 
+cdef packed struct Entry:
+    double value
+    int32_t slot
+
+
 cdef class RowLists:
     """A growing set of columns, stored by row, so that a new one meets only those that share a row with it."""
 
     cdef SparseColumns matrix
-    cdef cnp.ndarray starts, ends, slots, values
+    cdef cnp.ndarray starts, ends, entries
 
     def __cinit__(self, SparseColumns matrix):
-        counts = np.bincount(matrix.arrays[1], minlength=matrix.n_rows)
+        cdef cnp.ndarray counts = np.zeros(matrix.n_rows, np.intp)
+        cdef Py_ssize_t *count = indices(counts)
+        cdef Py_ssize_t n_entries = matrix.starts[matrix.n_columns], at
+        for at in range(n_entries):  # np.bincount would first copy the rows to 64 bits
+            count[matrix.rows[at]] += 1
         self.matrix, self.starts = matrix, np.cumsum(counts) - counts
-        self.ends = self.starts.copy()
-        self.slots, self.values = np.empty(counts.sum(), np.intp), np.empty(counts.sum())
+        self.ends, self.entries = self.starts.copy(), np.empty(n_entries * sizeof(Entry), np.uint8)
 
     def append(self, cnp.ndarray columns, Py_ssize_t n_before, weights):
         """Add columns not yet in the set. Return each one's weighted products with those up to itself."""
-        cdef Py_ssize_t n = columns.shape[0], i, at, row, other
+        cdef Py_ssize_t n = columns.shape[0], i, at, stop, row, other
         cdef cnp.ndarray result = zeros(n, n_before + n)
         cdef const Py_ssize_t *column = indices(columns)
         cdef const Py_ssize_t *start = indices(self.starts)
         cdef const double *s = doubles(weights)
         cdef Py_ssize_t *end = indices(self.ends)
-        cdef Py_ssize_t *slot = indices(self.slots)
-        cdef double *value = doubles(self.values)
+        cdef Entry *entry = <Entry *> contents(self.entries, cnp.NPY_UINT8)
         cdef double *line = doubles(result)
         cdef double factor
         with nogil:
             for i in range(n):
-                for at in range(self.matrix.starts[column[i]], self.matrix.starts[column[i] + 1]):
+                stop = self.matrix.starts[column[i] + 1]
+                for at in range(self.matrix.starts[column[i]], stop):
+                    if at + AHEAD < stop:
+                        row = self.matrix.rows[at + AHEAD]
+                        prefetch_bytes(entry + start[row], (end[row] + 1 - start[row]) * sizeof(Entry))
                     row = self.matrix.rows[at]
-                    slot[end[row]], value[end[row]] = n_before + i, self.matrix.values[at]
+                    entry[end[row]] = Entry(self.matrix.values[at], n_before + i)
                     end[row] += 1
                     factor = s[row] * self.matrix.values[at]
                     for other in range(start[row], end[row]):
-                        line[slot[other]] += factor * value[other]
+                        line[entry[other].slot] += factor * entry[other].value
                 line += n_before + n
         return result
