@@ -45,7 +45,7 @@ def measure(Table table, shift, targets, cnp.ndarray coef, spreads=None):
                 subtract_product(w + 2 * d, w + 2 * j, left[j])
             w += 2 * (d + 1)
         status = table.residuals(&models)
-        for i in range(m):
+        for _ in range(m):
             for j in range(d):
                 subtract_product(s + 2 * j, s + 2 * d, left[j])
             s += 2 * (d + 2)
