@@ -53,11 +53,21 @@ def test_rank_and_cond_are_those_of_x_whatever_the_penalty(n):
     assert (fit.rank, fit.cond) == (6, pytest.approx(values[0] / values[5], rel=1e-6))
 
 
-@pytest.mark.parametrize("alpha", [1e-40, 1e-20, 1e-10, 1])
-def test_a_vanishing_penalty_on_dependent_columns(alpha):
+@pytest.mark.parametrize("size", [1, 1e-3, 1e6])
+def test_a_vanishing_penalty_on_dependent_columns(size):
     X, y = gaussian(200, 2)
-    X = np.column_stack([X, dummies(200, 4)])
-    assert relative_error(flr.ridge(X, y, alpha=alpha).coef, X, y, alpha=alpha) < 1e-10
+    X, alphas = np.column_stack([X * [size, 1], dummies(200, 4)]), [1, 1e-10, *np.logspace(-16, -28, 7), 1e-40]
+    for alpha, on_the_path in zip(alphas, flr.ridge_path(X, y, alphas=alphas).coefs, strict=True):
+        fit = flr.ridge(X, y, alpha=alpha)
+        assert relative_error(fit.coef, X, y, alpha=alpha) <= fit.error_estimate < 1e-10
+        assert relative_error(on_the_path, X, y, alpha=alpha) < 1e-10
+
+
+def test_a_penalty_that_only_a_tiny_column_feels_is_kept():
+    X, y = gaussian(200, 2)
+    X = np.column_stack([X * [1e-11, 1], dummies(200, 4)])
+    fit = flr.ridge(X, y, alpha=1e-20)
+    assert relative_error(fit.coef, X, y, alpha=1e-20) <= fit.error_estimate < 1e-6
 
 
 @pytest.mark.parametrize("shape", [(300, 6), (12, 80)])

@@ -1,6 +1,7 @@
 """The route through the Gram matrix, for data with a modest number of features."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -54,7 +55,8 @@ class Tall(Route):
         together = max(1, _VALUES_IN_FACTORS // ladder.gram.size)
         for start in range(0, len(rest), together):
             group = rest[start : start + together]
-            solutions.update(zip(group, map(ladder.finish, ladder.climb([jobs[i] for i in group])), strict=True))
+            for i, found in zip(group, ladder.climb([jobs[i] for i in group]), strict=True):
+                solutions[i] = self._finish(jobs[i], found)
         return [solutions[i] for i in range(len(jobs))]
 
     def conditioning(self) -> tuple[int, float]:
@@ -91,7 +93,24 @@ class Tall(Route):
             self._unpenalised = found.factor
         if rcond is not None and self.conditioning()[1] * rcond >= 1:
             return [self._truncated(job, rcond)]
-        return [ladder.finish(found)]
+        return [self._finish(job, found)]
+
+    def _finish(self, job: Job, found: Regressions) -> Solution:
+        """A penalty can be too slight to share an effect out among dependent features, even in double-double.
+
+        The shortest solution of least squares is then nearer to ridge's than ridge's own rungs come.
+        """
+        ladder, penalty = self._ladder, found.factor.penalty
+        solution = ladder.finish(found)
+        if penalty is None or not found.n_steps or solution.error is None or solution.error <= PROMISE:
+            return solution
+        features = self._factor_of_features()
+        if not features.n_dependent or features.effect_of(penalty) > solution.error:
+            return solution
+        (plain,) = ladder.climb([Job(0.0, job.targets)])
+        shortest = ladder.finish(plain)
+        error = (shortest.error or 0.0) + plain.factor.effect_of(penalty)
+        return replace(shortest, error=error) if error < solution.error else solution
 
     def _truncated(self, job: Job, rcond: float) -> Solution:
         factor = self._ladder.best_factor(job)
