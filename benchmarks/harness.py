@@ -81,11 +81,11 @@ print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/se
 def read_bandwidth() -> float:
     """Bytes a second, from the BLAS's best sweep over a matrix far larger than the caches."""
     matrix, vector = np.ones((32_000, 2_000)), np.ones(2_000)
-    return matrix.nbytes / min(seconds(lambda: matrix @ vector) for _ in range(10))
+    return matrix.nbytes / min(seconds(lambda: matrix @ vector) for _ in range(100))
 
 
 @cache
 def peak_flops() -> float:
-    """Operations a second, from the BLAS's best large matrix product."""
+    """Operations a second, from the BLAS's best large matrix product. Its threads can take seconds to spread out."""
     matrix, out = np.ones((3_000, 3_000)), np.empty((3_000, 3_000))
-    return 2 * len(matrix) ** 3 / min(seconds(lambda: np.matmul(matrix, matrix, out=out)) for _ in range(4))
+    return 2 * len(matrix) ** 3 / min(seconds(lambda: np.matmul(matrix, matrix, out=out)) for _ in range(15))
