@@ -38,7 +38,6 @@ def test_gradient_descent(race, rows, small, n, d, steps, target):
         lambda: flr.gradient_descent(X, y, step_size=step_size, tol=0, max_iter=steps),
         Peer("NumPy loop", loop, target),
         work=Work.of_gram(n, d) if n > d else Work(steps * X.nbytes, steps * 4 * X.size),
-        rounds=SLOW_ROUNDS,
     )
     assert_allclose(fit.coef, w, atol=1e-10)
 

@@ -75,11 +75,15 @@ class RowLoss(Loss):
     @cached_property
     def _basis(self) -> RowBasis:
         d, roots = self.design.d, np.sqrt(self._rows.weights)[:, None]
-        features = self._rows.matrix[:, :d] - self._rows.means[:d]
+        matrix, means = self._rows.matrix, self._rows.means
+        # With the longest features first, rounding in each is relative to its own length.
+        order = np.argsort(-self.design.lengths[:d] * self.units, kind="stable")
+        features = matrix.take(order, axis=1)
+        features -= means[order]
         if (roots != 1).any() or self._is_rescaled:
             features *= roots
-            features *= self.units
-        return RowBasis(features, (self._rows.matrix[:, d:] - self._rows.means[d:]) * roots, self.alpha)
+            features *= self.units[order]
+        return RowBasis(features, order, (matrix[:, d:] - means[d:]) * roots, self.alpha)
 
     @cached_property
     def _estimate(self) -> float:

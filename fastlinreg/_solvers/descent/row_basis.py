@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.linalg.lapack import dgemqrt, dgeqrt
 
-from ..._types import Floats
+from ..._types import Floats, Indices
 from .loss import Descent
 from .on_gram import descend_on_gram
 
@@ -16,13 +16,10 @@ _PANEL = 64
 
 
 class RowBasis:
-    def __init__(self, features: Floats, labels: Floats, alpha: float) -> None:
-        """The rows are weighted and centred."""
-        # With the longest features first, rounding in each is relative to its own length.
-        n, self._order = len(features), np.argsort(-np.einsum("ij,ij->j", features, features), kind="stable")
-        self._reflectors, self._blocks, _ = dgeqrt(
-            min(_PANEL, n), features.take(self._order, axis=1).T, overwrite_a=True
-        )
+    def __init__(self, features: Floats, order: Indices, labels: Floats, alpha: float) -> None:
+        """The rows are weighted and centred. `features` has its columns in this order, and is overwritten."""
+        n, self._order = len(features), order
+        self._reflectors, self._blocks, _ = dgeqrt(min(_PANEL, n), features.T, overwrite_a=True)
         triangle = np.triu(self._reflectors[:n])
         self._gram = np.diag(np.full(n + 2, alpha))  # the last two axes are for what lies outside the rows' span
         self._gram[:n, :n] += triangle @ triangle.T
