@@ -219,6 +219,15 @@ def test_labels_whose_fourth_powers_do_not_fit(shape, power, validate, cv):
     assert_allclose(np.ldexp(scaled.fit.coef, -power), plain.fit.coef, atol=1e-7)
 
 
+@pytest.mark.parametrize("shape", [(40, 6), (12, 80)])
+def test_each_target_chooses_its_alpha_whatever_the_others_size(shape):
+    X, y = correlated(*shape)
+    model = flr.RidgeCV(alphas=np.logspace(-2, 4, 13), alpha_per_target=True)
+    plain = model.fit(X, np.column_stack([y, y])).best_score_
+    assert_allclose(model.fit(X, np.outer(y, [1e100, 1e-100])).best_score_, plain * [1e200, 1e-200])
+    assert model.alpha_[0] == model.alpha_[1]
+
+
 @pytest.mark.parametrize("d", [11, 100])
 @pytest.mark.parametrize("alpha", [1, 1e-14, 1e-20])
 @pytest.mark.parametrize("kind", ["duplicate", "sum", "near", "sparse", "long column", "same label"])

@@ -128,6 +128,18 @@ def test_dependent_columns_keep_the_null_part_of_the_start():
     assert flr.gd_operator(X, y, alpha=2).gram_cond == pytest.approx((5 * z @ z + 2) / 2)
 
 
+@pytest.mark.parametrize("power", [-300, 300])
+@pytest.mark.parametrize("constant", [0.0, 3.0])
+@pytest.mark.parametrize("shape", [(50, 4), (10, 100)])
+def test_a_constant_column_keeps_its_start_in_any_units(shape, constant, power):
+    X, y = gaussian(*shape)
+    X[:, -1], start = constant, np.ones(shape[1])
+    plain = flr.gradient_descent(X, y, w0=start)
+    scaled = flr.gradient_descent(np.ldexp(X, power), y, w0=np.ldexp(start, -power))
+    assert np.ldexp(scaled.coef[-1], power) == plain.coef[-1] == 1
+    assert_allclose(scaled.predict(np.ldexp(X, power)), plain.predict(X), atol=1e-5)
+
+
 def test_all_dummies_and_an_intercept():
     X, y = dummies(60, 3, 4), gaussian(60, 1)[1]
     assert_allclose(flr.gradient_descent(X, y, tol=1e-13).coef, exact_fit(X, y)[0], atol=1e-10)

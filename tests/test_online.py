@@ -1,5 +1,6 @@
 import copy
 import pickle
+import weakref
 
 import numpy as np
 import padasip
@@ -281,6 +282,7 @@ def test_names_targets_and_copies(make):
     learner.update(table[:20], labels[:20])
     learner.coef[:] = 0
     learner = pickle.loads(pickle.dumps(learner))
+    assert weakref.ref(learner)() is learner
     learner.update(table[list("cab")][20:39], labels[list("vu")][20:39])
     assert learner.update(table[list("cab")].iloc[39], Y[39]).shape == (2,)
     for target in range(2):

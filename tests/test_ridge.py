@@ -63,6 +63,14 @@ def test_a_vanishing_penalty_on_dependent_columns(size):
         assert relative_error(on_the_path, X, y, alpha=alpha) < 1e-10
 
 
+@pytest.mark.parametrize("alpha", [1e-8, 1e-10])
+def test_a_penalty_that_vanishes_beside_long_twins(alpha):
+    X, y = gaussian(200, 2)
+    X = X[:, [0, 0, 1]] * [1e8, 1e8, 1]
+    fit = flr.ridge(X, y, alpha=alpha)
+    assert relative_error(fit.coef, X, y, alpha=alpha) <= fit.error_estimate < 1e-10
+
+
 def test_a_penalty_that_only_a_tiny_column_feels_is_kept():
     X, y = gaussian(200, 2)
     X = np.column_stack([X * [1e-11, 1], dummies(200, 4)])

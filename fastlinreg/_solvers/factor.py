@@ -62,14 +62,6 @@ class Factor:
         largest, smallest = singular_range(upper.T)
         return largest / smallest
 
-    def effect_of(self, penalty: Floats) -> float:
-        """A bound on how far a penalty would move the shortest solution, relative to its scaled norm."""
-        with np.errstate(all="ignore"):
-            shares = penalty[self.features] / self.scale[self.features] ** 2
-            # The penalty shrinks in its own norm, which this ratio of lengths relates to the scaled one.
-            bound = shares.max() / self.smallest**2 * np.sqrt(shares.max() / shares.min())
-        return float(np.nan_to_num(bound, nan=np.inf))
-
     def scaled_features(self) -> Floats:
         """A matrix, rank x features, with the same Gram matrix as the scaled features."""
         return self.root[: len(self.features)].T / self.scale[self.features]

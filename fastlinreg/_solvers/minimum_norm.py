@@ -59,6 +59,17 @@ def null_vectors(found: Regressions) -> Floats:
     return null
 
 
+def effect_of_penalty(found: Regressions, penalty: Floats) -> float:
+    """A bound on how far a penalty would move the shortest solution, relative to its scaled norm."""
+    factor = found.factor
+    involved = null_vectors(found)[: factor.n_dependent, factor.features].any(axis=0)
+    with np.errstate(all="ignore"):
+        shares = penalty[factor.features] / factor.scale[factor.features] ** 2
+        # A move is shared among dependent features in the penalty's norm, which may be this far from the scaled one.
+        obliqueness = np.sqrt(shares[involved].max() / shares[involved].min()) if involved.any() else 1.0
+        return float(np.nan_to_num(obliqueness * shares.max() / factor.smallest**2, nan=np.inf))
+
+
 def _without_noise(found: Regressions, combinations: Floats) -> Floats:
     """Zero the entries of T that the data cannot tell from 0, unless together they matter to the fit."""
     factor = found.factor

@@ -13,6 +13,7 @@ from .design import PROMISE, Design
 from .factor import Factor
 from .jobs import Job, Options, Solution
 from .ladder import Ladder, goal_for
+from .minimum_norm import effect_of_penalty
 from .refine import Regressions
 from .route import Route
 from .spectral import WORTH_A_SPECTRUM, Metric, solve_by_spectrum
@@ -104,12 +105,11 @@ class Tall(Route):
         solution = ladder.finish(found)
         if penalty is None or not found.n_steps or solution.error is None or solution.error <= PROMISE:
             return solution
-        features = self._factor_of_features()
-        if not features.n_dependent or features.effect_of(penalty) > solution.error:
+        if not self._factor_of_features().n_dependent:
             return solution
         (plain,) = ladder.climb([Job(0.0, job.targets)])
         shortest = ladder.finish(plain)
-        error = (shortest.error or 0.0) + plain.factor.effect_of(penalty)
+        error = (shortest.error or 0.0) + effect_of_penalty(plain, penalty)
         return replace(shortest, error=error) if error < solution.error else solution
 
     def _truncated(self, job: Job, rcond: float) -> Solution:

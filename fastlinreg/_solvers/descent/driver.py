@@ -73,7 +73,9 @@ def fit_by_descent(
     w = np.array([state.w for state in states])
     squares = np.array([state.loss - loss.alpha * (state.w @ state.w) for state in states])
     method = "gradient descent" + "+momentum" * settings.momentum
-    intercepts, excess = design.intercepts(w * loss.units, design.targets), loss.excess if loss.excess.any() else None
+    with np.errstate(over="ignore"):
+        intercepts = design.intercepts(np.ldexp(w, -loss.excess), design.targets)
+    excess = loss.excess if loss.excess.any() else None
     solution = Solution(w, intercepts, squares, None, method, excess, n_iter, converged)
     fit = as_fit(in_user_units(design, [solution], design.targets), data, _n_rows(data))
     fit.step_size, fit._rate = settings.step_size or loss.step_size_of(step), loss.rate(step, settings.momentum)

@@ -45,8 +45,9 @@ class Loss(ABC):
         varies = design.squares[: design.d] > 0
         self.exponent = int(exponents[: design.d][varies].max()) if varies.any() else 0
         self.of_labels = exponents[design.d : -1]
-        self.excess = np.where(varies, self.exponent - exponents[: design.d], 0)
-        self.units = np.ldexp(1.0, -self.excess)  # a feature here, over the same in the main pass
+        self.excess = self.exponent - exponents[: design.d]
+        # A feature here, over the same in the main pass. A constant one is 0 in both, and its ratio might overflow.
+        self.units = np.ldexp(1.0, np.where(varies, -self.excess, 0))
         self.alpha = _ldexp(alpha, -2 * self.exponent - int(exponents[-1]))
         if self.alpha > 2.0**500:
             raise ValueError("alpha is too large beside the squares of X for descent. Rescale X, or use flr.ridge.")

@@ -31,6 +31,7 @@ _FLOAT = np.dtype(np.float64)
 class Filter(ABC, Generic[State]):
     # With slots, assigning to a setting such as step_size is an error, and not silently without effect.
     __slots__ = (
+        "__weakref__",
         "_delay_line",
         "_fit_intercept",
         "_n_seen",

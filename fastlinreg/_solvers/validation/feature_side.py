@@ -50,11 +50,10 @@ class FromFeatureSide(LeaveOneOut):
 
     def _totals(self, alphas: Floats, unit: float) -> Totals:
         totals, doubtful = self._sweep(alphas, unit)
-        if totals[0] + len(doubtful) < 2:
-            return totals
-        return reduce(
-            merge_totals, (totals_of(self._refitted(row, alphas) / unit, row.weights()) for row in doubtful), totals
-        )
+        if totals[0] + len(doubtful) >= 2:
+            for row in doubtful:
+                totals = merge_totals(totals, totals_of(self._refitted(row, alphas), row.weights(), unit), unit)
+        return totals
 
     def _sweep(self, alphas: Floats, unit: float = 1.0) -> tuple[Totals, list[Block]]:
         """The totals of the rows for which the closed form holds its digits, and copies of the others."""
@@ -64,12 +63,10 @@ class FromFeatureSide(LeaveOneOut):
             found, weights = compute(part), part.weights()
             doubtful = np.flatnonzero(np.isnan(found[:, :, 0].sum(axis=1)) & (weights > 0))
             weights[doubtful] = 0
-            return totals_of(found if unit == 1 else found / unit, weights), [
-                part.rows(i, i + 1).copy() for i in doubtful.tolist()
-            ]
+            return totals_of(found, weights, unit), [part.rows(i, i + 1).copy() for i in doubtful.tolist()]
 
         def merge(a: tuple[Totals, list[Block]], b: tuple[Totals, list[Block]]) -> tuple[Totals, list[Block]]:
-            return merge_totals(a[0], b[0]), a[1] + b[1]
+            return merge_totals(a[0], b[0], unit), a[1] + b[1]
 
         return self._reader.reduce(
             lambda block: reduce(merge, map(summarise, self._slices(block, alphas))), merge, as_dense=True

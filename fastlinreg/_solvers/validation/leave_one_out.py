@@ -15,7 +15,9 @@ from ..route import Route
 # An ordinary decomposition errs relative to the longest column. Past this ratio, that costs too much.
 MAX_SPREAD = 1e3
 
-Totals = tuple[int, Floats, Floats]  # the rows, their mean errors, and the centred squares of the targets' mean
+# The rows, their mean errors, and the centred squares of the targets' mean. Those are fourth powers of
+# the labels, and fit in float64 only once the errors are taken over a unit.
+Totals = tuple[int, Floats, Floats]
 
 
 class LeaveOneOut(ABC):
@@ -27,36 +29,35 @@ class LeaveOneOut(ABC):
         """Rows x alphas x targets, in the user's units. Those of rows without weight are not meaningful."""
 
     @abstractmethod
-    def _totals(self, alphas: Floats, unit: float) -> Totals:
-        """Those of the residuals over `unit`."""
+    def _totals(self, alphas: Floats, unit: float) -> Totals: ...
 
     def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
         """Each row's weight times its squared residual, averaged over the rows of positive weight.
 
         Return that for each alpha and target, and for each alpha its standard error over the targets' mean.
         """
-        unit = 2.0 ** self.design.all_exponents()[self.design.d : -1].max()  # so that fourth powers fit
+        unit = 4.0 ** self.design.all_exponents()[self.design.d : -1].max()
         n, means, squares = self._totals(alphas, unit)
         if n < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of positive weight, and has n_samples=1.")
-        return unit**2 * np.nan_to_num(means, nan=np.inf, posinf=np.inf), unit**2 * np.sqrt(squares / (n - 1) / n)
+        return np.nan_to_num(means, nan=np.inf, posinf=np.inf), unit * np.sqrt(squares / (n - 1) / n)
 
 
-def totals_of(residuals: Floats, weights: Floats) -> Totals:
+def totals_of(residuals: Floats, weights: Floats, unit: float) -> Totals:
     if not weights.all():
         residuals, weights = residuals[weights > 0], weights[weights > 0]
     with np.errstate(invalid="ignore", over="ignore"):
         errors = residuals * residuals * weights[:, None, None]
         means = errors.sum(axis=0) / max(len(errors), 1)
-        deviations = errors.mean(axis=2) - means.mean(axis=1)
+        deviations = (errors.mean(axis=2) - means.mean(axis=1)) / unit
         return len(errors), means, np.einsum("ij,ij->j", deviations, deviations)
 
 
-def merge_totals(a: Totals, b: Totals) -> Totals:
+def merge_totals(a: Totals, b: Totals, unit: float) -> Totals:
     n = a[0] + b[0]
     with np.errstate(invalid="ignore", over="ignore"):
         share, gap = b[0] / max(n, 1), b[1] - a[1]
-        return n, a[1] + share * gap, a[2] + b[2] + share * a[0] * gap.mean(axis=1) ** 2
+        return n, a[1] + share * gap, a[2] + b[2] + share * a[0] * (gap.mean(axis=1) / unit) ** 2
 
 
 def graded_svd(wide: Floats, lengths: Floats) -> tuple[Floats, Floats, Floats]:

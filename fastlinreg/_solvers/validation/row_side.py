@@ -74,4 +74,4 @@ class FromRowSide(LeaveOneOut):
         return in_label_units(self.design, result, 1)
 
     def _totals(self, alphas: Floats, unit: float) -> Totals:
-        return totals_of(self.residuals(alphas) / unit, self._weights)
+        return totals_of(self.residuals(alphas), self._weights, unit)
