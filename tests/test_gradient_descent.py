@@ -117,6 +117,19 @@ def test_steps_below_the_limit_converge_and_the_rest_raise(problem, momentum):
             flr.gradient_descent(store(X), y, step_size=share * limit, momentum=momentum, tol=0, max_iter=2)
 
 
+@pytest.mark.parametrize("alpha", [0, 300])
+def test_the_basis_of_the_rows_gives_the_same_limit_and_steps(alpha):
+    X, y = gaussian(12, 100)
+    rows, labels = centred(X, y)
+    limit = len(y) / (eigenvalues(rows)[0] + alpha)
+    with pytest.raises(flr.DivergenceError, match=f"must be below {limit:.6g}"):
+        flr.gradient_descent(X, y, alpha=alpha, step_size=1.0001 * limit, tol=0, max_iter=100)
+    step_size, w = 0.9999 * limit, np.zeros(100)
+    for _ in range(100):
+        w += 2 * step_size / len(y) * ((labels - rows @ w) @ rows - alpha * w)
+    assert_allclose(flr.gradient_descent(X, y, alpha=alpha, step_size=step_size, tol=0, max_iter=100).coef, w)
+
+
 def test_dependent_columns_keep_the_null_part_of_the_start():
     z = np.arange(-3.0, 4)
     X, y = np.column_stack([2 * z, z, 0 * z]), 5 * z

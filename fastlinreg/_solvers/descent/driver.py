@@ -94,7 +94,7 @@ def _loss(data: Reader | Moments, settings: Settings) -> Loss:
         return GramLoss(Tall.of(data, settings.options), settings.alpha)
     from .on_rows import RowLoss  # scipy.sparse is slow to import
 
-    return RowLoss(data.collect(), settings.alpha, settings.options)
+    return RowLoss(data.collect(), settings.alpha, settings.options, 0 if settings.tol else settings.max_iter)
 
 
 def _safe_step(loss: Loss, settings: Settings) -> tuple[float, float]:

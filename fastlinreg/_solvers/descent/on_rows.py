@@ -28,10 +28,13 @@ _MIN_WIDTH_RATIO = 4
 
 
 class RowLoss(Loss):
-    def __init__(self, rows: Block, alpha: float, options: Options) -> None:
+    def __init__(self, rows: Block, alpha: float, options: Options, sure_steps: int) -> None:
+        """`sure_steps` will be taken however soon descent converges."""
         centred = centre(rows, options, order="C")
         super().__init__(centred.design, alpha)
         self._rows, self._is_rescaled = Sweeper(centred), bool(self.excess.any())
+        # The basis costs about as much as n / 8 sweeps. It is made once they have been spent, or are sure to be.
+        self._worth, self._sure_steps = max(len(centred.roots) // _ROWS_PER_SWEEP, _FEWEST_SWEEPS), sure_steps
 
     def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:
         downhill = self._sweep(w, target)
@@ -46,22 +49,25 @@ class RowLoss(Loss):
     def curvature(self, step: float | None = None) -> float:
         if step is not None and step * self.squares.sum() < 1:  # the trace is bound enough
             return float(self.squares.sum())
+        if step is not None and self._suits_basis(self._sure_steps):
+            return self._basis.curvature()
         if step is None or step * _MARGIN * self._estimate < 2:
             return _MARGIN * self._estimate
         return self._lanczos(1e-10)
 
     def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
-        n, d = len(self._rows.weights), self.design.d
-        # The basis costs about as much as n / 8 sweeps. It is made once they have been spent, or are sure to be.
-        worth = max(n // _ROWS_PER_SWEEP, _FEWEST_SWEEPS)
-        if isinstance(self._rows.matrix, np.ndarray) and d >= _MIN_WIDTH_RATIO * n and most > 2 * worth:
-            self._sweeps(target, state, step, most_momentum, enough, worth if enough >= 0 else 0)
+        if self._suits_basis(most):
+            self._sweeps(target, state, step, most_momentum, enough, 0 if self._sure_steps else self._worth)
             if state.slope > enough:
                 with blas_threads(thread_count()):
                     squares = self.design.squares[target]
-                    self._basis.descend(target - d, squares, state, step, most_momentum, enough, most)
+                    self._basis.descend(target - self.design.d, squares, state, step, most_momentum, enough, most)
                 state.downhill, state.loss = self.evaluate(target, state.w)
         self._sweeps(target, state, step, most_momentum, enough, most)
+
+    def _suits_basis(self, n_steps: int) -> bool:
+        is_wide = self.design.d >= _MIN_WIDTH_RATIO * len(self._rows.weights)
+        return is_wide and isinstance(self._rows.matrix, np.ndarray) and n_steps > 2 * self._worth
 
     def _sweeps(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
         with blas_threads(1):
@@ -83,7 +89,8 @@ class RowLoss(Loss):
         if (roots != 1).any() or self._is_rescaled:
             features *= roots
             features *= self.units[order]
-        return RowBasis(features, order, (matrix[:, d:] - means[d:]) * roots, self.alpha)
+        with blas_threads(thread_count()):
+            return RowBasis(features, order, (matrix[:, d:] - means[d:]) * roots, self.alpha)
 
     @cached_property
     def _estimate(self) -> float:

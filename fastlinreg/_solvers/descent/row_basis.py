@@ -5,7 +5,7 @@ and of where they stand now. With X' = QR, descent on w = Qz is descent on z wit
 """
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import eigvalsh, qr
 from scipy.linalg.lapack import dgemqrt, dgeqrt
 
 from ..._types import Floats, Indices
@@ -24,6 +24,10 @@ class RowBasis:
         self._gram = np.diag(np.full(n + 2, alpha))  # the last two axes are for what lies outside the rows' span
         self._gram[:n, :n] += triangle @ triangle.T
         self._pulls = np.pad(labels.T @ triangle.T, [(0, 0), (0, 2)])
+
+    def curvature(self) -> float:
+        """The largest eigenvalue."""
+        return float(eigvalsh(self._gram, check_finite=False)[-1])
 
     def descend(
         self, target: int, squares: float, state: Descent, step: float, most_momentum: float, enough: float, most: int
@@ -48,4 +52,6 @@ class RowBasis:
         state.age, state.n_steps = inner.age, inner.n_steps
 
     def _rotate(self, columns: Floats, transposed: str) -> Floats:
+        if not columns.any():  # as at the usual start
+            return columns
         return np.asarray(dgemqrt(self._reflectors, self._blocks, columns, trans=transposed)[0])
