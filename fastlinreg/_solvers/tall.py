@@ -41,6 +41,7 @@ class Tall(Route):
         self._unpenalised: Factor | None = None
         self._regressions: Regressions | None = None
         self._truncation: tuple[int, float] | None = None
+        self._without_penalty: dict[bytes, Regressions] = {}  # by targets, for all the alphas of a path
 
     @classmethod
     def of(cls, data: Reader | Moments, options: Options) -> "Tall":
@@ -107,7 +108,9 @@ class Tall(Route):
             return solution
         if not self._factor_of_features().n_dependent:
             return solution
-        (plain,) = ladder.climb([Job(0.0, job.targets)])
+        if (targets := job.targets.tobytes()) not in self._without_penalty:
+            (self._without_penalty[targets],) = ladder.climb([Job(0.0, job.targets)])
+        plain = self._without_penalty[targets]
         shortest = ladder.finish(plain)
         error = (shortest.error or 0.0) + effect_of_penalty(plain, penalty)
         return replace(shortest, error=error) if error < solution.error else solution

@@ -32,7 +32,7 @@ class RowLoss(Loss):
         """`sure_steps` will be taken however soon descent converges."""
         centred = centre(rows, options, order="C")
         super().__init__(centred.design, alpha)
-        self._rows, self._is_rescaled = Sweeper(centred), bool(self.excess.any())
+        self._rows, self._is_rescaled = Sweeper(centred), bool((self.units != 1).any())
         # The basis costs about as much as n / 8 sweeps. It is made once they have been spent, or are sure to be.
         self._worth, self._sure_steps = max(len(centred.roots) // _ROWS_PER_SWEEP, _FEWEST_SWEEPS), sure_steps
 
