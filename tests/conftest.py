@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import sklearn
@@ -19,6 +20,28 @@ def instruction_set(request):
     simd.activate(request.param)
     yield request.param
     simd.activate(before)
+
+
+@pytest.fixture(scope="module")
+def client():
+    """Of a real cluster of worker processes, on loopback."""
+    from distributed import Client, LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        patch.dict(os.environ),  # the cluster sets OMP_NUM_THREADS in this process too
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def on_cluster(client):
+    import dask
+
+    with client.as_current(), dask.config.set(scheduler="dask.distributed"):
+        yield
 
 
 @pytest.fixture

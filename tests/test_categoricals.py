@@ -82,7 +82,7 @@ def test_an_array_with_categorical_positions():
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_inference_takes_the_first_level_as_the_reference(fit_intercept):
     rows = flr.source(X.assign(firm=list("pqrst") * 40), y, categorical=["size"])
-    found = flr.inference(rows, fit_intercept=fit_intercept, cov="cluster", groups="firm")
+    found = flr.inference(rows, fit_intercept=fit_intercept, cov="cluster", groups="firm", use_t=True)
     formula = "y ~ colour + C(size) + a + b" + "" * fit_intercept + " - 1" * (not fit_intercept)
     theirs = smf.ols(formula, TABLE).fit(cov_type="cluster", cov_kwds={"groups": np.arange(200) % 5})
     assert_allclose(np.sort(found.t), np.sort(theirs.tvalues))

@@ -157,9 +157,12 @@ def test_the_one_standard_error_rule(validate):
 def test_all_folds_and_alphas_come_from_one_pass(validate):
     X, y = correlated(90_000, 8)
     labels = np.arange(len(y)) % 5
-    for kind, cv, n_passes in [("number", 5, 2), ("labels", labels, 1), ("splitter", TimeSeriesSplit(3), 2)]:
+    named = in_batches(pd.DataFrame(X).add_prefix("x").assign(fold=labels), y, size=7001)
+    assert validate(named, cv="fold", alphas=20).fit.n_passes == 1
+    # Otherwise a stream is read once more: to count it, or to see that it keeps its order.
+    for kind, cv, n_passes in [("number", 5, 2), ("labels", labels, 2), ("splitter", TimeSeriesSplit(3), 2)]:
         in_memory, streamed = validate(X, y, cv=cv, alphas=20), validate(in_batches(X, y, size=7001), cv=cv, alphas=20)
-        assert (in_memory.fit.n_passes, streamed.fit.n_passes) == (1, n_passes), kind  # a stream may need counting
+        assert (in_memory.fit.n_passes, streamed.fit.n_passes) == (1, n_passes), kind
         assert_allclose(streamed.mse, in_memory.mse, rtol=1e-7)
 
 

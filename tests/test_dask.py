@@ -2,13 +2,11 @@
 
 import os
 import tracemalloc
-from unittest.mock import patch
 
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import relative_error
 from problems import conditioned, gaussian, mixed_table
@@ -18,15 +16,7 @@ import fastlinreg as flr
 X, y = gaussian(600, 4)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with (
-        patch.dict(os.environ),  # the cluster sets OMP_NUM_THREADS in this process too
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
+pytestmark = pytest.mark.usefixtures("on_cluster")
 
 
 def test_the_accuracy_ladder():
@@ -81,7 +71,7 @@ def test_dataframes_with_categories():
     frame, table = frame[frame["colour"] != "blue"], table[table["colour"] != "blue"]
     for analyse in (
         lambda X, y: flr.ols(X, y).predict(X),
-        lambda X, y: flr.inference(X, y, cov="cluster", groups="size").std_err,
+        lambda X, y: flr.inference(X, y, cov="cluster", groups="size", use_t=True).std_err,
         lambda X, y: flr.Ridge().fit(X[["a", "b"]], y).predict(X[["a", "b"]]),
     ):
         assert_allclose(analyse(frame.drop(columns="y"), frame["y"]), analyse(table.drop(columns="y"), table["y"]))

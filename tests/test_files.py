@@ -129,7 +129,7 @@ def test_several_files_are_matched_by_name(tmp_path):
     same = flr.source(ordered.drop(columns="y"), ordered["y"], categorical=["size"])
     for analyse in (
         lambda rows: flr.inference(rows, cov="HAC").std_err,
-        lambda rows: flr.inference(rows, cov="cluster", groups="size").std_err,
+        lambda rows: flr.inference(rows, cov="cluster", groups="size", use_t=True).std_err,
         lambda rows: flr.influence(rows).cooks_distance,
         lambda rows: flr.lasso_cv(rows, alphas=5).mse,
         lambda rows: flr.ridge_cv(rows, alphas=5, cv="colour").mse,

@@ -132,7 +132,7 @@ def test_groups_may_name_a_column():
     table = pd.DataFrame(X).add_prefix("x")
     found = flr.inference(table, y, cov="cluster", groups="x0")
     assert_allclose(found.std_err, flr.inference(X[:, 1:], y, cov="cluster", groups=GROUPS).std_err)
-    assert np.isnan(flr.inference(table, y, cov="cluster", groups="x1").f)  # 2 clusters cannot test 9 coefficients
+    assert np.isnan(flr.inference(table, y, cov="cluster", groups="x1", use_t=True).f)  # 2 clusters cannot test 9 coefficients
 
 
 @pytest.mark.parametrize("cov", ["classical", "HC2"])
@@ -207,7 +207,7 @@ def test_rounding_is_never_significant():
     X, y = gaussian(200, 3)
     assert np.isnan(flr.inference(X, X @ [1, 0, 3]).p).tolist() == [True, False, True, False]
     groups = np.arange(200) % 4
-    found = flr.inference(np.eye(4)[groups][:, 1:], y, cov="cluster", groups=groups)
+    found = flr.inference(np.eye(4)[groups][:, 1:], y, cov="cluster", groups=groups, use_t=True)
     assert np.isnan([*found.std_err, found.f]).all()
     start = 1.7e9 + np.round(1e7 * abs(X[:, 0]))
     assert flr.inference(np.column_stack([start, start + 10, X[:, 1]]), y).identified.tolist() == [False] * 3 + [True]

@@ -7,14 +7,20 @@ import numpy as np
 
 from .._data import cutting
 from .._data.block import Block
+from .._data.indexes import warn_if_misaligned
 from .._data.inputs import as_block
-from .._data.schema import Schema
+from .._data.passes import Need
+from .._data.reader import Reader
+from .._data.source import Source
 from .._types import Floats
 
 
 class Changes:
-    def __init__(self, schema: Schema, n_rows: int | None, dX: Any, dy: Any) -> None:
-        n, k = n_rows or 0, schema.n_targets
+    def __init__(self, reader: Reader, X: Any, dX: Any, dy: Any) -> None:
+        """`reader` reads X, and knows its length."""
+        schema, n, k = reader.schema, reader.n_rows or 0, reader.schema.n_targets
+        reader.require_order(Need("Matching dX and dy with X by position"))
+        warn_if_misaligned(X._table() if isinstance(X, Source) else X, dX=dX, dy=dy)
         x = np.broadcast_to(0.0, (n, schema.n_features)) if dX is None else dX
         try:
             rows = as_block(x, np.broadcast_to(0.0, (n, k)) if dy is None else dy, wanted=schema.feature_names)

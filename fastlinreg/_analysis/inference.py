@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.entry import as_source, open_data, open_labelled, schema_of
+from .._data.beside import Beside, several
+from .._data.entry import as_source, open_data, open_rows, schema_of
 from .._data.moments import Moments
 from .._data.options import flag
 from .._data.reader import Reader
@@ -19,6 +20,7 @@ from .frame import Regression
 from .summary import Inference
 
 _COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
+_FEWEST_FOR_NORMAL = 30  # clusters
 
 
 def inference(
@@ -30,6 +32,7 @@ def inference(
     cov: str = "classical",
     groups: Any = None,
     max_lag: int | None = None,
+    use_t: bool | None = None,
 ) -> Inference:
     """Least squares with standard errors, tests and intervals, as statsmodels' WLS gives them.
 
@@ -43,24 +46,35 @@ def inference(
         allow its size to vary, "cluster" any correlation within `groups`, and "HAC" correlation
         between rows up to `max_lag` apart.
     groups
-        A label for each row, or the name of a column of X that holds them.
+        A label for each row, or the name of a column of X that holds them. A list of either
+        clusters in several ways at once.
     max_lag
         By default, 4 (n / 100)^(2/9), rounded down.
+    use_t
+        Whether tests and intervals use Student's t, or the normal distribution. By default, classical
+        errors and clusters in several ways use t. With clusters, it has one degree of freedom fewer
+        than the fewest of them.
     """
     _check_options(cov, groups, max_lag)
-    has_intercept = flag("fit_intercept", fit_intercept)
+    has_intercept, use_t = flag("fit_intercept", fit_intercept), None if use_t is None else flag("use_t", use_t)
     if isinstance(X, Moments):
         X = X._with_references(has_intercept)
     else:
         X, y, sample_weight = as_source(X, y, sample_weight)._with_references(has_intercept), None, None
     if cov == "classical":
-        return infer(open_data(X, y, sample_weight), has_intercept)
-    reader, groups = open_labelled(X, y, sample_weight, groups, f'cov="{cov}"')
-    return infer(reader, has_intercept, cov, groups, None if max_lag is None else int(max_lag))
+        return infer(open_data(X, y, sample_weight), has_intercept, use_t=use_t)
+    beside = None if groups is None or isinstance(X, Moments) else Beside(X, several("groups", groups, X))
+    reader = open_rows(beside.source if beside else X, y, sample_weight, f'cov="{cov}"')
+    return infer(reader, has_intercept, cov, beside, None if max_lag is None else int(max_lag), use_t)
 
 
 def infer(
-    data: Reader | Moments, has_intercept: bool, cov: str = "classical", groups: Any = None, max_lag: int | None = None
+    data: Reader | Moments,
+    has_intercept: bool,
+    cov: str = "classical",
+    groups: Beside | None = None,
+    max_lag: int | None = None,
+    use_t: bool | None = None,
 ) -> Inference:
     if schema_of(data).n_targets > 1:
         raise ValueError(f"Inference takes one target at a time, and y has {schema_of(data).n_targets}.")
@@ -74,7 +88,7 @@ def infer(
             "so the noise cannot be estimated. Use more rows or fewer features."
         )
 
-    detail = ""
+    detail, freedom = "", n - frame.rank
     if isinstance(data, Moments) and 1e6 * ROUNDING * frame.design.squares[-1] > squares:
         warn(
             "The fit is so close that Moments cannot resolve its residuals. Pass the rows, or a Source.",
@@ -82,9 +96,16 @@ def infer(
         )
     if isinstance(data, Moments) or cov == "classical":
         covariance = np.eye(frame.rank) * (squares / (n - frame.rank))
-    elif cov == "cluster":
-        covariance, n_clusters = sandwich.clustered(data, frame, groups, n)
-        detail = f" ({n_clusters:,} groups)"
+    elif groups is not None:
+        covariance, counts = sandwich.clustered(groups.attach(data), frame, groups.keys, n)
+        detail, freedom = f" ({' by '.join(f'{count:,}' for count in counts)} groups)", min(counts) - 1
+        use_t = len(counts) > 1 if use_t is None else use_t
+        if not use_t and min(counts) < _FEWEST_FOR_NORMAL:
+            warn(
+                f"There are only {min(counts)} clusters, so tests by the normal distribution give p-values that are "
+                "too small, and intervals that are too narrow. Pass use_t=True.",
+                AccuracyWarning,
+            )
     elif cov == "HAC":
         lag = int(4 * (n / 100) ** (2 / 9)) if max_lag is None else max_lag
         if lag >= n:
@@ -92,7 +113,8 @@ def infer(
         covariance, detail = sandwich.autocorrelated(data, frame, lag), f" (lags up to {lag:,})"
     else:
         covariance = sandwich.heteroskedastic(data, regression, cov, n)
-    return Inference(regression, covariance * (squares > 0), cov, detail, _log_weights(data, regression))
+    t_freedom = freedom if (cov == "classical" if use_t is None else use_t) else None
+    return Inference(regression, covariance * (squares > 0), cov, detail, t_freedom, _log_weights(data, regression))
 
 
 class NoFreedomError(ValueError):

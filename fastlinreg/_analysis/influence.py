@@ -9,6 +9,7 @@ import numpy as np
 from .._data.block import Block
 from .._data.entry import open_rows
 from .._data.options import flag
+from .._data.passes import Need
 from .._data.reader import Reader, without_row
 from .._types import Floats
 from .frame import Regression, Rows
@@ -72,6 +73,7 @@ def influence(X: Any, y: Any = None, *, sample_weight: Any = None, fit_intercept
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.hstack([np.vstack(measure(rows)) for rows in frame.slices(block)]).T
 
+    reader.require_order(Need("Matching each row with its influence"))
     table = reader.map_rows(of_block, (1 + 3 * k,))
     if freedom > 1:
         # The closed forms cancel for a row that holds nearly all of a direction, or of the residual sum.
@@ -87,18 +89,20 @@ def influence(X: Any, y: Any = None, *, sample_weight: Any = None, fit_intercept
     return Influence(table[:, 0], *parts)
 
 
-def _by_refit(reader: Reader, whole: Regression, row: int, has_intercept: bool) -> Floats | None:
+def _by_refit(reader: Reader, whole: Regression, number: int, has_intercept: bool) -> Floats | None:
     """A row's measures from the fit without it; None if the other rows say nothing of it."""
-    others = Regression(without_row(reader, row), has_intercept)
+
+    def pick(block: Block) -> list[Block]:
+        at = number - block.offset
+        return [block.rows(at, at + 1).copy()] if 0 <= at < block.n_rows else []
+
+    (row,) = reader.reduce(pick, operator.add)
+    others = Regression(without_row(reader, row, by_place=True), has_intercept)
     frame, freedom = others.frame, (whole.sums.n_weighted or 0) - whole.frame.rank
     if frame.rank < whole.frame.rank:
         return None
 
-    def pick(block: Block) -> list[Rows]:
-        at = row - block.offset
-        return [*frame.slices(block.rows(at, at + 1))] if 0 <= at < block.n_rows else []
-
-    (found,) = reader.reduce(pick, operator.add)
+    (found,) = frame.slices(row)
     odds, held_out = found.leverage(), found.residuals[:, 0]  # odds = h / (1 - h)
     with np.errstate(divide="ignore", invalid="ignore"):
         removed = found.weights * held_out**2 / (1 + odds)

@@ -10,6 +10,7 @@ from .._data.entry import open_rows
 from .._data.memory import require_memory
 from .._data.options import positive
 from .._kernels.jit.drift import follow
+from .._solvers.online.filter import LEARNING_ONLINE
 from .._solvers.online.lms import LMS
 from .._types import Floats
 from .changes import Changes
@@ -42,7 +43,8 @@ def lms_sensitivity(X: Any, y: Any = None, *, step_size: float, dX: Any = None, 
     if schema.n_targets > 1:
         raise ValueError(f"lms_sensitivity takes one target at a time, and y has {schema.n_targets}.")
     require_memory(n * schema.n_features, f"The terms of {n:,} rows", "Use fewer rows.")
-    changes = Changes(schema, n, dX, dy)
+    reader.require_order(LEARNING_ONLINE)
+    changes = Changes(reader, X, dX, dy)
     for blocks in reader.blocks(), map(changes.applied, reader.blocks()):
         LMS(step, fit_intercept=False)._learn(schema, blocks)  # for its errors: bad values, or divergence
 

@@ -1,20 +1,26 @@
 """Robust covariances in a Frame's coordinates. Each is one pass over the rows' scores, weight * residual * row."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from itertools import combinations
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from .._data.folds import coded_labels
+from .._data.block import Block
+from .._data.passes import Need
 from .._data.reader import Reader
+from .._data.side import Side, cells, concatenate_sides
 from .._kernels import gram
 from .._kernels.table import DenseTable
 from .._types import Floats, Indices
+from .._warnings import AccuracyWarning, warn
 from .frame import Frame, Regression, Rows
 
 T = TypeVar("T")
+_NEGLIGIBLE = 1e-12  # an eigenvalue this far below the largest may be only rounding
 
 
 def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -> Floats:
@@ -38,28 +44,77 @@ def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -
     return total * (n / (n - frame.rank) if kind == "HC1" else 1)
 
 
-def clustered(reader: Reader, frame: Frame, groups: Any, n: int) -> tuple[Floats, int]:
-    """The covariance, and the number of clusters."""
+class _Cells(NamedTuple):
+    """The summed scores of each combination of the groups' labels that has a row of positive weight."""
+
+    labels: list[Side]  # for each way of clustering
+    totals: Floats
+
+    def merged(self, other: "_Cells") -> "_Cells":
+        labels = [concatenate_sides(pair) for pair in zip(self.labels, other.labels, strict=True)]
+        codes = cells(labels)
+        return _Cells(_of_cells(labels, codes), _summed(codes, np.vstack([self.totals, other.totals])))
+
+
+def clustered(reader: Reader, frame: Frame, ways: Sequence[str], n: int) -> tuple[Floats, list[int]]:
+    """The covariance, and the number of clusters in each of the side columns `ways`.
+
+    Several ways combine by inclusion and exclusion (Cameron, Gelbach and Miller, 2011).
+    """
+
+    def of_block(block: Block) -> _Cells:
+        labels = [block.side[way] if block.weight is None else block.side[way][block.weights() > 0] for way in ways]
+        codes, start = cells(labels), 0
+        totals = np.zeros((codes.max(initial=-1) + 1, frame.rank))
+        for scores in map(_scores, frame.slices(block)):
+            present, places = np.unique(codes[start : start + len(scores)], return_inverse=True)
+            totals[present] += _summed(places, scores)
+            start += len(scores)
+        return _Cells(_of_cells(labels, codes), totals)
+
+    labels, totals = reader.reduce(of_block, _Cells.merged, as_dense=True)
+    counts = [len(np.unique(column.values)) for column in labels]
+    if (fewest := min(counts)) < 2:
+        raise ValueError("groups must name at least 2 clusters: the scores of a single one sum to 0.")
+    covariance = np.zeros((frame.rank, frame.rank))
+    for size in range(1, len(ways) + 1):
+        for some in combinations(labels, size):
+            sums = totals if size == len(ways) else _summed(cells(some), totals)
+            covariance += (-1) ** (size + 1) * (sums.T @ sums)
+    covariance *= fewest / (fewest - 1) * (n - 1) / (n - frame.rank)
+    return covariance if len(ways) == 1 else _semi_definite(covariance, frame), counts
+
+
+def _summed(codes: Indices, scores: Floats) -> Floats:
     from scipy.sparse import csr_array
 
-    codes = coded_labels("groups", groups)
-    if len(codes) != reader.n_rows:
-        raise ValueError(f"groups has a label for each of {len(codes)} rows, but there are {reader.n_rows}.")
+    shape = len(codes), codes.max(initial=-1) + 1
+    return np.asarray(csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape).T @ scores)
 
-    def summed(clusters: Indices, scores: Floats) -> tuple[Indices, Floats]:
-        names, places = np.unique(clusters, return_inverse=True)
-        members = csr_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (len(places), len(names)))
-        return names, np.asarray(members.T @ scores)
 
-    def summarise(rows: Rows) -> tuple[Indices, Floats]:
-        return summed(codes[rows.offset :][: len(rows.weights)][rows.weights > 0], _scores(rows))
+def _of_cells(labels: Sequence[Side], codes: Indices) -> list[Side]:
+    """The labels of one row from each cell."""
+    rows = np.empty(codes.max(initial=-1) + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return [column[rows] for column in labels]
 
-    names, totals = _over_slices(
-        reader, frame, summarise, lambda a, b: summed(np.append(a[0], b[0]), np.vstack([a[1], b[1]]))
+
+def _semi_definite(covariance: Floats, frame: Frame) -> Floats:
+    """With its negative eigenvalues set to 0: those of the parameters' covariance in the user's units, as in fixest."""
+    values = np.linalg.eigvalsh(covariance)
+    if values.min(initial=0) >= -_NEGLIGIBLE * abs(values).max(initial=0):
+        return covariance
+    warn(
+        "Clustering in several ways gave a covariance with negative eigenvalues, which were set to 0. One of the ways "
+        "has too few clusters, or adds little correlation. Compare with the errors from each way alone.",
+        AccuracyWarning,
     )
-    if len(names) < 2:
-        raise ValueError("groups must name at least 2 clusters: the scores of a single one sum to 0.")
-    return totals.T @ totals * (len(names) / (len(names) - 1) * (n - 1) / (n - frame.rank)), len(names)
+    axes, powers = frame.of_parameters(), frame.exponents()[0]
+    axes = np.ldexp(axes, -np.append(np.zeros(len(axes) - len(powers), int), powers)[:, None])
+    triangle = np.linalg.qr(axes / abs(axes).max()).R
+    values, vectors = np.linalg.eigh(triangle @ covariance @ triangle.T)
+    negative = solve_triangular(triangle, vectors * np.sqrt(-values.clip(max=0)))
+    return np.asarray(covariance + negative @ negative.T)
 
 
 class _Stretch(NamedTuple):
@@ -72,6 +127,7 @@ class _Stretch(NamedTuple):
 
 def autocorrelated(reader: Reader, frame: Frame, max_lag: int) -> Floats:
     """Newey and West's, with Bartlett's weights."""
+    reader.require_order(Need('cov="HAC"'))
 
     def last(scores: Floats) -> Floats:
         return scores[max(len(scores) - max_lag, 0) :].copy()

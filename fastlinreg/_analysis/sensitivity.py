@@ -66,18 +66,20 @@ def sensitivity(X: Any, y: Any = None, *, dX: Any = None, dy: Any = None, fit_in
     if dX is not None or dy is not None:
         if isinstance(data, Moments):
             raise ValueError("dX and dy change rows, and Moments hold none. Pass the rows, or a Source.")
-        changes = Changes(data.schema, data.n_rows, dX, dy)
+        changes = Changes(data, X, dX, dy)
         if changes.moves_features:
             shift, bound = _of_features(data, changes, fit, least, options)
         else:
-            only_dy = MappedReader(data, lambda block: replace(block, y=(changes.of(block)[1],)), schema)
+            only_dy = MappedReader(
+                data, lambda block: replace(block, y=(changes.of(block)[1],)), schema._replace(precision=0.0)
+            )
             shift, bound = fit_linear(only_dy, 0.0, options)[0].coef, _lengths(data, changes, options) / least
     return Sensitivity(shift, bound.item() if schema.y_is_vector else bound, 1 / least, ratio * ratio)
 
 
 def _of_features(data: Reader, changes: Changes, fit: Fit, least: float, options: Options) -> tuple[Floats, Floats]:
     """With Z = X + dX and r the old residual, the shift is Z^+ (dy - dX w) + (Z'Z)^-1 dX'r."""
-    schema, d = data.schema, data.schema.n_features
+    schema, d = data.schema._replace(precision=0.0), data.schema.n_features
     coef, unbounded = fit.coef.reshape(-1, d), np.full(schema.n_targets, math.inf)
 
     def with_remainder(block: Block) -> Block:
@@ -109,7 +111,7 @@ def _of_features(data: Reader, changes: Changes, fit: Fit, least: float, options
 
 def _lengths(data: Reader, changes: Changes, options: Options) -> Floats:
     """Those of dy's columns."""
-    schema = data.schema._replace(n_features=1, feature_names=None)
+    schema = data.schema._replace(n_features=1, feature_names=None, precision=0.0)
 
     def alone(block: Block) -> Block:
         return replace(block, schema=schema, x=(np.zeros(block.n_rows),), y=(changes.of(block)[1],))

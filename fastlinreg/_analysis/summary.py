@@ -23,11 +23,12 @@ class Inference:
     ----------
     names, params, std_err, t, p
         An entry for the intercept, if there is one, and then for each feature. `p` is two-sided: from
-        Student's t for classical errors, and from the normal distribution for the others.
+        Student's t or the normal distribution, as `use_t` says.
     identified
         False for a parameter that the data cannot settle, as among dependent columns. Its entry of
         `params` is one choice of many, and those of `std_err`, `t` and `p` are NaN.
     r2, adj_r2, f, aic, bic, residual_sd
+        Without an intercept, `r2` is measured against predicting 0.
         `f` tests that every coefficient but the intercept is 0, with the chosen covariance.
     vif
         For each feature, the factor by which the others inflate its variance.
@@ -37,9 +38,19 @@ class Inference:
 
     __module__ = "fastlinreg"
 
-    def __init__(self, regression: Regression, covariance: Floats, kind: str, detail: str, log_weights: float) -> None:
+    def __init__(
+        self,
+        regression: Regression,
+        covariance: Floats,
+        kind: str,
+        detail: str,
+        t_freedom: int | None,
+        log_weights: float,
+    ) -> None:
+        """`t_freedom` is None for tests by the normal distribution."""
         self.fit = fit = regression.fit
-        self._frame, self._covariance, self._uses_t = regression.frame, covariance, kind == "classical"
+        self._frame, self._covariance, self._uses_t = regression.frame, covariance, t_freedom is not None
+        self._t_freedom = t_freedom or 0
         self._description = kind + detail
         frame, design, squares = regression.frame, regression.frame.design, float(regression.residual_squares[0])
         n, has_intercept = regression.sums.n_weighted or 0, int(design.remainder is not None)
@@ -57,7 +68,7 @@ class Inference:
         rounding = np.ldexp(4 * math.sqrt(regression.noise[0]) * lengths, powers)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             self.t = np.where(np.maximum(abs(self.params), self.std_err) > rounding, self.params / self.std_err, np.nan)
-            self.p = 2 * (special.stdtr(self._freedom, -abs(self.t)) if self._uses_t else special.ndtr(-abs(self.t)))
+            self.p = 2 * (special.stdtr(self._t_freedom, -abs(self.t)) if self._uses_t else special.ndtr(-abs(self.t)))
             self.residual_sd = float(np.ldexp(math.sqrt(self._variance), of_label + of_roots))
             log_noise = float(np.log(2 * math.pi * squares / n)) + 2 * math.log(2) * float(of_label + of_roots)
         inflation = design.squares[: design.d] * (axes[has_intercept:] ** 2).sum(axis=1)
@@ -65,9 +76,16 @@ class Inference:
 
         self.r2 = float(np.ravel(fit.r2)[0])
         self.adj_r2 = 1 - (1 - self.r2) * (n - has_intercept) / self._freedom
+        spread = float(regression.sums.products[-1, -1])
+        self._r2_about_mean = None if has_intercept else 1 - squares / spread if spread else math.nan
         self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:], self._variance)
         deviance = n * (log_noise + 1) - log_weights
         self.aic, self.bic = deviance + 2 * frame.rank, deviance + math.log(n) * frame.rank
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.1 pickled neither of these."""
+        about_mean = None if len(state["params"]) > state["fit"].coef.size else math.nan
+        vars(self).update({"_t_freedom": state["_freedom"], "_r2_about_mean": about_mean} | state)
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """The lower and upper bound of each parameter, as two columns."""
@@ -106,7 +124,7 @@ class Inference:
         if positive("level", level) >= 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level}.")
         tail = (1 - level) / 2
-        lower = special.stdtrit(self._freedom, tail) if self._uses_t else special.ndtri(tail)
+        lower = special.stdtrit(self._t_freedom, tail) if self._uses_t else special.ndtri(tail)
         return np.array([lower, -lower])
 
     def _table(self) -> tables.Table:
@@ -115,12 +133,15 @@ class Inference:
             [name, *(_cells(*row) if known else [f"{row[0]:.6g}", "not identified"])]
             for name, row, known in zip(self.names, numbers, self.identified, strict=True)
         ]
+        r2, about_mean = f"R2 {self.r2:.4f}", self._r2_about_mean
+        if about_mean is not None:
+            r2 += " against 0, with no intercept" + f" ({about_mean:.4f} about the mean)" * math.isfinite(about_mean)
         return tables.Table(
             f"Least squares on {self._n:,} rows, with {self._description} standard errors",
             ["", "estimate", "std err", "t" if self._uses_t else "z", "p", "2.5%", "97.5%"],
             rows,
             [
-                f"R2 {self.r2:.4f}, adjusted {self.adj_r2:.4f}; F {self.f:.4g}; AIC {self.aic:.6g}; BIC {self.bic:.6g}",
+                f"{r2}, adjusted {self.adj_r2:.4f}; F {self.f:.4g}; AIC {self.aic:.6g}; BIC {self.bic:.6g}",
                 f"Residual standard deviation {self.residual_sd:.4g} on {self._freedom:,} degrees of freedom",
             ],
         )

@@ -124,7 +124,8 @@ def _as_json(result: object, fit: Fit, job: Job) -> Any:
     if isinstance(result, Inference):
         found["intercept_std_err"] = None if job.no_intercept else result.std_err[0].item()
         found["std_err"] = dict(zip(names, result.std_err[-len(names) :].tolist(), strict=True))
-    return _finite(found | {"r2": fit.r2, "mse": fit.mse, "converged": fit.converged})
+    found |= {"r2": fit.r2} | ({"r2_against": "zero"} if job.no_intercept else {})
+    return _finite(found | {"mse": fit.mse, "converged": fit.converged})
 
 
 def _finite(value: Any) -> Any:

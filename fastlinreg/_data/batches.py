@@ -1,22 +1,24 @@
 """Rows that a function yields in batches."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-from .._types import Array
 from .block import Block
 from .columns import NotNumericError
-from .encoding import Coding, RawTable, Survey, column_labels, read_for
+from .encoding import Coding, RawTable, Survey, named_side, read_for
+from .indexes import warn_if_misaligned
 from .inputs import as_block
-from .levels import numbered
+from .passes import NoRowsError, Order, Passes
 from .reader import Reader
 from .recipe import Recipe
 from .schema import Schema
 from .source import EncodingSource
 from .stream import StreamReader
+from .tables import column_names
 
 T = TypeVar("T")
+_REMEDY = "Make the function yield them in the same order at every call."
 
 
 class BatchSource(EncodingSource):
@@ -24,28 +26,38 @@ class BatchSource(EncodingSource):
         self._function, self._coding = batches, coding
 
     def _open(self, *, once: bool = False) -> Reader:
-        if not self._coding.categorical and self._coding.aside is None:
+        if not (self._coding.categorical or self._coding.side):
             try:
-                return read_batches(self._function, as_block, once=once)
+                return read_batches(self._function, as_block, once=once, labelled=True, coding=self._coding)
             except NotNumericError:
                 if not any(survey.counts for survey in self._surveys()):
                     raise
-        recipe = reduce(Survey.merged, self._surveys()).recipe(self._coding)
-        return read_batches(self._function, partial(read_for, recipe), once=once)
+        recipe, side = reduce(Survey.merged, self._surveys()).recipe(self._coding), self._coding.side
+
+        def read(X: Any, *rest: Any) -> Block:
+            rows = read_for(recipe, X, *rest)
+            rows.side = named_side(X, side)
+            return rows
+
+        return read_batches(self._function, read, once=once, labelled=True, coding=self._coding)
 
     def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
-        return read_batches(self._function, partial(read_for, recipe, allow_missing=not labelled), once=True)
+        read = partial(read_for, recipe, allow_missing=not labelled)
+        return read_batches(self._function, read, once=True, labelled=labelled)
 
-    def _labels(self, column: str) -> Array:
-        return numbered(_each(self._function(), lambda X, *_: column_labels(X, column)))
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        return next(_each(self._function(), lambda X, *_: column_names(X))), None
 
     def _surveys(self) -> Iterator[Survey]:
         """A pass of its own, since a level may first show in the last batch."""
-        first: list[Survey] = []
+        coding, names = self._coding, None
 
-        def survey(X: Any, *_: Any) -> Survey:
-            first.append(RawTable(X, first[0].names if first else None, aside=self._coding.aside).survey(self._coding))
-            return first.pop() if len(first) > 1 else first[0]
+        def survey(X: Any, _: Any, weight: Any = None) -> Survey:
+            nonlocal coding, names
+            coding = coding if names else coding.for_table(X)
+            table = RawTable(X, names, leave_out=coding.left_out)
+            names = names or table.names
+            return table.survey(coding, weight)
 
         return _each(self._function(), survey)
 
@@ -53,20 +65,32 @@ class BatchSource(EncodingSource):
         return f"<Source of batches from {getattr(self._function, '__name__', type(self._function).__name__)}>"
 
 
-def read_batches(function: Callable[[], Iterable[Any]], read: Callable[..., Block], *, once: bool) -> Reader:
-    """The batches that have rows, with their columns matched to those of the first."""
+def read_batches(
+    function: Callable[[], Iterable[Any]],
+    read: Callable[..., Block],
+    *,
+    once: bool,
+    labelled: bool,
+    coding: Coding | None = None,
+) -> Reader:
+    """The batches that have rows, with their columns matched to those of the first. `coding` is explained for that."""
     schema: Schema | None = None
+    seeks_misalignment = labelled
 
-    def conformed(*batch: Any) -> Block:
-        nonlocal schema
-        block = read(*batch)
+    def conformed(X: Any, y: Any, weight: Any = None) -> Block:
+        nonlocal schema, seeks_misalignment
+        block = read(X, y, weight)
+        if schema is None and coding is not None:
+            coding.for_table(X).explain()
+        seeks_misalignment = seeks_misalignment and not warn_if_misaligned(X, y=y, sample_weight=weight)
         schema = schema or block.schema
         features, targets = schema.align(block.schema, "it and the first batch")
         block.schema = schema
         block = block if features is None else block.with_features(features, schema)
         return block if targets is None else block.with_targets(targets, schema)
 
-    return StreamReader(lambda: _each(function(), conformed), verify=not once)
+    passes = Passes(lambda: Order.CHECKED, _REMEDY, verify=not once)
+    return StreamReader(lambda: _each(function(), conformed), passes, labelled=labelled)
 
 
 def _each(batches: Iterable[Any], read: Callable[..., T]) -> Iterator[T]:
@@ -85,6 +109,6 @@ def _each(batches: Iterable[Any], read: Callable[..., T]) -> Iterator[T]:
         offset += n_rows
         yield found
     if not offset:
-        raise ValueError(
+        raise NoRowsError(
             "The batches hold no rows, or changed between passes. Each call of the function must yield them all afresh."
         )

@@ -1,7 +1,7 @@
 """A block of rows: what every pass works on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,14 +11,16 @@ from .._types import Array, Floats, Indices, Sparse
 from .coded import Coded
 from .columns import Deferred, Part, place
 from .schema import Schema
+from .side import Side, concatenate_sides
 
 
 @dataclass(slots=True)
 class Block:
-    """Consecutive rows of X, y and the weights, usually as views of the caller's memory.
+    """Consecutive rows, each with all its parts from one evaluation of the Source, usually as views.
 
     `x` and `y` are tuples of parts that stand side by side; a sparse `x` is one CSR array, or Coded, instead.
-    `offset` is the first row's number in its Source, by which a pass finds other per-row data.
+    `side` holds any further columns, such as folds and groups, by the argument that gave them.
+    `offset` is the first row's number in this pass. To match rows by it, call `Reader.require_order`.
     """
 
     schema: Schema
@@ -27,6 +29,7 @@ class Block:
     weight: Part | None
     n_rows: int
     offset: int = 0
+    side: Mapping[str, Side] = field(default_factory=dict)
 
     @property
     def is_sparse(self) -> bool:
@@ -42,13 +45,18 @@ class Block:
         rows = slice(start, stop)
         x = tuple([part[rows] for part in self.x]) if isinstance(self.x, tuple) else _sparse_rows(self.x, start, stop)
         weight = None if self.weight is None else self.weight[rows]
-        return Block(self.schema, x, tuple([part[rows] for part in self.y]), weight, stop - start, self.offset + start)
+        y = tuple([part[rows] for part in self.y])
+        return Block(self.schema, x, y, weight, stop - start, self.offset + start, self._side_at(rows))
 
     def take(self, rows: Indices) -> "Block":
         """A copy of some rows. They lose their numbers."""
         x = tuple(np.asarray(part)[rows] for part in self.x) if isinstance(self.x, tuple) else self.x[rows]
         weight = None if self.weight is None else np.asarray(self.weight)[rows]
-        return Block(self.schema, x, tuple(np.asarray(part)[rows] for part in self.y), weight, len(rows))
+        y = tuple(np.asarray(part)[rows] for part in self.y)
+        return Block(self.schema, x, y, weight, len(rows), 0, self._side_at(rows))
+
+    def _side_at(self, rows: slice | Array) -> Mapping[str, Side]:
+        return self.side and {key: column[rows] for key, column in self.side.items()}
 
     def table(self) -> Table:
         """[X y] for the kernels."""
@@ -98,15 +106,17 @@ class Block:
     def weights(self) -> Floats:
         return np.ones(self.n_rows) if self.weight is None else np.array(self.weight, dtype=np.float64)
 
-    def holding(self, matrix: Floats | Sparse, weight: Floats | None) -> "Block":
+    def holding(self, matrix: Floats | Sparse, weight: Floats | None, side: Mapping[str, Side]) -> "Block":
         """A block like this one, with other rows [X y]."""
         d = self.schema.n_features
         if isinstance(matrix, np.ndarray):
-            return Block(self.schema, (matrix[:, :d],), (matrix[:, d:],), weight, len(matrix), self.offset)
-        return Block(self.schema, matrix[:, :d], (matrix[:, d:].toarray(),), weight, matrix.shape[0], self.offset)
+            return Block(self.schema, (matrix[:, :d],), (matrix[:, d:],), weight, len(matrix), self.offset, side)
+        labels = (matrix[:, d:].toarray(),)
+        return Block(self.schema, matrix[:, :d], labels, weight, matrix.shape[0], self.offset, side)
 
     def copy(self) -> "Block":
-        return self.holding(self.matrix(), None if self.weight is None else self.weights())
+        side = {key: replace(column, values=column.values.copy()) for key, column in self.side.items()}
+        return self.holding(self.matrix(), None if self.weight is None else self.weights(), side)
 
     def with_features(self, columns: Sequence[int], schema: Schema) -> "Block":
         if isinstance(self.x, tuple) and self.x[0].ndim == 1:
@@ -126,7 +136,7 @@ class Block:
             np.ldexp(matrix, -exponents[:-1], out=matrix)
         else:
             matrix.data = np.ldexp(matrix.data, -exponents[matrix.indices])
-        return self.holding(matrix, np.ldexp(weights[weights > 0], -exponents[-1]))
+        return self.holding(matrix, np.ldexp(weights[weights > 0], -exponents[-1]), self._side_at(weights > 0))
 
     def check(self, *, allow_missing: bool = False) -> None:
         """Raise an error that says where the first unusable value is, if there is one."""
@@ -162,11 +172,12 @@ def concatenate(blocks: Sequence[Block]) -> Block:
         return blocks[0]
     matrices = [block.matrix() for block in blocks]
     weights = np.concatenate([block.weights() for block in blocks])
+    side = {key: concatenate_sides([block.side[key] for block in blocks]) for key in blocks[0].side}
     if not any(block.is_sparse for block in blocks):
-        return blocks[0].holding(np.concatenate(matrices), weights)
+        return blocks[0].holding(np.concatenate(matrices), weights, side)
     from scipy.sparse import csr_array, vstack
 
-    return blocks[0].holding(vstack([csr_array(matrix) for matrix in matrices], format="csr"), weights)
+    return blocks[0].holding(vstack([csr_array(matrix) for matrix in matrices], format="csr"), weights, side)
 
 
 def _sparse_rows(matrix: Sparse, start: int, stop: int) -> Sparse:

@@ -16,11 +16,18 @@ class NotNumericError(TypeError, ValueError):
     """Text among numbers is a wrong type to some callers and a wrong value to others."""
 
 
-class Deferred:
-    """Columns that the kernels cannot read in place. They are converted a block of rows at a time."""
+EXACT_INTEGERS = 2**53  # float64 rounds those past it
+LONG_INTEGERS = frozenset(np.dtype(order + kind) for order in "<>" for kind in ("i8", "u8"))
 
-    def __init__(self, shape: tuple[int, ...], read: Callable[[slice], Array]) -> None:
-        self.shape, self.ndim, self._read = shape, len(shape), read
+
+class Deferred:
+    """Columns that the kernels cannot read in place. They are converted a block of rows at a time.
+
+    `dtype` is the nearest to the type that they are stored in.
+    """
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, read: Callable[[slice], Array]) -> None:
+        self.shape, self.ndim, self.dtype, self._read = shape, len(shape), np.dtype(dtype), read
 
     def __getitem__(self, rows: slice) -> Array:
         return self._read(rows)
@@ -67,10 +74,14 @@ def from_array(argument: str, value: Any, column: str | None = None) -> Part:
     """Numbers from anything that NumPy reads. `column` names a table's column in messages."""
     if type(value) is np.ndarray and value.dtype in NATIVE_TYPES:
         return value
+    if isinstance(value, Deferred):
+        return value
+    if isinstance(value, list | tuple) and any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, value))):
+        value = [np.ma.filled(np.ma.asarray(row, dtype=object), np.nan) for row in value]  # NumPy would drop the masks
     if isinstance(value, np.ma.MaskedArray) and value.ndim and np.ma.is_masked(value):
         mask = np.ma.getmaskarray(value)
         data = from_array(argument, value.filled(0) if value.dtype.kind == "O" else value.data, column)
-        return Deferred(value.shape, lambda rows: np.where(mask[rows], np.nan, data[rows]))
+        return Deferred(value.shape, data.dtype, lambda rows: np.where(mask[rows], np.nan, data[rows]))
     if is_dask(value):
         raise TypeError(f"{argument} is a Dask collection, and this needs it in memory. Call its compute() first.")
     try:
@@ -78,10 +89,14 @@ def from_array(argument: str, value: Any, column: str | None = None) -> Part:
     except ValueError as error:
         raise ValueError(f"{argument} is not rectangular: its rows must all have the same length.") from error
 
+    if array.dtype == np.float64 and isinstance(value, list | tuple) and has_long_integers(array):
+        array = array.astype(object)  # NumPy has made floats of any integers among floats
     if array.dtype in NATIVE_TYPES:
         return array
     if array.dtype.kind in "iuf":
-        return Deferred(array.shape, lambda rows: array[rows].astype(np.float64)) if array.ndim else array.astype(float)
+        if not array.ndim:
+            return array.astype(float)
+        return Deferred(array.shape, array.dtype, lambda rows: array[rows].astype(np.float64))
     if array.ndim == 0 and not isinstance(value, Real | Decimal):
         raise TypeError(f"{argument} must be an array, a table or a list of numbers, not {type(value).__name__}.")
     if array.dtype.kind in "OUS":
@@ -94,7 +109,7 @@ def from_array(argument: str, value: Any, column: str | None = None) -> Part:
     raise NotNumericError(f"{where} holds values of type {array.dtype}. Convert them to numbers first.")
 
 
-def _from_objects(argument: str, cells: Array, column: str | None) -> Floats:
+def _from_objects(argument: str, cells: Array, column: str | None) -> Part:
     numbers = np.empty(cells.shape)
     pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
     for index, cell in np.ndenumerate(cells):
@@ -112,7 +127,19 @@ def _from_objects(argument: str, cells: Array, column: str | None) -> Floats:
                 f"{'text' if isinstance(cell, str | bytes) else 'of type ' + type(cell).__name__}, "
                 "not a real number. Encode it as numbers, or leave it out."
             )
-    return numbers
+    is_rounded = numbers.ndim and has_long_integers(numbers) and not all(isinstance(c, float) for c in cells.flat)
+    return from_integers(numbers) if is_rounded else numbers
+
+
+def has_long_integers(numbers: Floats) -> bool:
+    """Whether some are the size of a 64-bit integer that float64 would round."""
+    sizes = abs(numbers)
+    return bool(((sizes >= EXACT_INTEGERS) & (sizes <= 2.0**64)).any())
+
+
+def from_integers(numbers: Floats) -> Deferred:
+    """Floats that were rounded from integers, marked as such."""
+    return Deferred(numbers.shape, np.int64, numbers.__getitem__)
 
 
 def place(index: tuple[Any, ...], column: object = None) -> str:

@@ -1,162 +1,63 @@
 """Dask arrays and DataFrames as a Source. A pass is a task for each chunk, and their results merge as a tree."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
 from typing import Any, TypeVar
 
-import cloudpickle
 import dask
 import dask.array
-import numpy as np
 
-from .._types import Array, Floats
+from .._types import Floats
 from . import cutting
-from .blas import blas_threads
 from .block import Block
 from .columns import is_dask
-from .encoding import Coding, RawTable, Survey, column_labels, read_for
-from .levels import numbered
-from .reader import HEAD_ROWS, Reader, map_pieces, reduce_rows
+from .dask_chunks import Chunk, Chunks
+from .encoding import Coding, RawTable, Survey, named_side, read_for
+from .levels import exactly
+from .passes import Fingerprint, Need, Order, Passes
+from .precision import Spans, merge_spans, report_rounding, spans_of
+from .reader import HEAD_ROWS, Reader, fingerprint, map_pieces, reduce_rows
 from .recipe import Recipe
-from .source import EncodingSource
-from .stream import checksum, require_unchanged
-from .threads import threads
+from .side import side_of
+from .source import EncodingSource, Source
+from .tables import column_names
 
 T = TypeVar("T")
-
-
-class _Parcel:
-    """A value that Dask does not look into. It travels as one string, since Dask's own buffers may be misaligned."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
-
-    def __getstate__(self) -> bytes:
-        return bytes(cloudpickle.dumps(self.content))
-
-    def __setstate__(self, state: bytes) -> None:
-        self.content = cloudpickle.loads(state)
-
-
-def _run(function: _Parcel, *arguments: Any) -> Any:
-    with threads(1), blas_threads(1):  # Dask supplies the parallelism
-        return function.content(*arguments)
-
-
-def _tasks(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function is one node of the graph, and is not copied for each task."""
-    return partial(dask.delayed(_run, pure=False), dask.delayed(_Parcel(function), pure=False, traverse=False))
-
-
-class _Pieces:
-    """An argument's rows, as Dask has cut them. A length is NaN until it has been counted."""
-
-    lengths: list[Any]
-
-    def __init__(self, argument: str, value: Any) -> None:
-        if not is_dask(value):
-            value = value if hasattr(value, "iloc") else np.asanyarray(value)
-            self.pieces, self.lengths, self.empty = [value], [len(value)], _rows(value, 0, 0)
-        elif isinstance(value, dask.array.Array):
-            if value.ndim not in (1, 2) or np.isnan(value.shape[1:]).any():
-                raise ValueError(
-                    f"{argument} must have rows and a known number of columns, but its shape is {value.shape}."
-                )
-            value = value.rechunk({1: -1}) if value.ndim == 2 else value
-            self.pieces, self.lengths = list(value.to_delayed().ravel()), list(value.chunks[0])
-            self.empty = np.empty((0, *value.shape[1:]), value.dtype)
-        else:
-            self.pieces, self.lengths, self.empty = value.to_delayed(), [np.nan], value._meta
-
-    def between(self, start: int, stop: int) -> Any:
-        bounds = pairwise(accumulate(self.lengths, initial=0))
-        parts = [
-            piece if (start, stop) == (a, b) else _cut(piece, max(start - a, 0), stop - a)
-            for piece, (a, b) in zip(self.pieces, bounds, strict=True)
-            if max(a, start) < min(b, stop)
-        ]
-        return parts[0] if len(parts) == 1 else dask.delayed(_joined, pure=False)(*parts)
-
-
-def _cut(piece: Any, start: int, stop: int) -> Any:
-    return (dask.delayed(_rows, pure=False) if dask.is_dask_collection(piece) else _rows)(piece, start, stop)
-
-
-def _rows(piece: Any, start: int, stop: int) -> Any:
-    return getattr(piece, "iloc", piece)[start:stop]
-
-
-def _joined(*parts: Any) -> Any:
-    return sys.modules["pandas"].concat(parts) if hasattr(parts[0], "iloc") else np.concatenate(parts)
-
-
-class _Chunks:
-    """X's chunks that have rows, each with the same rows of y and the weights."""
-
-    def __init__(self, X: Any, y: Any, weight: Any) -> None:
-        if X.ndim != 2:
-            raise ValueError("X must be 2-D, rows by features, and this Dask collection is not.")
-        self._scalar_weight = weight if np.isscalar(weight) else None
-        given = {"X": X, "y": y, "sample_weight": None if np.isscalar(weight) else weight}
-        self._arguments = {name: None if value is None else _Pieces(name, value) for name, value in given.items()}
-        self.empty = [None if pieces is None else pieces.empty for pieces in self._arguments.values()]
-
-    @cached_property
-    def ranges(self) -> list[tuple[int, int]]:
-        present = {name: pieces for name, pieces in self._arguments.items() if pieces is not None}
-        unknown = [pieces for pieces in present.values() if np.isnan(pieces.lengths).any()]
-        counted = dask.compute(*([dask.delayed(_length)(piece) for piece in pieces.pieces] for pieces in unknown))
-        for pieces, lengths in zip(unknown, counted, strict=True):
-            pieces.lengths = lengths
-        if not (n := sum(present["X"].lengths)):
-            raise ValueError("X has no rows.")
-        for name, pieces in present.items():
-            if sum(pieces.lengths) != n:
-                raise ValueError(f"X has {n} rows but {name} has {sum(pieces.lengths)}. They must be the same length.")
-        return [(a, b) for a, b in pairwise(accumulate(present["X"].lengths, initial=0)) if a < b]
-
-    def each(self, function: Callable[..., Any]) -> list[Any]:
-        """A task for each chunk, which calls function(offset, X, y, weight)."""
-        task, (X, y, weight) = _tasks(function), self._arguments.values()
-        assert X is not None
-        return [
-            task(a, X.between(a, b), y and y.between(a, b), weight.between(a, b) if weight else self._scalar_weight)
-            for a, b in self.ranges
-        ]
-
-    def merged(self, function: Callable[..., T], merge: Callable[[T, T], T]) -> T:
-        """The results of `each`, merged pairwise on the workers."""
-        results = self.each(lambda *chunk: _Parcel(function(*chunk)))
-        task = _tasks(lambda a, b: _Parcel(merge(a.content, b.content)))
-        while len(results) > 1:
-            results = [*map(task, results[::2], results[1::2]), *results[len(results) // 2 * 2 :]]
-        total: T = results[0].compute().content
-        return total
-
-
-def _length(piece: Any) -> int:
-    return int(piece.shape[0])
+_REMEDY = "Sort the frame by a column that has no ties, or persist it, and then pass its columns."
 
 
 class DaskSource(EncodingSource):
     def __init__(self, X: Any, y: Any, weight: Any, coding: Coding) -> None:
         self._arrays, self._coding = (X, y, weight), coding
+        self._lazy_side: dict[str, Any] = {}
 
     def _open(self, *, once: bool = False) -> Reader:
-        chunks, coding = _Chunks(*self._arrays), self._coding
-        survey = RawTable(empty := chunks.empty[0], aside=coding.aside).survey(coding)
+        chunks = Chunks(*self._arrays, self._lazy_side)
+        coding = self._coding.for_table(empty := chunks.empty.X)
+        survey = RawTable(empty, leave_out=coding.left_out).survey(coding)
         if survey.counts or object in list(getattr(empty, "dtypes", [])):
-            survey = chunks.merged(lambda _, X, *rest: RawTable(X, aside=coding.aside).survey(coding), Survey.merged)
-        return DaskReader(chunks, survey.recipe(coding), allow_missing=False, verify=not once)
+            survey = chunks.merged(
+                lambda chunk: RawTable(chunk.X, leave_out=coding.left_out).survey(coding, chunk.weight), Survey.merged
+            )
+        reader = DaskReader(chunks, survey.recipe(coding), coding.side, labelled=True, verify=not once)
+        coding.explain()
+        return reader
 
     def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
-        return DaskReader(_Chunks(*self._arrays), recipe, allow_missing=not labelled, verify=labelled)
+        return DaskReader(Chunks(*self._arrays, self._lazy_side), recipe, {}, labelled=labelled, verify=labelled)
 
-    def _labels(self, column: str) -> Array:
-        chunks = _Chunks(self._arrays[0], None, None)
-        return numbered(dask.compute(*chunks.each(lambda _, X, *rest: column_labels(X, column))))
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+        source, others = super()._with_side(columns)
+        assert isinstance(source, DaskSource)
+        source = copy(source)
+        # pandas' labels are cut like y, so that their index is compared too.
+        is_cut = [key for key, value in others.items() if is_dask(value) or hasattr(value, "iloc")]
+        source._lazy_side = {key: others.pop(key) for key in is_cut}
+        return source, others
+
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        return column_names(self._arrays[0]._meta), None
 
     def __repr__(self) -> str:
         return f"<Source of {self._arrays[0].npartitions:,} Dask chunks>"
@@ -165,37 +66,36 @@ class DaskSource(EncodingSource):
 class DaskReader(Reader):
     n_rows: int = 0
     n_passes: int = 0
+    passes: Passes
 
-    def __init__(self, chunks: _Chunks, recipe: Recipe, *, allow_missing: bool, verify: bool) -> None:
-        self._chunks, self._verify = chunks, verify
-        self._read = partial(_as_block, recipe, allow_missing)
-        self._fingerprint: tuple[int, int] | None = None
-        empty = self._read(0, *chunks.empty)
+    def __init__(
+        self, chunks: Chunks, recipe: Recipe, side: Mapping[str, str], *, labelled: bool, verify: bool
+    ) -> None:
+        self._chunks, self._read = chunks, partial(_as_block, recipe, side, not labelled)
+        self.passes, self._seeks_rounding = Passes(chunks.order, _REMEDY, verify=verify), labelled
+        empty = self._read(chunks.empty)
         self.schema, self.is_sparse, self.n_rows = empty.schema, empty.is_sparse, chunks.ranges[-1][1]
+        if chunks.unpaired:
+            subject = f"Matching {' and '.join(chunks.unpaired)} with X by position"
+            self.require_order(Need(subject, "Columns of one Dask frame need no order.", pairs_parts=True))
 
     def __getstate__(self) -> None:
         """A solver's pass may hold its reader, and must not take the whole graph to every worker."""
 
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
-        read, verify = self._read, self._verify
-
-        def of_chunk(*chunk: Any) -> tuple[T, int, int]:
-            rows = read(*chunk)
-            return reduce_rows(rows, summarise, merge, as_dense=as_dense), rows.n_rows, checksum(rows) if verify else 0
-
-        self.n_passes += 1
-        result, n_rows, total = self._chunks.merged(
-            of_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1], a[2] + b[2])
+        result, found, spans = self._pass(
+            partial(reduce_rows, summarise=summarise, merge=merge, as_dense=as_dense), merge
         )
-        self._fingerprint = require_unchanged(self._fingerprint or (self.n_rows, total % 2**64), n_rows, total)
+        self._conclude(found, spans)
         return result
 
     def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
         """A Dask array, which is not computed yet."""
+        self.passes.settle_order(self._only_read)
         read = self._read
 
-        def of_chunk(*chunk: Any) -> Floats:
-            rows = read(*chunk)
+        def of_chunk(chunk: Chunk) -> Floats:
+            rows = read(chunk)
             return map_pieces(rows, cutting.for_rows(rows), compute, each)
 
         parts = zip(self._chunks.each(of_chunk), self._chunks.ranges, strict=True)
@@ -206,21 +106,52 @@ class DaskReader(Reader):
 
     def blocks(self) -> Iterator[Block]:
         self.n_passes += 1
-        for task in self._chunks.each(lambda *chunk: chunk):
-            yield from cutting.pieces(self._read(*task.compute()))
+        chunks, found = self._chunks.each(lambda chunk: chunk), Fingerprint()
+        spans: Spans = None
+        if self.passes.order == Order.OPEN:  # or each chunk would come from an evaluation of its own
+            chunks = dask.persist(*chunks)
+        for chunk in chunks:
+            rows = self._read(chunk.compute())
+            found = found.merged(fingerprint(rows, self.passes.takes_checksums))
+            spans = merge_spans(spans, spans_of(rows) if self._seeks_rounding else None)
+            yield from cutting.pieces(rows)
+        self._conclude(found, spans)
 
     def head(self) -> Block:
         read = self._read
 
-        def first_rows(*chunk: Any) -> Block:
-            rows = read(*chunk)
+        def first_rows(chunk: Chunk) -> Block:
+            rows = read(chunk)
             return rows.rows(0, min(HEAD_ROWS, rows.n_rows)).copy()
 
         head: Block = self._chunks.each(first_rows)[0].compute()
         return head
 
+    def _pass(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T]) -> tuple[T, Fingerprint, Spans]:
+        read, with_checksums, with_spans = self._read, self.passes.takes_checksums, self._seeks_rounding
 
-def _as_block(recipe: Recipe, allow_missing: bool, offset: int, X: Any, y: Any, weight: Any) -> Block:
+        def of_chunk(chunk: Chunk) -> tuple[T, Fingerprint, Spans]:
+            rows = read(chunk)
+            return summarise(rows), fingerprint(rows, with_checksums), spans_of(rows) if with_spans else None
+
+        self.n_passes += 1
+        return self._chunks.merged(
+            of_chunk, lambda a, b: (merge(a[0], b[0]), a[1].merged(b[1]), merge_spans(a[2], b[2]))
+        )
+
+    def _only_read(self) -> Fingerprint:
+        return self._pass(lambda rows: None, lambda a, b: None)[1]
+
+    def _conclude(self, found: Fingerprint, spans: Spans) -> None:
+        self.passes.record(found, self.n_rows)
+        self.passes.settle_order(self._only_read)
+        if self._seeks_rounding:
+            self._seeks_rounding, self.rounding = False, report_rounding(spans, self.schema)
+
+
+def _as_block(recipe: Recipe, named: Mapping[str, str], allow_missing: bool, chunk: Chunk) -> Block:
+    offset, X, y, weight, given = chunk
     rows = read_for(recipe, X, y, weight, allow_missing=allow_missing, offset=offset)
-    rows.offset = offset
+    side = {key: side_of(key, value, lambda row: f"row {offset + row}", exactly) for key, value in given.items()}
+    rows.offset, rows.side = offset, named_side(X, named, offset) | side
     return rows

@@ -8,7 +8,7 @@ import numpy as np
 from .batches import BatchSource, read_batches
 from .columns import is_dask
 from .encoding import Coding, column_list
-from .in_memory import MemorySource, open_arrays
+from .in_memory import MemorySource, nonempty, reader_to_fit
 from .inputs import as_block
 from .moments import Moments
 from .options import flag
@@ -41,7 +41,7 @@ def source(
     coding = Coding(column_list("categorical", categorical), "all" if flag("drop_first", drop_first) else "none")
     found = as_source(X, y, sample_weight, coding)
     if found is not X and isinstance(found, MemorySource) and not coding.categorical and library_of(X) is None:
-        found._open()  # for its errors. A table's columns are judged when it is known which are wanted
+        nonempty(as_block(X, y, sample_weight))  # for its errors. A table's wait until its features are known
     return found
 
 
@@ -53,7 +53,7 @@ def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
     data: Reader | Moments
     if isinstance(X, Iterator):
         _require_alone("an iterator of batches", y, sample_weight)
-        data = require_labels(read_batches(lambda: X, as_block, once=True))
+        data = require_labels(read_batches(lambda: X, as_block, once=True, labelled=True))
     else:
         data = open_data(X, y, sample_weight, once=True)
     if isinstance(data, Moments):
@@ -85,7 +85,7 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding =
 def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Reader | Moments:
     """The data for a fit, in whichever form it was given."""
     if type(X) is np.ndarray:
-        return require_labels(open_arrays(X, y, sample_weight, _AS_IT_IS))
+        return require_labels(reader_to_fit(nonempty(as_block(X, y, sample_weight)), X, y, sample_weight))
     if isinstance(X, Moments):
         _require_alone("Moments", y, sample_weight)
         return X
@@ -98,14 +98,6 @@ def open_rows(X: Any, y: Any, sample_weight: Any, purpose: str) -> Reader:
     if isinstance(data, Moments):
         raise ValueError(f"{purpose} needs the rows, and Moments hold none. Pass the rows, or a Source.")
     return data
-
-
-def open_labelled(X: Any, y: Any, sample_weight: Any, labels: Any, purpose: str) -> tuple[Reader, Any]:
-    """The rows, and the labels of their folds or groups. If `labels` names a column, that is taken out of the rows."""
-    if not isinstance(labels, str) or isinstance(X, Moments):
-        return open_rows(X, y, sample_weight, purpose), labels
-    rest, values = as_source(X, y, sample_weight)._set_aside(labels)
-    return open_rows(rest, None, None, purpose), values
 
 
 def schema_of(data: Reader | Moments) -> Schema:

@@ -1,18 +1,19 @@
 """Rows seen through a feature map, which is applied a piece at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._types import Array, Floats
+from .._types import Floats
 from . import cutting
 from .block import Block
 from .inputs import as_block
 from .names import positions
 from .reader import MappedReader, Reader, map_pieces, reduce_pieces
 from .recipe import Function, Polynomial, Recipe, Selection, Step
+from .schema import Precision
 from .source import Source
 
 T = TypeVar("T")
@@ -27,13 +28,21 @@ class ExpandedSource(Source):
         reader, apply = self._inner._open(once=once), self._map
         d, names = reader.schema.n_features, reader.schema.feature_names
         if isinstance(apply, Polynomial):
-            return ExpandedReader(reader, Step(apply, apply.width(d), apply.names(d, names)))
+            step = Step(apply, apply.width(d), apply.names(d, names))
+            return ExpandedReader(reader, step, precision=_of_monomials(apply, reader.schema.precision))
         trial = _tried(apply, reader.head())
-        return ExpandedReader(reader, Step(apply, trial.schema.n_features, trial.schema.feature_names, trial.is_sparse))
+        step = Step(apply, trial.schema.n_features, trial.schema.feature_names, trial.is_sparse)
+        return ExpandedReader(reader, step, precision=trial.schema.precision)
 
-    def _set_aside(self, column: str) -> tuple[Source, Array]:
-        rest, values = self._inner._set_aside(column)
-        return ExpandedSource(rest, self._map), values
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+        inner, others = self._inner._with_side(columns)
+        return ExpandedSource(inner, self._map), others
+
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        return self._inner._outline()
+
+    def _table(self) -> Any:
+        return self._inner._table()
 
     def _with_references(self, has_intercept: bool) -> Source:
         return ExpandedSource(self._inner._with_references(has_intercept), self._map)
@@ -63,9 +72,11 @@ class ExpandedSource(Source):
 class ExpandedReader(MappedReader):
     """The inner reader's blocks are sized for its own width, so they are cut again."""
 
-    def __init__(self, inner: Reader, step: Step, *, allow_missing: bool = False) -> None:
+    def __init__(self, inner: Reader, step: Step, *, allow_missing: bool = False, precision: Precision = 0.0) -> None:
         recipe = inner.schema.inputs.then(step)
-        schema = inner.schema._replace(n_features=step.width, feature_names=step.names, recipe=recipe)
+        schema = inner.schema._replace(
+            n_features=step.width, feature_names=step.names, recipe=recipe, precision=precision
+        )
 
         def expand(block: Block) -> Block:
             features = _mapped(block, step.apply, allow_missing=allow_missing)
@@ -101,6 +112,13 @@ class ExpandedReader(MappedReader):
         for block in self._inner.blocks():
             count = cutting.for_cache(block.n_rows, self.schema.n_columns)
             yield from map(self._transform, cutting.pieces(block, count))
+
+
+def _of_monomials(polynomial: Polynomial, precision: Precision) -> Precision:
+    """To first order, the relative errors of a product's factors add up."""
+    if not isinstance(precision, tuple):
+        return precision
+    return tuple((polynomial(1 + np.array([precision]), None)[0] - 1).tolist())
 
 
 def _tried(apply: Function, rows: Block) -> Block:

@@ -1,15 +1,18 @@
 """An array or a table as a Source."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._types import Array
-from .encoding import Coding, column_labels, read_for, read_table
-from .levels import numbered
+from .block import Block
+from .encoding import Coding, read_for, read_table
+from .indexes import warn_if_misaligned
+from .precision import report_rounding, spans_of
 from .reader import ArrayReader, Reader
 from .recipe import Recipe
 from .source import EncodingSource
+from .tables import column_names, library_of
 
 
 class MemorySource(EncodingSource):
@@ -17,21 +20,36 @@ class MemorySource(EncodingSource):
         self._arrays, self._coding = (X, y, weight), coding
 
     def _open(self, *, once: bool = False) -> Reader:
-        return open_arrays(*self._arrays, self._coding)
+        X, y, weight = self._arrays
+        coding = self._coding.for_table(X)
+        reader = reader_to_fit(nonempty(read_table(X, y, weight, coding)), X, y, weight)
+        coding.explain()
+        return reader
 
     def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
-        return ArrayReader(read_for(recipe, *self._arrays, allow_missing=not labelled))
+        rows = read_for(recipe, *self._arrays, allow_missing=not labelled)
+        return reader_to_fit(rows, *self._arrays) if labelled else ArrayReader(rows)
 
-    def _labels(self, column: str) -> Array:
-        return numbered([column_labels(self._arrays[0], column)])
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        X = self._arrays[0]
+        return column_names(X), len(X) if library_of(X) else None
+
+    def _table(self) -> Any:
+        return self._arrays[0]
 
     def __repr__(self) -> str:
         n, d = np.shape(self._arrays[0])
         return f"<Source of {n:,} rows and {d:,} features>"
 
 
-def open_arrays(X: Any, y: Any, weight: Any, coding: Coding) -> Reader:
-    rows = read_table(X, y, weight, coding)
+def reader_to_fit(rows: Block, X: Any, y: Any, weight: Any) -> ArrayReader:
+    """With the warnings that a fit owes of the arguments that the rows were made from."""
+    if type(X) is not np.ndarray:
+        warn_if_misaligned(X, y=y, sample_weight=weight)
+    return ArrayReader(rows, report_rounding(spans_of(rows), rows.schema))
+
+
+def nonempty(rows: Block) -> Block:
     if rows.n_rows == 0:
         raise ValueError("X has no rows.")
-    return ArrayReader(rows)
+    return rows

@@ -7,6 +7,7 @@ import numpy as np
 
 from .block import Block
 from .columns import Columns, Part, from_array, from_sparse, is_sparse
+from .precision import precision_of
 from .recipe import Names, Recipe
 from .schema import Schema
 from .tables import from_table, sparse_table
@@ -39,8 +40,9 @@ def with_labels(
     labels = Columns((), (n_rows, 0)) if y is None else _labels(y, n_rows)
     y_is_vector = len(labels.shape) == 1
     n_targets = 1 if y_is_vector else labels.shape[1]
-    schema = Schema(n_features, n_targets, names, y_is_vector, labels.names or range(n_targets), recipe)
-    return Block(schema, x, labels.parts, None if sample_weight is None else _weights(sample_weight, n_rows), n_rows)
+    targets = labels.names or range(n_targets)
+    schema = Schema(n_features, n_targets, names, y_is_vector, targets, recipe, precision_of(x))
+    return Block(schema, x, labels.parts, None if sample_weight is None else as_weights(sample_weight, n_rows), n_rows)
 
 
 def _columns(argument: str, value: Any, wanted: Sequence[str] | None = None) -> Columns:
@@ -59,7 +61,7 @@ def _labels(y: Any, n_rows: int) -> Columns:
     return labels
 
 
-def _weights(sample_weight: Any, n_rows: int) -> Part:
+def as_weights(sample_weight: Any, n_rows: int) -> Part:
     parts, shape, _ = _columns("sample_weight", sample_weight)
     if shape == ():
         return np.broadcast_to(np.asarray(parts[0]), n_rows)

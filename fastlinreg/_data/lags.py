@@ -10,9 +10,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._types import Floats
 from .block import Block
+from .columns import is_dask
 from .inputs import as_block
 from .names import positions
 from .options import whole_number
+from .precision import report_rounding, spans_of
+from .source import Source
 from .tables import library_of, numeric_columns
 
 
@@ -34,6 +37,11 @@ def lagged(
     lags, horizon = whole_number("lags", lags), whole_number("horizon", horizon)
     if isinstance(features, str):
         raise TypeError(f"features must be a list, such as [{features!r}].")
+    if is_dask(table) or isinstance(table, Source) or type(table).__name__ == "LazyFrame":
+        raise TypeError(
+            "Lags depend on the order of the rows, so lagged takes a table in memory, and no lazy frame or Source. "
+            "Sort it by time, and call its collect() or compute() first."
+        )
     table = table.to_frame() if hasattr(table, "to_frame") else table
     if (library := library_of(table)) is not None:
         return _of_table(table, library, target, features, lags, horizon)
@@ -47,7 +55,8 @@ def lagged(
 def _of_table(
     table: Any, library: str, target: str | int, features: Sequence[str | int] | None, lags: int, horizon: int
 ) -> tuple[Any, Any]:
-    if library == "pandas" and table.index.dtype.kind == "M" and not table.index.is_monotonic_increasing:
+    is_timed = library == "pandas" and (table.index.dtype.kind in "mM" or table.index.inferred_type == "period")
+    if is_timed and not table.index.is_monotonic_increasing:
         raise ValueError("table's rows must be in time order, oldest first. Call its sort_index().")
     names = [str(name) for name in (numeric_columns(table) if features is None else features)]
     wanted = list(dict.fromkeys([*names, str(target)]))
@@ -70,6 +79,8 @@ def _series_and_labels(values: Block, columns: list[int], label: int, lags: int,
     n = values.n_rows - lags - horizon + 1
     if n < 1 or not columns:
         raise ValueError(f"table needs a feature and at least lags + horizon = {lags + horizon} rows.")
+    spans = {key: span for key, span in (spans_of(values) or {}).items() if {*columns, label}.issuperset(key)}
+    report_rounding(spans, values.schema)  # here, since the fit will see only floats
     matrix = values.rows(0, values.n_rows).dense_features()
     return matrix[:, columns], matrix[-n:, label].copy()
 
@@ -82,4 +93,4 @@ def _windows(series: Floats, lags: int, n: int) -> Floats:
 def _position(column: object, d: int) -> int:
     if isinstance(column, bool) or not isinstance(column, Integral) or not -d <= int(column) < d:
         raise ValueError(f"An array's columns go by position, from 0 to {d - 1}, so there is no column {column!r}.")
-    return int(column)
+    return int(column) % d

@@ -1,7 +1,7 @@
 """Moments: all that a linear fit needs to know about its rows."""
 
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._types import Floats
 from .covariance import sums_from_covariance
 from .names import positions
-from .recipe import Selection, Step
+from .recipe import Factor, Selection, Step
 from .schema import Schema
 from .sums import Sums, merge
 
@@ -98,7 +98,9 @@ class Moments:
         names = names and tuple(names[j] for j in columns)
         recipe = schema.recipe and schema.recipe.then(Step(Selection(tuple(columns)), len(columns), names))
         return Moments(
-            schema._replace(n_features=len(columns), feature_names=names, recipe=recipe),
+            schema._replace(
+                n_features=len(columns), feature_names=names, recipe=recipe, precision=schema.precision_at(columns)
+            ),
             self._sums.select(np.array([*columns, *range(schema.n_features, schema.n_columns)], dtype=np.intp)),
         )
 
@@ -142,11 +144,17 @@ class Moments:
         recipe = self._schema.recipe
         if recipe is None or recipe.steps or all(factor.has_reference for factor in recipe.factors.values()):
             return self
-        starts = [*accumulate(recipe.widths(), initial=0)]
-        references = {
-            starts[j] for j in sorted(recipe.factors)[not has_intercept :] if not recipe.factors[j].has_reference
-        }
-        return self.select([j for j in range(self._schema.n_features) if j not in references])
+        starts, factors, kept = [*accumulate(recipe.widths(), initial=0)], dict(recipe.factors), list[int]()
+        for j, (start, stop) in enumerate(pairwise(starts)):
+            columns = list(range(start, stop))
+            if j in factors and not factors[j].has_reference:
+                columns = [column for column in columns if self._sums.means[column, 0]]  # the levels that have weight
+                levels = tuple(factors[j].levels[column - start] for column in columns)
+                factors[j] = Factor(levels, has_intercept or j != min(factors))
+                columns = columns[factors[j].has_reference :]
+            kept += columns
+        chosen = self.select(kept)
+        return Moments(chosen._schema._replace(recipe=recipe._replace(factors=factors)), chosen._sums)
 
     def _plain(self) -> Sums:
         return self._sums if self._sums.exponents is None else self._sums.in_units(None)

@@ -1,7 +1,7 @@
 """Matching columns by name."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -30,12 +30,16 @@ def index_names(value: object) -> tuple[str, ...] | None:
     return tuple(index) if index is not None and getattr(index, "inferred_type", None) == "string" else None
 
 
-def pick(argument: str, labels: list[Any], wanted: Sequence[str] | None) -> tuple[list[int], tuple[str, ...] | None]:
-    """The positions and names of the columns to read."""
+def pick(
+    argument: str, labels: list[Any], wanted: Sequence[str] | None, left_out: Collection[str] = ()
+) -> tuple[list[int], tuple[str, ...] | None]:
+    """The positions and names of the columns to read: those that are wanted, or else all that are not left out."""
     everything = list(range(len(labels)))
     if all(isinstance(label, Integral) for label in labels) and labels == everything:
         return everything, None  # pandas' labels for columns that nobody has named
     names = tuple(map(str, labels))
+    if wanted is None and left_out:
+        wanted = [name for name in names if name not in left_out]
     if repeated := [name for name, count in Counter(names).items() if count > 1 and name in (wanted or names)]:
         raise ValueError(f"{argument} has more than one column named {listed(repeated)}. Rename or drop them.")
     return (everything, names) if wanted is None else (positions(argument, names, wanted), tuple(wanted))

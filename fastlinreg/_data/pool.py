@@ -8,7 +8,7 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from .blas import blas_threads
+from .blas import blas_threads, blas_threads_here
 from .threads import thread_count
 
 if TYPE_CHECKING:
@@ -81,7 +81,8 @@ def for_each(task: Callable[[int], None], n: int) -> None:
         # A helper signs in before it takes a task, so the caller cannot leave without that task.
         with change:
             helping.add(threading.get_ident())
-        work(BaseException)
+        with blas_threads_here(1):
+            work(BaseException)
         with change:
             helping.remove(threading.get_ident())
             change.notify()

@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Floats, Mask
 from . import cutting
 from .block import Block, concatenate
+from .passes import Fingerprint, Need, Order, Passes
 from .pool import MergeTree, for_each
 from .schema import Schema
 
@@ -22,6 +23,18 @@ class Reader(ABC):
 
     schema: Schema
     is_sparse: bool
+    passes: Passes | None = None  # None for rows in memory, which have nothing to prove
+    rounding: float = 0.0  # after a pass: the error of the values' conversion to float64, relative to their range
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether that is known without reading the rows."""
+        return self.passes is None or self.passes.order == Order.KEPT
+
+    def require_order(self, need: Need) -> None:
+        """Call before a pass that depends on the order. It then raises or warns unless the order proves to hold."""
+        if self.passes is not None:
+            self.passes.require_order(need)
 
     @property
     def n_dropped(self) -> int:
@@ -93,6 +106,15 @@ def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T
     return reduce_pieces(rows, cutting.for_reduce(rows, as_dense=as_dense), summarise, merge)
 
 
+def fingerprint(rows: Block, with_checksums: bool) -> Fingerprint:
+    def of_block(block: Block) -> Fingerprint:
+        return Fingerprint(block.n_rows, *block.table().checksums(block.offset))
+
+    return (
+        reduce_rows(rows, of_block, Fingerprint.merged, as_dense=False) if with_checksums else Fingerprint(rows.n_rows)
+    )
+
+
 def reduce_pieces(rows: Block, count: int, summarise: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
     if count == 1:
         return summarise(rows.rows(0, rows.n_rows) if rows.is_deferred else rows)
@@ -116,8 +138,8 @@ def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats], each
 
 
 class ArrayReader(LocalReader):
-    def __init__(self, rows: Block) -> None:
-        self.rows = rows
+    def __init__(self, rows: Block, rounding: float = 0.0) -> None:
+        self.rows, self.rounding = rows, rounding
         self.schema, self.is_sparse, self.n_rows = rows.schema, rows.is_sparse, rows.n_rows
 
     def _batches(self) -> Iterator[Block]:
@@ -140,7 +162,11 @@ class MappedReader(Reader):
 
     def __init__(self, inner: Reader, transform: Callable[[Block], Block], schema: Schema) -> None:
         self._inner, self._transform = inner, transform
-        self.schema, self.is_sparse = schema, inner.is_sparse
+        self.schema, self.is_sparse, self.passes = schema, inner.is_sparse, inner.passes
+
+    @property
+    def rounding(self) -> float:  # type: ignore[override]
+        return self._inner.rounding
 
     @property
     def n_rows(self) -> int | None:
@@ -169,10 +195,24 @@ class MappedReader(Reader):
         return self._transform(self._inner.head())
 
 
-def without_row(reader: Reader, row: int) -> Reader:
-    """The same rows, with a weight of 0 for one."""
+def without_row(reader: Reader, row: Block, *, by_place: bool) -> Reader:
+    """The same rows, with a weight of 0 for one. It is known by its place, or else by its values."""
+    features, labels, weight = row.dense_features(), row.labels(), row.weights()
 
     def without(block: Block) -> Block:
-        return replace(block, weight=block.weights() * (np.arange(block.n_rows) != row - block.offset))
+        weights = block.weights()
+        if by_place:
+            weights[np.arange(block.n_rows) == row.offset - block.offset] = 0
+        else:
+            alike = np.flatnonzero((block.labels() == labels).all(axis=1) & (weights == weight))
+            weights[alike[_equal_rows(block.take(alike), features)]] = 0
+        return replace(block, weight=weights)
 
     return MappedReader(reader, without, reader.schema)
+
+
+def _equal_rows(rows: Block, features: Floats) -> Mask:
+    if not rows.n_rows:
+        return np.zeros(0, bool)
+    count = cutting.for_cache(rows.n_rows, rows.schema.n_features)
+    return np.concatenate([(piece.dense_features() == features).all(axis=1) for piece in cutting.pieces(rows, count)])

@@ -1,11 +1,14 @@
 """What the columns of some rows are."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from .._text import listed
 from .names import positions
 from .recipe import Recipe
+
+# The machine epsilon of the features' stored type, or of each one's. It is 0 for any that is no coarser than float64.
+Precision: TypeAlias = float | tuple[float, ...]
 
 
 class Schema(NamedTuple):
@@ -17,6 +20,7 @@ class Schema(NamedTuple):
     y_is_vector: bool
     target_labels: tuple[str, ...] | range  # names, or else positions
     recipe: Recipe | None = None  # None if the features are the raw columns
+    precision: Precision = 0.0
 
     @property
     def inputs(self) -> Recipe:
@@ -29,6 +33,9 @@ class Schema(NamedTuple):
     @property
     def coef_shape(self) -> tuple[int, ...]:
         return (self.n_features,) if self.y_is_vector else (self.n_targets, self.n_features)
+
+    def precision_at(self, features: Sequence[int]) -> Precision:
+        return tuple(self.precision[j] for j in features) if isinstance(self.precision, tuple) else self.precision
 
     def align(self, other: "Schema", subject: str) -> tuple[list[int] | None, list[int] | None]:
         """Where this schema's features and targets are among another's. None means in the same places."""

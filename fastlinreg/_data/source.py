@@ -1,12 +1,11 @@
 """Sources: rows that can be read again."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
-from .._types import Array
 from .encoding import Coding
 from .options import whole_number
 from .reader import Reader
@@ -51,8 +50,16 @@ class Source(ABC):
         """Start reading the columns that a model takes, in its encoding. Unless `labelled`, no row is left out."""
 
     @abstractmethod
-    def _set_aside(self, column: str) -> tuple["Source", Array]:
-        """These rows without a column that labels folds or groups, and its labels."""
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple["Source", dict[str, Any]]:
+        """These rows with those side columns that can be read with them, such as any that is named; and the others."""
+
+    @abstractmethod
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        """The names of the raw columns, and the number of rows if that is known without a pass."""
+
+    def _table(self) -> Any:
+        """X, if it is in memory."""
+        return None
 
     @abstractmethod
     def _with_references(self, has_intercept: bool) -> "Source":
@@ -64,13 +71,9 @@ class EncodingSource(Source):
 
     _coding: Coding
 
-    @abstractmethod
-    def _labels(self, column: str) -> Array:
-        """A number for each row that stands for its value in that column."""
-
-    def _set_aside(self, column: str) -> tuple[Source, Array]:
-        rest = self._recoded(aside=column)
-        return rest, rest._labels(column)
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+        named = {key: value for key, value in columns.items() if isinstance(value, str)}
+        return self._recoded(side=named), {key: value for key, value in columns.items() if key not in named}
 
     def _with_references(self, has_intercept: bool) -> Source:
         return (

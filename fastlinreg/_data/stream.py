@@ -1,12 +1,14 @@
 """Rows that reach this process one batch after another."""
 
-import operator
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import TypeVar
 
 from .block import Block
-from .reader import HEAD_ROWS, LocalReader, reduce_rows
+from .passes import Fingerprint, Passes
+from .precision import Spans, merge_spans, report_rounding, spans_of
+from .reader import HEAD_ROWS, LocalReader, fingerprint
 
 T = TypeVar("T")
 
@@ -14,14 +16,16 @@ T = TypeVar("T")
 class StreamReader(LocalReader):
     """Each call of `batches` is a pass. It yields at least one Block, and they get their offsets here."""
 
-    def __init__(self, batches: Callable[[], Iterator[Block]], *, verify: bool) -> None:
-        self._function, self._verify = batches, verify
-        self._fingerprint: tuple[int, int] | None = None
-        self.n_rows = None
+    passes: Passes
+
+    def __init__(self, batches: Callable[[], Iterator[Block]], passes: Passes, *, labelled: bool) -> None:
+        self._function, self.passes = batches, passes
+        self._spans: Spans = None
+        self._seeks_rounding, self.n_rows = labelled, None
 
         # The choice of solver depends on whether rows outnumber columns, so read until that is
         # known. The first pass goes on from there.
-        self._first_pass: Iterator[Block] | None = _numbered(batches())
+        self._first_pass: Iterator[Block] | None = self._numbered()
         self._read_ahead: deque[Block] = deque()
         for batch in self._first_pass:
             self.schema, self.is_sparse = batch.schema, batch.is_sparse
@@ -37,33 +41,33 @@ class StreamReader(LocalReader):
         return self._head
 
     def _batches(self) -> Iterator[Block]:
-        n_rows = total = 0
+        found = Fingerprint()
         for batch in self._start_pass():
-            n_rows += batch.n_rows
-            total += checksum(batch) if self._verify else 0
+            found = found.merged(fingerprint(batch, self.passes.takes_checksums))
             yield batch
-        self._fingerprint, self.n_rows = require_unchanged(self._fingerprint, n_rows, total), n_rows
+        self.passes.record(found)
+        self.n_rows = found.n_rows
+        self.passes.settle_order(self._only_read)
+        if self._seeks_rounding:
+            self._seeks_rounding, self.rounding = False, report_rounding(self._spans, self.schema)
+
+    def _only_read(self) -> Fingerprint:
+        self.n_passes += 1
+        return reduce(Fingerprint.merged, (fingerprint(batch, True) for batch in self._numbered()))
 
     def _start_pass(self) -> Iterator[Block]:
         rest, self._first_pass = self._first_pass, None
         while self._read_ahead:
             yield self._read_ahead.popleft()
-        yield from _numbered(self._function()) if rest is None else rest
+        yield from self._numbered() if rest is None else rest
 
-
-def checksum(rows: Block) -> int:
-    return int(reduce_rows(rows, lambda block: block.table().checksum(), operator.add, as_dense=False))
-
-
-def require_unchanged(before: tuple[int, int] | None, n_rows: int, total: int) -> tuple[int, int]:
-    """Return the fingerprint of a pass, given that of the last."""
-    if before is not None and before != (n_rows, total % 2**64):
-        change = "other values" if n_rows == before[0] else f"{n_rows} rows after {before[0]}"
-        raise ValueError(
-            f"The Source's rows changed between passes: it gave {change}. It must give the same rows each time. "
-            "For rows that can be read only once, fit on flr.moments(...) of them."
-        )
-    return n_rows, total % 2**64
+    def _numbered(self) -> Iterator[Block]:
+        offset = 0
+        for batch in self._function():
+            batch.offset, offset = offset, offset + batch.n_rows
+            if self._seeks_rounding:  # here, before a copy turns integers into floats
+                self._spans = merge_spans(self._spans, spans_of(batch))
+            yield batch
 
 
 def prefetched(items: Iterator[T]) -> Iterator[T]:
@@ -75,10 +79,3 @@ def prefetched(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
             yield item
-
-
-def _numbered(batches: Iterator[Block]) -> Iterator[Block]:
-    offset = 0
-    for batch in batches:
-        batch.offset, offset = offset, offset + batch.n_rows
-        yield batch

@@ -1,13 +1,16 @@
 """The columns of pandas, Polars and Arrow tables, read in place. None of the three is imported."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from .columns import Columns, Deferred, NotNumericError, Part, from_array
+from .indexes import UNNAMED_INDEX, recorded_index
 from .names import pick
 
 ColumnReader = Callable[[str, Any, str | None], Part]
@@ -17,7 +20,7 @@ def from_table(argument: str, value: Any, wanted: Sequence[str] | None = None) -
     """The columns of a table or a series; None for anything else. `wanted` picks named columns."""
     if (table := open_table(value)) is not None:
         columns, n_rows, read = table
-        picked, names = pick(argument, [label for label, _ in columns], wanted)
+        picked, names = pick(argument, [label for label, _ in columns], wanted, stored_index(value))
         return Columns(
             tuple(read(argument, columns[j][1], columns[j][0]) for j in picked), (n_rows, len(picked)), names
         )
@@ -43,6 +46,24 @@ def open_table(value: Any) -> tuple[list[tuple[Any, Any]], int, ColumnReader] | 
     return None
 
 
+def column_names(table: Any) -> list[str]:
+    """There are none for anything but a table."""
+    library = library_of(table)
+    return [] if library is None else [*map(str, table.schema.names if library == "pyarrow" else table.columns)]
+
+
+def stored_index(table: Any) -> list[str]:
+    """The columns of an Arrow or Polars table that hold pandas' index, unless they are all that it has."""
+    if (library := library_of(table)) in (None, "pandas"):
+        return []
+    names, recorded = (
+        column_names(table),
+        recorded_index(table.schema.pandas_metadata if library == "pyarrow" else None),
+    )
+    index = [name for name in names if name in recorded or UNNAMED_INDEX.fullmatch(name)]
+    return index if len(index) < len(names) else []
+
+
 def text_kind(column: Any) -> Literal["text", "category"] | None:
     """A category is declared to be one by its type."""
     if _is(column, "pandas", "Series"):
@@ -66,17 +87,19 @@ def sparse_table(value: Any, wanted: Sequence[str] | None) -> tuple[Any, tuple[s
 
 
 def library_of(table: object) -> str | None:
+    if type(table) is np.ndarray:
+        return None
     kinds = [("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table", "RecordBatch")]
     return next((kind[0] for kind in kinds if _is(table, *kind)), None)
 
 
 def numeric_columns(table: Any) -> list[Any]:
-    names = []
+    names, index = [], stored_index(table)
     for name in table.schema.names if library_of(table) == "pyarrow" else table.columns:
         with suppress(NotNumericError):
             from_table("table", table[name])
             names.append(name)
-    return names
+    return [name for name in names if name not in index]
 
 
 def _is(value: object, module: str, *classes: str) -> bool:
@@ -95,8 +118,8 @@ def _pandas_column(argument: str, series: Any, name: str | None) -> Part:
     numeric = sys.modules["pandas"].api.types.is_numeric_dtype(series.dtype) and series.dtype.kind != "c"
     if not (numeric or series.dtype.kind == "b"):
         raise _refuse(argument, name, series.dtype, series.iloc[:1])
-    values = series.array
-    return Deferred((len(values),), lambda rows: np.asarray(values[rows].to_numpy(np.float64, na_value=np.nan)))
+    values, stored = series.array, _stored_type(series.dtype)
+    return Deferred((len(values),), stored, lambda rows: np.asarray(values[rows].to_numpy(np.float64, na_value=np.nan)))
 
 
 def _polars_column(argument: str, series: Any, name: str | None) -> Part:
@@ -107,7 +130,9 @@ def _polars_column(argument: str, series: Any, name: str | None) -> Part:
     if in_place and series.n_chunks() == 1 and not series.null_count():
         return from_array(argument, series.to_numpy(), name)
     return Deferred(
-        (len(series),), lambda rows: _joined(c.cast(polars.Float64).to_numpy() for c in series[rows].get_chunks())
+        (len(series),),
+        _stored_type(series.dtype),
+        lambda rows: _joined(c.cast(polars.Float64).to_numpy() for c in series[rows].get_chunks()),
     )
 
 
@@ -119,7 +144,16 @@ def _arrow_column(argument: str, array: Any, name: str | None) -> Part:
     plain = types.is_floating(array.type) or types.is_integer(array.type)
     if plain and getattr(array, "num_chunks", 1) == 1 and not array.null_count:
         return from_array(argument, array.to_numpy(), name)
-    return Deferred((len(array),), lambda rows: np.asarray(array[rows].cast("float64", safe=False)))
+    stored = _stored_type(array.type)
+    return Deferred((len(array),), stored, lambda rows: np.asarray(array[rows].cast("float64", safe=False)))
+
+
+@lru_cache(64)
+def _stored_type(dtype: Any) -> str:
+    """NumPy's nearest to a library's own type, as far as its precision goes. Arrow's "float" has 32 bits."""
+    name = str(dtype).lower()
+    kinds = {"f2": "halffloat|float16", "f4": r"float32|^float\b", "i8": "int64|int128|decimal"}
+    return next((kind for kind, pattern in kinds.items() if re.search(pattern, name)), "f8")
 
 
 def _joined(chunks: Iterable[Any]) -> Any:

@@ -1,34 +1,82 @@
 """What estimators share: scikit-learn's conventions for input, prediction and tags."""
 
+import re
 from abc import abstractmethod
+from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._data.columns import NotNumericError, is_dask
+from .._data.block import Block
+from .._data.columns import NotNumericError, from_integers, has_long_integers, is_dask
+from .._data.encoding import Coding
 from .._data.entry import as_source
+from .._data.folds import Folds, with_folds
+from .._data.in_memory import nonempty, reader_to_fit
+from .._data.indexes import warn_if_misaligned
 from .._data.inputs import as_block
 from .._data.moments import Moments
-from .._data.reader import ArrayReader, Reader
+from .._data.reader import Reader
 from .._data.source import Source
+from .._data.tables import column_names, stored_index
 from .._solvers.predict import predict_linear
 from .._solvers.results import Fit
 from .._types import Floats
+from .._version import __version__
+from .._warnings import warn
+
+# check_array swaps the process's warning filters and swaps them back. Two threads at once would leave them changed.
+_checking = Lock()
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Predict a value, or one for each target, for each row of X."""
         check_is_fitted(self)
-        X = _readable(X, "X")
+        X = _without_index(_readable(X, "X"), getattr(self, "feature_names_in_", ()))
         self._match_features(X, reset=False)
         try:
             return self._predict(X)
         except NotNumericError as error:
             return self._predict(_converted(X, error))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R^2, of the predictions for X."""
+        if not is_dask(X):
+            warn_if_misaligned(X, y=y, sample_weight=sample_weight)
+            return float(super().score(X, y, sample_weight))
+        check_is_fitted(self)
+        self._match_features(X, reset=False)
+        reader = self._training_rows(X, y, sample_weight)[1]
+        k, predict = reader.schema.n_targets, self._predict
+
+        def beside_labels(block: Block) -> Floats:
+            block.check()
+            return np.column_stack([predict(block.features()), block.labels(), block.weights()])
+
+        # Each prediction comes with its own label, so the rows' order does not matter.
+        table = np.asarray(reader.map_rows(beside_labels, (2 * k + 1,)))
+        return float(r2_score(table[:, -1 - k : -1], table[:, : -1 - k], sample_weight=table[:, -1]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the release, by which a later one can migrate it."""
+        return {**super().__getstate__(), "_fastlinreg_version": __version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        release = state.pop("_fastlinreg_version", "0.1.0")  # which recorded none
+        if _numbers(release) > _numbers(__version__):
+            warn(
+                f"This {type(self).__name__} was pickled by fastlinreg {release}, which is newer than this release, "
+                f"{__version__}, and may not work. Upgrade fastlinreg.",
+                UserWarning,
+            )
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -37,20 +85,32 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Reader]:
         """X as `_match_features` needs it, and the rows."""
+        X, y, open_rows = self._opener(X, y, sample_weight)
+        return X, open_rows(as_source(X, y, sample_weight) if is_dask(X) else None)
+
+    def _training_folds(self, X: Any, y: Any, sample_weight: Any, cv: Any) -> tuple[Any, Reader, Folds]:
+        """The same, and the folds."""
+        if isinstance(cv, str):
+            raise TypeError(f"cv must be a number of folds, a label for each row or a splitter, not {cv!r}.")
+        X, y, open_rows = self._opener(X, y, sample_weight)
+        return X, *with_folds(cv, as_source(X, y, sample_weight), open_rows, X, y)
+
+    def _opener(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Callable[[Any], Reader]]:
+        """X and y, and a function from their Source to a Reader. As in scikit-learn, there are no categoricals."""
         X = _readable(X, "X")
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if is_dask(X):
-            columns = as_block(_stand_in(X)).schema.inputs  # as in scikit-learn, there are no categoricals
-            return X, as_source(X, y, sample_weight)._open_for(columns, labelled=True)
-        y = _readable(y, "y")
+            columns = as_block(_stand_in(X)).schema.inputs
+            return X, y, lambda rows: rows._open_for(columns, labelled=True)
+        if type(X) is not np.ndarray:
+            Coding().for_table(X).explain()
+        X, y = _without_index(X), _readable(y, "y")
         try:
             rows = as_block(X, y, sample_weight)
         except NotNumericError as error:
             rows = as_block(_converted(X, error), _converted(y, error), sample_weight)
-        if rows.n_rows == 0:
-            raise ValueError("X has no rows.")
-        return X, ArrayReader(rows)
+        return X, y, lambda _: reader_to_fit(nonempty(rows), X, y, sample_weight)
 
     def _match_features(self, X: Any, *, reset: bool) -> None:
         validate_data(self, _stand_in(X) if is_dask(X) else X, reset=reset, skip_check_array=True)
@@ -73,6 +133,16 @@ class LinearModel(Regressor):
         self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
 
 
+def _numbers(release: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", release)[:3]]
+
+
+def _without_index(X: Any, fitted_names: Any = ()) -> Any:
+    """An Arrow or Polars table without pandas' index, unless the model was fitted on that."""
+    index = [name for name in stored_index(X) if name not in fitted_names]
+    return X.select([name for name in column_names(X) if name not in index]) if index else X
+
+
 def _stand_in(X: Any) -> Any:
     """Something in memory with a Dask collection's columns."""
     return X._meta if hasattr(X, "columns") else np.empty((1, *X.shape[1:]))
@@ -81,9 +151,11 @@ def _stand_in(X: Any) -> Any:
 def _converted(data: Any, error: NotNumericError) -> Any:
     """Numbers held as categories, durations or text, which scikit-learn accepts. Anything else is `error`."""
     try:
-        return check_array(data, accept_sparse=True, dtype=np.float64, ensure_all_finite=False, ensure_2d=False)
+        with _checking:
+            numbers = check_array(data, accept_sparse=True, dtype=np.float64, ensure_all_finite=False, ensure_2d=False)
     except (TypeError, ValueError):
         raise error from None
+    return from_integers(numbers) if not issparse(numbers) and has_long_integers(numbers) else numbers
 
 
 def _readable(data: Any, argument: str) -> Any:
@@ -98,4 +170,11 @@ def _readable(data: Any, argument: str) -> Any:
             return data
     elif issparse(data) or is_dask(data) or hasattr(data, "columns") or argument == "y":
         return data
-    return check_array(data, ensure_all_finite=False, ensure_2d=argument == "X", input_name=argument)
+    with _checking:
+        checked = check_array(data, ensure_all_finite=False, ensure_2d=argument == "X", input_name=argument)
+    # That check drops masks, and rounds integers among floats.
+    return data if isinstance(data, list | tuple | np.ma.MaskedArray) and _holds_more(data, checked) else checked
+
+
+def _holds_more(data: Any, checked: Any) -> bool:
+    return any(map(np.ma.is_masked, data)) or (checked.dtype.kind == "f" and has_long_integers(checked))

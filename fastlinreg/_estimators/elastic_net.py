@@ -1,5 +1,6 @@
 """ElasticNet and Lasso."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +30,7 @@ class PenalisedModel(LinearModel):
         flag("copy_X", self.copy_X)
         if self.selection not in ("cyclic", "random"):
             raise ValueError(f'selection must be "cyclic" or "random", not {self.selection!r}.')
-        return Options.checked(self.fit_intercept, positive=self.positive)
+        return replace(Options.checked(self.fit_intercept, positive=self.positive), drop_rounding=True)
 
     def _settings(self, reader: Reader, l1_ratio: Any) -> Settings:
         # Violations within t alpha leave a duality gap within about t times the labels' variance,

@@ -8,7 +8,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import column_or_1d
 
 from .._data.blas import blas_threads
-from .._data.folds import make_folds
 from .._solvers.alphas import count_or_grid
 from .._solvers.lasso.api import check_eps, fit_lasso, warn_unless
 from .._solvers.lasso.path import default_grid
@@ -23,7 +22,7 @@ class _PathCV(PenalisedModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the penalty by cross-validation, and fit X (n x d) and y (n) with it."""
-        X, reader = self._training_rows(X, y, sample_weight)
+        X, reader, splits = self._training_folds(X, y, sample_weight, 5 if self.cv is None else self.cv)
         if reader.schema.n_targets > 1:
             raise ValueError(f"{type(self).__name__} takes one target. For several, use flr.lasso_cv.")
         if not reader.schema.y_is_vector:
@@ -35,7 +34,7 @@ class _PathCV(PenalisedModel):
         if not candidates:
             raise ValueError("l1_ratio must hold at least one value.")
 
-        folds = LassoFolds(reader, make_folds(5 if self.cv is None else self.cv, reader, X, y), options)
+        folds = LassoFolds(reader, splits, options)
         with blas_threads(1):
             grids = np.array([default_grid(folds.whole, s, count, eps) if given is None else given for s in candidates])
             errors, converged = zip(*map(folds.errors, grids, candidates), strict=True)

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
-from .._data.folds import make_folds
 from .._data.options import non_negative
 from .._solvers.alphas import check_alpha
 from .._solvers.kernel.api import checked_rows, fit_kernel
@@ -139,8 +137,11 @@ class KernelRidgeCV(_KernelModel):
         settings = Settings(
             self.kernel, self.degree, self.coef0, self.fit_intercept, self.method, self.n_centers, self.seed
         )
-        X, reader = self._training_rows(X, y, sample_weight)
-        folds = None if self.cv is None else make_folds(self.cv, reader, X, np.asarray(y))
+        X, reader, folds = (
+            (*self._training_rows(X, y, sample_weight), None)
+            if self.cv is None
+            else self._training_folds(X, y, sample_weight, self.cv)
+        )
         found = validate_kernel(reader, folds, self.alphas, self.gammas, settings, ConvergenceWarning)
         self._adopt(X, found.fit)
         self.alpha_, self.gamma_, self.alphas_, self.mse_ = found.alpha, found.gamma, found.alphas, found.mse

@@ -73,7 +73,7 @@ class _LeastSquares(LinearModel):
         flag("copy_X", self.copy_X)
         non_negative("tol", self.tol)
         options = Options.checked(self.fit_intercept, positive=self.positive)
-        options.describe = self._has_rank
+        options.describe, options.drop_rounding = self._has_rank, True
         return fit_linear(data, self._checked_alpha(), options, ConvergenceWarning)
 
     @abstractmethod

@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from .._data import cutting
 from .._data.block import Block
 from .._data.options import flag, non_negative, whole_number
+from .._data.passes import Need
 from .._data.reader import Reader
-from .._solvers.online.filter import Filter
+from .._solvers.online.filter import LEARNING_ONLINE, Filter
 from .._solvers.online.lms import LMS
 from .._solvers.online.rls import RLS
 from .base import LinearModel
@@ -35,6 +36,7 @@ class _Online(LinearModel):
         if not is_first:
             self._match_features(X, reset=False)
             learner._resume(self._filter)
+        reader.require_order(LEARNING_ONLINE)
         learner._learn(reader.schema, learner._matching(reader).blocks())
         if is_first:
             self._match_features(X, reset=True)
@@ -46,6 +48,7 @@ class _Online(LinearModel):
         return self
 
     def _lessons(self, reader: Reader) -> Iterator[Block]:
+        reader.require_order(LEARNING_ONLINE)
         return reader.blocks()
 
     @abstractmethod
@@ -108,8 +111,11 @@ class LMSRegressor(_Online):
     def _lessons(self, reader: Reader) -> Iterator[Block]:
         epochs, random = whole_number("epochs", self.epochs), check_random_state(self.random_state)
         if not flag("shuffle", self.shuffle):
+            reader.require_order(LEARNING_ONLINE)
             yield from (block for _ in range(epochs) for block in reader.blocks())
             return
+        if self.random_state is not None:
+            reader.require_order(Need("A shuffle that random_state makes repeatable"))
         rows = reader.collect()
         cutting.check_in_pieces(rows)  # shuffled rows lose their numbers
         size = rows.n_rows // cutting.for_rows(rows)

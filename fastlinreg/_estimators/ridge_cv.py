@@ -10,7 +10,9 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 
 from .._data.block import Block
+from .._data.columns import is_dask
 from .._data.options import flag
+from .._data.passes import Need
 from .._data.reader import Reader
 from .._solvers.alphas import check_alphas
 from .._solvers.jobs import Options
@@ -68,7 +70,7 @@ class RidgeCV(LinearModel):
         X, reader = self._training_rows(X, y, sample_weight)
         alphas, options = (
             check_alphas("alphas", self.alphas),
-            Options(flag("fit_intercept", self.fit_intercept), describe=False),
+            Options(flag("fit_intercept", self.fit_intercept), describe=False, drop_rounding=True),
         )
         if self.gcv_mode not in (None, "auto", "svd", "eigen"):
             raise ValueError(f'gcv_mode must be None, "auto", "svd" or "eigen", not {self.gcv_mode!r}.')
@@ -77,6 +79,8 @@ class RidgeCV(LinearModel):
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None.")
 
         route, results = None, None
+        if self.cv is not None or self.scoring is not None or self.store_cv_results:
+            reader.require_order(Need("RidgeCV with cv, scoring or store_cv_results"))
         if self.cv is None:
             prepared = leave_one_out(reader, options)
             with blas_policy(prepared.design):
@@ -92,7 +96,7 @@ class RidgeCV(LinearModel):
                 error_score="raise",
             )
             weighted = {} if sample_weight is None else {"sample_weight": _weights(reader)}
-            scores = search.fit(X, y, **weighted).cv_results_["mean_test_score"]
+            scores = search.fit(*_indexable(X, y, reader), **weighted).cv_results_["mean_test_score"]
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         alpha = alphas[best] if best.size > 1 else alphas[best].item()
         fit, _ = fit_linear(reader, alpha, options, ConvergenceWarning, route)
@@ -128,6 +132,14 @@ class RidgeCV(LinearModel):
             ]
         )
         return scores if separately else scores[:, 0], predictions
+
+
+def _indexable(X: Any, y: Any, reader: Reader) -> tuple[Any, Any]:
+    """scikit-learn takes the folds of X and of y apart, and by row number. On Dask, that suits only a plain array."""
+    if not is_dask(X) or (reader.keeps_order and not hasattr(X, "columns")):
+        return X, y
+    rows = reader.collect()
+    return rows.features(), rows.labels()[:, 0] if reader.schema.y_is_vector else rows.labels()
 
 
 def _weights(reader: Reader) -> Floats:

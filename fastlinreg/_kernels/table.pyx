@@ -57,11 +57,14 @@ cdef class Table:
     cdef void hash_rows(self, Py_ssize_t start, Py_ssize_t n, uint64_t *hashes) noexcept nogil:
         """Add hash_value of each entry to its row's hash."""
 
-    def checksum(self):
-        """A sum of row hashes modulo 2**64, so neither the rows' order nor their batching matters."""
+    def checksums(self, uint64_t offset):
+        """Two sums of row hashes modulo 2**64. The first ignores the rows' order, and the second does not.
+
+        `offset` is the first row's number, so neither depends on the batching.
+        """
         cdef uint64_t[HASH_ROWS] hashes
         cdef double[HASH_ROWS] weights
-        cdef uint64_t total = 0, h
+        cdef uint64_t of_rows = 0, of_order = 0, h
         cdef Py_ssize_t start = 0, n, i
         with nogil:
             for i in range(HASH_ROWS):
@@ -74,9 +77,11 @@ cdef class Table:
                 self.hash_rows(start, n, hashes)
                 for i in range(n):
                     h = (hashes[i] ^ hashes[i] >> 29) * 0xBF58476D1CE4E5B9ULL
-                    total += h ^ h >> 32
+                    h ^= h >> 32
+                    of_rows += h
+                    of_order += h * (2 * (offset + <uint64_t> (start + i)) + 1)
                 start += n
-        return total
+        return of_rows, of_order
 
 
 cdef inline uint64_t hash_value(double value, uint64_t column) noexcept nogil:

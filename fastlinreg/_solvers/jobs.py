@@ -17,6 +17,7 @@ class Options:
     describe: bool = True  # find the rank and condition of X, which for ridge takes a factor of its own
     polish: bool = True  # refine a small problem beyond the promise, at the cost of a pass
     mean_loss: bool = False  # alpha weighs against the mean squared error, as the Lasso's does
+    drop_rounding: bool = False  # drop a direction that is only float32's rounding, rather than warn of it
 
     @classmethod
     def checked(cls, fit_intercept: object, *, positive: object = False, standardize: object = False) -> "Options":

@@ -1,5 +1,6 @@
 """Ordinary least squares and ridge: the public functions."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,8 +16,9 @@ from .._types import Floats
 from .._warnings import ConvergenceWarning
 from .alphas import check_alpha, count_or_grid, one_for_each, ridge_grid
 from .conjugate import solve_if_quick
+from .input_rounding import warn_of_rounding, without_rounding
 from .jobs import Job, Options
-from .report import as_fit, in_user_units, solve_targets, stack, warn_if_short
+from .report import Models, as_fit, in_user_units, solve_targets, stack, warn_if_short
 from .results import Fit, Path
 from .route import Route
 from .routing import blas_policy, iterations_worth_trying, routes
@@ -113,12 +115,14 @@ def ridge_path(
 
     groups = []
     for route in routes(data, options):
-        design = route.design
-        grid = ridge_grid(design, count) if grid is None else grid
-        targets = design.targets
+        grid = ridge_grid(route.design, count) if grid is None else grid
+        solve = partial(_solve_path, alphas=grid)
         with blas_policy(route.design, route.n_rows):
-            solutions = route.solve([Job(alpha, targets) for alpha in grid.tolist()])
-        groups.append(in_user_units(design, solutions, np.tile(targets, count)))
+            groups.append(solve(route))
+            if schema.precision and without_rounding(
+                route, groups[-1], solve, schema.precision, is_penalised=bool(grid.all())
+            ):
+                warn_of_rounding()
     warn_if_short(stack(groups), had_rows=isinstance(data, Reader))
 
     assert grid is not None
@@ -128,8 +132,14 @@ def ridge_path(
     return Path(grid, coefs[:, target], intercepts[:, target], schema.feature_names)
 
 
+def _solve_path(route: Route, alphas: Floats) -> Models:
+    targets = route.design.targets
+    solutions = route.solve([Job(alpha, targets) for alpha in alphas.tolist()])
+    return in_user_units(route.design, solutions, np.tile(targets, len(alphas)))
+
+
 def _fit(data: Reader | Moments, alpha: float | Floats, options: Options) -> Fit:
-    if not (isinstance(data, ArrayReader) and isinstance(alpha, float) and is_plain(data.rows, options)):
+    if not (isinstance(data, ArrayReader) and isinstance(alpha, float) and is_plain(data, options)):
         return fit_linear(data, alpha, options)[0]
     sums, data.n_passes = summarise(data.rows), 1
     fit = plain_fit(data.rows, sums, alpha, options.fit_intercept)
@@ -157,7 +167,8 @@ def fit_linear(
     for route in routes(data, options) if prepared is None else [prepared]:
         stop = start + len(route.design.squares) - route.design.d
         with blas_policy(route.design, route.n_rows):
-            groups.append(solve_targets(route, alpha if isinstance(alpha, float) else alpha[start:stop]))
+            route, models = _solve(route, alpha if isinstance(alpha, float) else alpha[start:stop], data, options)
+            groups.append(models)
             if start == 0 and options.describe:
                 rank, cond = route.conditioning()
         taken.append(route)
@@ -167,6 +178,19 @@ def fit_linear(
     had_rows = not isinstance(data, Moments) and options.refine is not False
     warn_if_short(models, had_rows=had_rows, convergence=convergence)
     return as_fit(models, data, route.n_rows, rank, cond), taken
+
+
+def _solve(route: Route, alpha: float | Floats, data: Reader | Moments, options: Options) -> tuple[Route, Models]:
+    """The models, and the route that gave them."""
+    models, precision = solve_targets(route, alpha), schema_of(data).precision
+    if not precision or models.method == "svd":  # the user's own cut-off has dropped the weakest directions
+        return route, models
+    solve = partial(solve_targets, alpha=alpha)
+    if reduced := without_rounding(route, models, solve, precision, is_penalised=bool(np.all(alpha))):
+        if options.drop_rounding and not options.positive:
+            return reduced
+        warn_of_rounding()
+    return route, models
 
 
 def penalisable(data: Reader | Moments) -> Reader | Moments:

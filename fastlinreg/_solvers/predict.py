@@ -11,10 +11,13 @@ from .._data.encoding import read_for
 from .._data.entry import as_source
 from .._data.expansion import ExpandedReader
 from .._data.moments import Moments
+from .._data.passes import Need
 from .._data.reader import ArrayReader, Reader
 from .._data.recipe import Recipe
 from .._data.source import Source
 from .._types import Floats
+
+_PREDICTING = Need("Matching predictions with their rows", "Or predict for one batch or partition at a time.")
 
 
 def predict_linear(X: Any, coef: Floats, intercept: float | Floats, recipe: Recipe | None) -> Floats:
@@ -24,7 +27,9 @@ def predict_linear(X: Any, coef: Floats, intercept: float | Floats, recipe: Reci
 
 def predict(X: Any, recipe: Recipe, model: Callable[[Block], Floats], each: tuple[int, ...]) -> Floats:
     """Apply `model` to each block of features. A missing value is an error, unless X is a Source."""
-    return features_of(X, recipe).map_rows(checked_model(model, allow_missing=isinstance(X, Source)), each)
+    reader = features_of(X, recipe)
+    reader.require_order(_PREDICTING)
+    return reader.map_rows(checked_model(model, allow_missing=isinstance(X, Source)), each)
 
 
 def checked_model(model: Callable[[Block], Floats], *, allow_missing: bool) -> Callable[[Block], Floats]:

@@ -27,6 +27,7 @@ class Models(NamedTuple):
     method: str
     n_iter: int | None
     converged: bool
+    has_intercept: bool
 
     def take(self, rows: Indices) -> "Models":
         return self._replace(coef=self.coef[rows], intercept=self.intercept[rows], mse=self.mse[rows], r2=self.r2[rows])
@@ -57,7 +58,7 @@ def in_user_units(design: Design, solutions: Sequence[Solution], targets: Indice
 def stack(models: Sequence[Models]) -> Models:
     if len(models) == 1:
         return models[0]
-    coef, intercept, mse, r2, errors, methods, iterations, converged = zip(*models, strict=True)
+    coef, intercept, mse, r2, errors, methods, iterations, converged, _ = zip(*models, strict=True)
     return Models(
         np.concatenate(coef),
         np.concatenate(intercept),
@@ -67,6 +68,7 @@ def stack(models: Sequence[Models]) -> Models:
         max(methods, key=_rung),
         None if None in iterations else max(iterations),
         all(converged),
+        models[0].has_intercept,
     )
 
 
@@ -75,7 +77,7 @@ def as_fit(
 ) -> Fit:
     """`models` has a row for each of the data's targets."""
     schema = schema_of(data)
-    single = schema.y_is_vector
+    single, rounding = schema.y_is_vector, 0.0 if isinstance(data, Moments) else data.rounding
     return Fit(
         coef=models.coef[0] if single else models.coef,
         intercept=models.intercept.item() if single else models.intercept,
@@ -87,11 +89,12 @@ def as_fit(
         n_passes=0 if isinstance(data, Moments) else data.n_passes,
         rank=rank,
         cond=cond,
-        error_estimate=models.error,
+        error_estimate=None if models.error is None else models.error + rounding,
         n_iter=models.n_iter,
         converged=models.converged,
         n_dropped=0 if isinstance(data, Moments) else data.n_dropped,
         _recipe=schema.recipe,
+        _has_intercept=models.has_intercept,
     )
 
 
@@ -136,4 +139,5 @@ def _convert(design: Design, solution: Solution, targets: Indices) -> Models:
         lost = abs((np.ldexp(coef, -change) - solution.coef) * scale).max(axis=1)
         if worst_ratio(lost, abs(solution.coef * scale).max(axis=1)) > WORTH_A_WARNING:
             raise ValueError("The coefficients are too small for float64. Rescale X or y.")
-    return Models(coef, intercept, mse, r2, error, solution.method, solution.n_iter, solution.converged)
+    has_intercept = design.remainder is not None
+    return Models(coef, intercept, mse, r2, error, solution.method, solution.n_iter, solution.converged, has_intercept)

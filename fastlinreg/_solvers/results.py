@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from .._data.block import Block
 from .._data.recipe import Recipe
 from .._text import count, printable
@@ -69,6 +71,11 @@ class Fit:
     history: History | None = None
     _recipe: Recipe | None = None
     _rate: float | None = None  # by which the spectrum says that each step of descent shrinks
+    _has_intercept: bool = True
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        for name, value in {"_has_intercept": bool(np.any(state[1]["intercept"])), **state[1]}.items():
+            setattr(self, name, value)
 
     def predict(self, X: Any) -> Floats:
         """Predict a value, or k, for each raw row. A table's columns are matched by name.
@@ -98,6 +105,7 @@ class Fit:
         width = max(len(name) for name, _ in table)
         lines += [f"  {name:<{width}}{_numbers(values)}" for name, values in table]
         lines += [f"{name:<{width + 2}}{_numbers(values)}" for name, values in [("mse", self.mse), ("r2", self.r2)]]
+        lines[-1] += "  (against 0, not the mean: there is no intercept)" * (not self._has_intercept)
 
         if self.n_iter is None:
             lines.append(f"rank {self.rank}, cond {self.cond:.3g}, error estimate {self.error_estimate:.0e}")

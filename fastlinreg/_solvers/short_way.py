@@ -8,11 +8,13 @@ import numpy as np
 
 from .._data.block import Block
 from .._data.cutting import is_one_block
+from .._data.reader import ArrayReader
 from .._data.sums import Sums
 from .._kernels import gram, residuals, triangular
 from .._kernels.extremes import singular_range
 from .._kernels.regressions import Regressions, contraction
 from .design import EPS, MAX_PLAIN_ALPHA, PROMISE, ROUNDING, STORED_ERROR
+from .input_rounding import rounding_levels
 from .jobs import Options
 from .ladder import CANCELLED, MAX_CONTRACTION, goal_for
 from .refine import MAX_STEPS
@@ -22,14 +24,14 @@ from .results import Fit
 _MAX_FEATURES = 60
 
 
-def is_plain(rows: Block, options: Options) -> bool:
-    d = rows.schema.n_features
+def is_plain(reader: ArrayReader, options: Options) -> bool:
+    rows, d = reader.rows, reader.schema.n_features
     return (
         options.refine == "auto"
         and not (options.positive or options.standardize or options.rcond is not None)
         and rows.schema.y_is_vector
         and d <= min(_MAX_FEATURES, rows.n_rows - 1)
-        and not (rows.is_sparse or rows.is_deferred)
+        and not (rows.is_sparse or rows.is_deferred or reader.rounding)
         and is_one_block(rows.n_rows, d + 1)
     )
 
@@ -49,6 +51,10 @@ def plain_fit(rows: Block, sums: Sums, alpha: float, fit_intercept: bool) -> Fit
     if root.shape[1] < d or contraction(ROUNDING, largest, smallest, False) > MAX_CONTRACTION:
         return None
     cond = largest / smallest
+    if precision := rows.schema.precision:  # the general route examines what may be only the input's rounding
+        levels = rounding_levels(lengths[:d], shift[:d], weight, precision)
+        if smallest**2 <= levels @ levels:
+            return None
     if alpha:
         penalty, scale = np.full(d, alpha), np.sqrt(squares[:d] + alpha)
         root, order = triangular.pivoted_cholesky(products, penalty, noise, ROUNDING, target)
@@ -81,4 +87,5 @@ def plain_fit(rows: Block, sums: Sums, alpha: float, fit_intercept: bool) -> Fit
         n_iter=None,
         converged=True,
         _recipe=rows.schema.recipe,
+        _has_intercept=fit_intercept,
     )

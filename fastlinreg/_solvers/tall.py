@@ -15,7 +15,7 @@ from .jobs import Job, Options, Solution
 from .ladder import Ladder, goal_for
 from .minimum_norm import effect_of_penalty
 from .refine import Regressions
-from .route import Route
+from .route import Route, ScaledSystem
 from .spectral import WORTH_A_SPECTRUM, Metric, solve_by_spectrum
 from .truncated import solve_truncated
 
@@ -71,6 +71,13 @@ class Tall(Route):
         factor = self._factor_of_features()
         return self.design.singular_values(factor.root[: len(factor.features)].T, factor.features)
 
+    def scaled_system(self, weakest: float | None = None) -> ScaledSystem:
+        """`weakest` is the least singular value that will be used, relative to the largest."""
+        factor = self._ladder.best_factor(Job(0.0, self.design.targets))
+        rounding = factor.rounding / (1 if factor.method == "qr" else weakest or 1 / factor.condition())
+        labels = factor.root[len(factor.features) :].T
+        return ScaledSystem(factor.features, factor.scaled_features(), labels, rounding, self.sums.n_weighted or 0)
+
     def unpenalised_factor(self) -> Factor:
         """The factor of least squares for all the targets, from the rung that the promise needs."""
         self._unpenalised = self.precise_factor(Job(0.0, self.design.targets))
@@ -116,12 +123,7 @@ class Tall(Route):
         return replace(shortest, error=error) if error < solution.error else solution
 
     def _truncated(self, job: Job, rcond: float) -> Solution:
-        factor = self._ladder.best_factor(job)
-        labels = factor.root[len(factor.features) :].T
-        rounding = factor.rounding * (1 if factor.method == "qr" else 1 / rcond)
-        solution, rank, condition = solve_truncated(
-            self.design, factor.features, factor.scaled_features(), labels, job.targets, rcond, rounding
-        )
+        solution, rank, condition = solve_truncated(self.design, self.scaled_system(rcond), job, rcond)
         self._truncation = rank, condition
         return solution
 

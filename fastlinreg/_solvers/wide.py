@@ -23,7 +23,7 @@ from .factor import dependence_floor
 from .jobs import Job, Options, Solution
 from .mirror import Mirror
 from .refine import read_residuals
-from .route import Route
+from .route import Route, ScaledSystem
 from .row_space import RowSpace
 from .spectral import Metric
 from .truncated import solve_truncated
@@ -89,15 +89,16 @@ class Wide(Route):
         rank = self.conditioning()[0]
         return self.design.singular_values(self._features * self._metric.units, self._metric.columns)[:rank]
 
+    def scaled_system(self) -> ScaledSystem:
+        scaled = self._features / self._metric.lengths
+        return ScaledSystem(self._metric.columns, scaled, self._labels, ROUNDING, len(self._roots))
+
     def _without_features(self, job: Job) -> Solution:
         design, coef = self.design, np.zeros((len(job.targets), self.design.d))
         return Solution(coef, design.intercepts(coef, job.targets), design.squares[job.targets], EPS, "cholesky")
 
     def _truncated(self, job: Job, rcond: float) -> Solution:
-        scaled = self._features / self._metric.lengths
-        solution, rank, condition = solve_truncated(
-            self.design, self._metric.columns, scaled, self._labels, job.targets, rcond, ROUNDING
-        )
+        solution, rank, condition = solve_truncated(self.design, self.scaled_system(), job, rcond)
         self._truncation = rank, condition
         return solution
 

@@ -42,6 +42,7 @@ def to_record(obj: Any) -> dict[str, Any]:
             "kind": "Fit",
             "columns": recipe_record(obj._inputs),
             **{name: getattr(obj, name) for name in ("coef", "intercept", "mse", "r2", *_OF_A_FIT)},
+            "fit_intercept": obj._has_intercept,
             "history": obj.history and {"loss": obj.history.loss, "coef": obj.history.coef, "rate": obj._rate},
         }
     if isinstance(obj, Moments):
@@ -86,6 +87,7 @@ def _fit(record: dict[str, Any]) -> Fit:
         feature_names=names,
         history=history and History(history["loss"], history["coef"]),
         _recipe=recipe,
+        _has_intercept=bool(record.get("fit_intercept", np.any(record["intercept"]))),
         _rate=history and history["rate"],
     )
 

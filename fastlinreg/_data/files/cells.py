@@ -1,6 +1,6 @@
 """What the text in a cell means: a number, a date, or nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -9,8 +9,8 @@ from ..._text import folded
 
 Kind: TypeAlias = Literal["number", "number with a unit", "date", "text", "empty", "other"]
 
-_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
-_MISSING_NUMBER = [*_MISSING, "None", "na", "?"]  # as a level, these may mean something
+MISSING_MARKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
+_MISSING_NUMBER = [*MISSING_MARKS, "None", "na", "?"]  # as a level, these may mean something
 _SPACES = " \u00a0\u202f\u2009'\u2019"  # between thousands, under either decimal mark
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
@@ -25,9 +25,9 @@ _SURELY_A_QUANTITY = r"[.,]\d|\p{Sc}|%|\(\d"
 _MOST_GRADES = 12  # such as "36 months" or "2nd", which are levels
 
 
-def as_text(column: pl.Series) -> pl.Series:
-    """Without stray spaces, and with nulls for missing values."""
-    return _without(column.cast(pl.String), _MISSING)
+def as_text(column: pl.Series, levels: Collection[str] = ()) -> pl.Series:
+    """Without stray spaces, and with nulls for the marks of a missing value, unless they are among `levels`."""
+    return _without(column.cast(pl.String), [mark for mark in MISSING_MARKS if not mark or mark not in levels])
 
 
 def parse(text: pl.Series, decimal: str) -> pl.Series:

@@ -1,6 +1,5 @@
 """What every kind of file looks like from above: named columns, read in pieces."""
 
-import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -11,22 +10,24 @@ import polars as pl
 
 from ..._progress import notice
 from ..._text import folded, no_such_column
+from ..indexes import UNNAMED_INDEX
 from ..limits import MAX_FILE_COLUMNS
+from ..passes import Order
 from .cells import as_numbers, decimal_evidence, kind_of
-
-# What pandas and Dask call an index that has no name.
-_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 
 
 class Piece(NamedTuple):
     frame: pl.DataFrame
     locate: Callable[[int], str]  # a row's place, such as "line 7 of 'a.csv'"
     share: float  # of the file, up to the end of this piece
+    file: int = 0  # its number among those that are read together
 
 
 class File(ABC):
     label: str
     names: list[str]  # "" for a column that has none
+    index: frozenset[int] = frozenset()  # the columns that hold pandas' index
+    has_types = False  # whether it tells numbers from text, and text from a missing value
     separator = ""
     decimal: str | None  # None until it is given, shown or has to be assumed
     is_for_predicting = False  # every row then counts, and none is suspect
@@ -38,6 +39,9 @@ class File(ABC):
     def sample(self) -> pl.DataFrame:
         """The first rows of every column, as they are stored."""
         return self._first_rows(max(20, 50_000 // max(len(self.names), 1)))
+
+    def order(self) -> Order:
+        return Order.KEPT
 
     def shown_decimal(self) -> str | None:
         return decimal_evidence([c[:200] for c in self.sample if c.dtype == pl.String and kind_of(c) == "number"])[0]
@@ -83,7 +87,10 @@ class File(ABC):
     def _set_names(self, names: Sequence[str]) -> None:
         if len(names) > MAX_FILE_COLUMNS:
             raise ValueError(f"{self.label} has {len(names):,} columns, and the limit is {MAX_FILE_COLUMNS:,}.")
-        self.names = ["" if _INDEX.fullmatch(name) else unicodedata.normalize("NFC", name).strip() for name in names]
+        self.names = [
+            "" if name == "Unnamed: 0" or UNNAMED_INDEX.fullmatch(name) else unicodedata.normalize("NFC", name).strip()
+            for name in names
+        ]
 
 
 def settle_decimals(files: Sequence[File]) -> None:

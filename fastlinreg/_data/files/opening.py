@@ -6,12 +6,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from .delimited import Delimited
 from .file import File
 from .spreadsheet import Spreadsheet
-from .typed import Typed
+from .typed import open_arrow, open_parquet
 
 
 class Format(NamedTuple):
@@ -53,9 +51,9 @@ def open_file(path: Path, expected: Collection[str], form: Format) -> File:
         start = file.read(6)
     label = repr(str(path))
     if start[:4] == b"PAR1":
-        return Typed(pl.scan_parquet(path.absolute(), glob=False), label, form.decimal, is_stored=True)
+        return open_parquet(path, label, form.decimal)
     if start == b"ARROW1":
-        return Typed(pl.scan_ipc(glob.escape(str(path.absolute()))), label, form.decimal, is_stored=True)
+        return open_arrow(path, label, form.decimal)
     if start[:4] == b"\xff\xff\xff\xff":
         raise ValueError(f"{label} is an Arrow stream. Save it in the IPC file format, which can be read in parts.")
     if start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):

@@ -9,7 +9,7 @@ import polars as pl
 
 from ..._progress import notice
 from ..._text import listed
-from ..levels import labels_of, like_identifiers, sorted_levels
+from ..levels import are_numbers, labels_of, like_identifiers, plain_number, respelled, sorted_levels
 from ..limits import MAX_LEVELS
 from .cells import Kind, kind_of, like_serial_dates
 from .file import File
@@ -21,37 +21,49 @@ class Request(NamedTuple):
     features: tuple[str, ...] | None
     weight: str | None
     categorical: tuple[str, ...]
-    aside: str | None
+    side: tuple[str, ...] = ()  # the columns that arguments such as `groups` name
 
     @property
-    def others(self) -> dict[str, Role]:
-        """The columns that are read, and are no features."""
-        roles: dict[str, Role] = dict.fromkeys([*self.targets, *filter(None, [self.weight])], "number")
-        return roles if self.aside is None else roles | {self.aside: "levels"}
+    def numbers(self) -> dict[str, Role]:
+        """The targets and the weight."""
+        return dict.fromkeys([*self.targets, *filter(None, [self.weight])], "number")
 
 
 class Plan:
-    """`features` has each one's role, and `levels` the values of the categorical ones in the complete rows."""
+    """What the columns are.
+
+    `features` has each one's role. `levels` has the values of the categorical ones in the complete
+    rows, and `weighted_levels` in those of positive weight. `side` has the name under which each
+    side column is read, and `numerals` those in which "2" and "2.0" are one value.
+    """
 
     def __init__(self, files: Sequence[File], request: Request) -> None:
         first, self._request = next((file for file in files if len(file.sample)), files[0]), request
         self.features: dict[str, Role] = {}
         self.levels: dict[str, set[str]] = {}
+        self.weighted_levels: dict[str, set[str]] = {}
+        self.numerals: set[str] = set()
         self._left_out: dict[str, list[str]] = defaultdict(list)
         self._undecided: set[str] = set()  # text or blanks so far, which all the rows may show to be something else
 
-        taken = [first.find(name) for name in request.others]
-        if len(set(taken)) < len(request.targets) + (request.weight is not None) + (request.aside is not None):
+        taken, beside = [first.find(name) for name in request.numbers], {first.find(name) for name in request.side}
+        if len(set(taken)) < len(request.targets) + (request.weight is not None) or beside.intersection(taken):
             raise ValueError("The target, the weight and the column of folds or groups must be different columns.")
         declared = {first.find(name) for name in request.categorical}
         if request.features is None:
-            candidates = {j: name for j, name in enumerate(first.names) if j not in taken}
+            left_out = {*taken, *((beside | first.index) - declared)}
+            candidates = {j: name for j, name in enumerate(first.names) if j not in left_out}
+            self._left_out["pandas' index"] = [
+                first.names[j] for j in sorted(first.index - declared - beside - {*taken})
+            ]
         else:
-            candidates = {first.find(name): name for name in request.features if name != request.aside}
+            candidates = {first.find(name): name for name in request.features}
+            candidates |= {j: first.names[j] for j in sorted(beside & declared) if j not in candidates}
             if overlap := [name for j, name in candidates.items() if j in taken]:
                 raise ValueError(f"{listed(overlap)} cannot be a feature as well as the target or the weight.")
-        if stray := [first.names[j] for j in declared if j not in candidates and first.names[j] != request.aside]:
+        if stray := [first.names[j] for j in declared if j not in candidates]:
             raise ValueError(f"{listed(stray)} is named as categorical, but is not among the features.")
+        self.side = {name: candidates.get(j := first.find(name), first.names[j]) for name in request.side}
 
         if not len(first.sample):
             raise ValueError(f"{first.label} has a header, and no rows below it.")
@@ -64,10 +76,26 @@ class Plan:
             else:
                 first.find(name)  # to refuse a name that is there twice
                 self._assign(name, kind_of(column), column, first.label)
-        while "levels" in self.features.values() and not self._survey(files):
+        kinds = {name: kind_of(first.sample.to_series(first.find(name))) for name in self.side.values()}
+        self.set_aside = {
+            name
+            for name, kind in kinds.items()
+            if kind in ("number", "text")
+            and request.features is None
+            and first.find(name) not in first.index | declared
+        }  # these would otherwise have been features
+        is_text = not all(file.has_types for file in files)
+        self._spelled = [name for name, kind in kinds.items() if is_text and kind == "number"]
+        while (self._spelled or "levels" in self.features.values()) and not self._survey(files):
             pass
-        self.levels = {name: self.levels[name] for name, role in self.features.items() if role == "levels"}
         self._explain()
+        self.levels = {name: self.levels[name] for name, role in self.features.items() if role == "levels"}
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """Of every column that a fit reads."""
+        side: dict[str, Role] = {name: "levels" for name in self.side.values() if name not in self.features}
+        return self.features | self._request.numbers | side
 
     def _assign(self, name: str, kind: Kind, values: pl.Series, label: str) -> None:
         is_named = self._request.features is not None
@@ -94,19 +122,35 @@ class Plan:
 
     def _survey(self, files: Sequence[File]) -> bool:
         """One pass. It must be made again if it changes a column's role, since that changes which rows are complete."""
-        names = [name for name, role in self.features.items() if role == "levels"]
-        counts, roles = {name: Counter[str]() for name in names}, self.features | self._request.others
-        self.levels = {name: set() for name in names}
+        names, roles = [name for name, role in self.features.items() if role == "levels"], self.roles
+        surveyed = [*names, *(name for name in self._spelled if name not in self.features)]
+        counts, weight = {name: Counter[str]() for name in names}, self._request.weight
+        by_file: dict[str, dict[int, set[str]]] = {name: defaultdict(set) for name in surveyed}
+        self.weighted_levels = {name: set() for name in names}
         for piece in read(files, roles, "Finding the levels"):
             complete = without(piece, gaps(piece, roles).values())
-            for name in names:
-                found = labels_of(piece.frame[name]).counts()
-                counts[name] += found
-                self.levels[name].update(found if complete is piece else labels_of(complete.frame[name]).counts())
+            has_weight = slice(None) if weight is None else (complete.frame[weight].cast(pl.Float64) != 0).to_numpy()
+            for name in surveyed:
+                labels = labels_of(complete.frame[name])
+                by_file[name][piece.file].update(found := labels.counts())
+                if name in counts:
+                    counts[name] += found if complete is piece else labels_of(piece.frame[name]).counts()
+                    self.weighted_levels[name].update(found if weight is None else labels.counts(has_weight))
             if crowded := [name for name in names if len(counts[name]) > MAX_LEVELS]:
                 if all([self._stays(name, counts[name], files[0].label) for name in crowded]):  # noqa: C419
                     sorted_levels(crowded[0], counts[crowded[0]])  # which refuses
                 return False
+        self.levels = {name: set[str]().union(*found.values()) for name, found in by_file.items()}
+        # One export writes 2 and another 2.0. Only a file that has both, or text, shows that they are different codes.
+        self.numerals = {
+            name
+            for name, found in by_file.items()
+            if not all(file.has_types for file in files)
+            and are_numbers(self.levels[name])
+            and not any(map(respelled, found.values()))
+        }
+        for levels in self.levels, self.weighted_levels:
+            levels |= {name: set(map(plain_number, levels[name])) for name in self.numerals if name in levels}
         return all([self._stays(name, counts[name], files[0].label) for name in names])  # noqa: C419
 
     def _stays(self, name: str, counts: Counter[str], label: str) -> bool:
@@ -127,7 +171,9 @@ class Plan:
 
     def _explain(self) -> None:
         reasons = [f"{listed(names)} ({reason})" for reason, names in self._left_out.items() if names]
-        advice = " To use a column, name it among the features." * bool(set(self._left_out) - {"no name"})
+        advice = " To use a column, name it among the features." * any(
+            names for reason, names in self._left_out.items() if reason != "no name"
+        )
         left_out = f"Left out: {'; '.join(reasons)}.{advice}" if reasons else ""
         if not self.features:
             raise ValueError(f"No columns are left to be features. {left_out}".strip())
@@ -136,6 +182,6 @@ class Plan:
         for name, levels in self.levels.items():
             spellings = defaultdict(list)
             for level in sorted(levels):
-                spellings[unicodedata.normalize("NFKC", level).casefold().rstrip(".")].append(level)
+                spellings[unicodedata.normalize("NFKC", plain_number(level)).casefold().rstrip(".")].append(level)
             if alike := next((group for group in spellings.values() if len(group) > 1), None):
                 notice(f"Column {name!r} has separate levels that differ only in spelling: {listed(alike)}.")

@@ -9,26 +9,32 @@ import polars as pl
 
 from ..._progress import report
 from ..stream import prefetched
-from .cells import as_days, as_text
+from .cells import MISSING_MARKS, as_days, as_text
 from .file import File, Piece
 
 Role: TypeAlias = Literal["number", "date", "levels"]
 
 
-def read(files: Sequence[File], roles: Mapping[str, Role], activity: str) -> Iterator[Piece]:
-    """Columns are matched by name in each file. The next piece is read while this one is in use."""
+def read(
+    files: Sequence[File], roles: Mapping[str, Role], activity: str, known: Mapping[str, Collection[str]] | None = None
+) -> Iterator[Piece]:
+    """Columns are matched by name in each file. The next piece is read while this one is in use.
+
+    Text such as "NA" is a level if a model's `known` levels hold it or, with no model, if the file has real nulls.
+    """
 
     def pieces() -> Iterator[Piece]:
         for number, (file, columns) in enumerate(zip(files, places, strict=True)):
             numeric = {j for j, role in zip(columns, roles.values(), strict=True) if role == "number"}
-            for frame, locate, share in file.pieces(columns, numeric):
+            for frame, locate, share, _ in file.pieces(columns, numeric):
                 frame.columns = list(roles)
                 for name, role in roles.items():
                     if role == "date":
                         frame = frame.with_columns(as_days(frame[name], name, locate).alias(name))
                     elif role == "levels" and frame[name].dtype in (pl.String, pl.Categorical, pl.Enum):
-                        frame = frame.with_columns(as_text(frame[name]))
-                yield Piece(frame, locate, (number + share) / len(files))
+                        levels = known[name] if known else MISSING_MARKS if file.has_types else ()
+                        frame = frame.with_columns(as_text(frame[name], levels))
+                yield Piece(frame, locate, (number + share) / len(files), number)
 
     places = [[file.find(name) for name in roles] for file in files]
     for piece in prefetched(pieces()):
@@ -55,4 +61,4 @@ def without(piece: Piece, masks: Collection[pl.Series]) -> Piece:
     if not masks:
         return piece
     kept = np.flatnonzero(~np.logical_or.reduce([mask.to_numpy() for mask in masks]))
-    return Piece(piece.frame[kept], lambda row: piece.locate(int(kept[row])), piece.share)
+    return piece._replace(frame=piece.frame[kept], locate=lambda row: piece.locate(int(kept[row])))

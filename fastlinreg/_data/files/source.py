@@ -9,20 +9,24 @@ import polars as pl
 
 from ..._progress import notice
 from ..._text import count, listed
-from ..._types import Array
 from ..block import Block
+from ..columns import EXACT_INTEGERS
 from ..encoding import Coding, RawTable, column_list
-from ..levels import labels_of, numbered
+from ..levels import WHOLE_NUMBER
 from ..options import flag
+from ..passes import Passes
 from ..reader import Reader
 from ..recipe import Recipe
+from ..side import Side, side_of
 from ..source import EncodingSource, Source
 from ..stream import StreamReader
 from .file import File, Piece, settle_decimals
 from .opening import Format, expanded, open_file, stamp
 from .plan import Plan, Request
 from .reading import Role, gaps, read, without
-from .typed import Typed
+from .typed import Lazy
+
+_REMEDY = "Sort the LazyFrame by a column that has no ties, or collect it first."
 
 
 def scan(
@@ -76,7 +80,7 @@ def scan(
         raise TypeError(f"weight must be a column's name, not {weight!r}.")
 
     named = None if features is None else _names("features", features)
-    request = Request(_names("target", target), named, weight, _names("categorical", categorical), None)
+    request = Request(_names("target", target), named, weight, _names("categorical", categorical))
     coding = Coding(reference="all" if flag("drop_first", drop_first) else "none")
     return FileSource(
         paths, Format(separator, decimal, encoding), request, coding, isinstance(target, str), missing == "drop"
@@ -100,22 +104,27 @@ class FileSource(EncodingSource):
         self._paths = [] if isinstance(paths, pl.LazyFrame) else expanded(paths)
         self._format, self._asked, self._coding = form, request, coding
         self._y_is_vector, self._drops = y_is_vector, drops
-        # By the column set aside, for unchanged files.
-        self._planned: dict[str | None, tuple[object, list[File], Plan]] = {}
+        # By the side columns, for unchanged files.
+        self._planned: dict[tuple[str, ...], tuple[object, list[File], Plan]] = {}
 
     @property
     def _request(self) -> Request:
-        return self._asked._replace(aside=self._coding.aside)
+        return self._asked._replace(side=tuple(self._coding.side.values()))
 
     def _open(self, *, once: bool = False) -> Reader:
         files, plan = self._plan()
         names = tuple(plan.features)
         if not all(plan.levels.values()):
-            for _ in _Rows(self, files, plan.features | self._request.others).pieces():
+            for _ in _Rows(self, files, plan.roles).pieces():
                 pass  # to the error for having no complete row
-        recipe = self._coding.recipe(names, len(names), {names.index(name): plan.levels[name] for name in plan.levels})
+        weighted = {} if self._coding.reference == "none" else plan.weighted_levels  # as in RawTable.survey
+        levels = {names.index(name): weighted.get(name) or plan.levels[name] for name in plan.levels}
         dates = tuple(j for j, role in enumerate(plan.features.values()) if role == "date")
-        return _FileReader(self, files, recipe._replace(dates=dates), labelled=True, once=once)
+        recipe = self._coding.recipe(names, len(names), levels)._replace(dates=dates)
+        for argument, name in self._coding.side.items():
+            if plan.side[name] in plan.set_aside:
+                notice(f"{argument} names the column {name!r}, so it is no feature unless features names it too.")
+        return _FileReader(self, files, recipe, plan, labelled=True, once=once)
 
     def _open_for(self, recipe: Recipe, *, labelled: bool) -> Reader:
         if recipe.input_names is None:  # a model of unnamed columns takes the file's features in their order
@@ -125,23 +134,16 @@ class FileSource(EncodingSource):
                     f"The model takes {recipe.n_inputs} unnamed columns, and the files have {listed(names)}."
                 )
             recipe = recipe._replace(input_names=names)
-        return _FileReader(
-            self,
-            self._files(recipe.input_names or (), for_predicting=not labelled),
-            recipe,
-            labelled=labelled,
-            once=True,
-        )
+        files = self._files(recipe.input_names or (), for_predicting=not labelled)
+        return _FileReader(self, files, recipe, None, labelled=labelled, once=True)
 
-    def _labels(self, column: str) -> Array:
-        files, plan = self._plan()
-        rows = _Rows(self, files, plan.features | self._request.others, quiet=True)
-        return numbered(labels_of(piece.frame[column]) for piece in rows.pieces())
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        return self._files([*self._asked.targets, *(self._asked.features or ())])[0].names, None
 
     def _files(self, expected: Sequence[str], *, for_predicting: bool = False) -> list[File]:
         files = [open_file(path, expected, self._format) for path in self._paths]
         if self._lazy is not None:
-            files = [Typed(self._lazy, "The LazyFrame", self._format.decimal, is_stored=False)]
+            files = [Lazy(self._lazy, self._format.decimal)]
         for file in files:
             file.is_for_predicting = for_predicting
         settle_decimals(files)
@@ -149,12 +151,12 @@ class FileSource(EncodingSource):
 
     def _plan(self) -> tuple[list[File], Plan]:
         request, now = self._request, stamp(self._paths)
-        if self._lazy is not None or self._planned.get(request.aside, [None])[0] != now:
+        if self._lazy is not None or self._planned.get(request.side, [None])[0] != now:
             files = self._files([*request.targets, *(request.features or ())])
             if len(folders := {part for path in self._paths for part in path.parent.parts if "=" in part}) > 1:
                 notice(f"Folders such as {min(folders)!r} are not read as columns. For that, use polars.scan_parquet.")
-            self._planned[request.aside] = now, files, Plan(files, request)
-        return self._planned[request.aside][1:]
+            self._planned[request.side] = now, files, Plan(files, request)
+        return self._planned[request.side][1:]
 
     def __repr__(self) -> str:
         return f"<Source of {listed([str(path) for path in self._paths], 3) or 'a LazyFrame'}>"
@@ -164,15 +166,19 @@ class _Rows:
     """The complete rows of some columns, and the count of the others."""
 
     def __init__(
-        self, source: FileSource, files: list[File], roles: Mapping[str, Role], *, quiet: bool = False
+        self,
+        source: FileSource,
+        files: list[File],
+        roles: Mapping[str, Role],
+        known: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        self._source, self._files, self._roles, self._quiet = source, files, roles, quiet
+        self._source, self._files, self._roles, self._known, self._quiet = source, files, roles, known, False
         self._stamp, self.n_dropped = stamp(source._paths), 0
 
     def pieces(self, *, keep_all: bool = False) -> Iterator[Piece]:
         n_kept, n_dropped, by_column = 0, 0, Counter[str]()
         self._require_unchanged()
-        for piece in read(self._files, self._roles, "Reading"):
+        for piece in read(self._files, self._roles, "Reading", self._known):
             masks = gaps(piece, self._roles)
             if masks and not self._source._drops:
                 row, name = min((int(mask.arg_max() or 0), name) for name, mask in masks.items())
@@ -203,29 +209,57 @@ class _Rows:
 
 
 class _FileReader(StreamReader):
-    def __init__(self, source: FileSource, files: list[File], recipe: Recipe, *, labelled: bool, once: bool) -> None:
+    """For a new fit, which has a plan, or for a model."""
+
+    def __init__(
+        self, source: FileSource, files: list[File], recipe: Recipe, plan: Plan | None, *, labelled: bool, once: bool
+    ) -> None:
         request, names = source._request, recipe.input_names or ()
-        roles: dict[str, Role] = {
-            name: "levels" if j in recipe.factors else "date" if j in recipe.dates else "number"
-            for j, name in enumerate(names)
-        }
-        self._rows = rows = _Rows(source, files, roles | request.others if labelled else roles)
+        if plan is None:
+            roles: dict[str, Role] = {
+                name: "levels" if j in recipe.factors else "date" if j in recipe.dates else "number"
+                for j, name in enumerate(names)
+            }
+            known = {names[j]: factor.levels for j, factor in recipe.factors.items()}
+            self._rows = rows = _Rows(source, files, roles | request.numbers if labelled else roles, known)
+        else:
+            self._rows = rows = _Rows(source, files, plan.roles)
         targets, weight = (list(request.targets), request.weight) if labelled else ([], None)
 
         def as_block(piece: Piece) -> Block:
-            frame, table = piece.frame, RawTable(piece.frame, names)
+            frame = piece.frame if files[piece.file].has_types or not labelled else _with_integers(piece.frame)
+            table = RawTable(frame, names)
             table.locate = piece.locate
             if weight is not None and (negative := frame[weight].cast(pl.Float64) < 0).any():
                 raise ValueError(
                     f"Column {weight!r} holds a negative weight at {piece.locate(int(negative.arg_max() or 0))}."
                 )
             y = None if not targets else frame[targets[0]] if source._y_is_vector else frame[targets]
-            return table.encode(recipe, y, weight and frame[weight], allow_missing=not labelled)
+            block = table.encode(recipe, y, weight and frame[weight], allow_missing=not labelled)
+            if plan is not None:
+                block.side = {key: _side(key, plan, name, piece) for key, name in source._coding.side.items()}
+            return block
 
-        super().__init__(
-            lambda: map(as_block, rows.pieces(keep_all=not labelled)), verify=source._lazy is not None and not once
-        )
+        passes = Passes(files[0].order, _REMEDY, verify=source._lazy is not None and not once)
+        super().__init__(lambda: map(as_block, rows.pieces(keep_all=not labelled)), passes, labelled=labelled)
 
     @property
     def n_dropped(self) -> int:
         return self._rows.n_dropped
+
+
+def _side(argument: str, plan: Plan, name: str, piece: Piece) -> Side:
+    column = piece.frame[plan.side[name]]
+    if column.name in plan.numerals and column.dtype == pl.String:
+        column = column.str.replace(f"^{WHOLE_NUMBER.pattern}$", "$1")
+    return side_of(argument, column, piece.locate)
+
+
+def _with_integers(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text is parsed as float64, which rounds times in nanoseconds. As integers, they are examined for that."""
+    for name, first in frame.row(0, named=True).items():
+        if isinstance(first, float) and abs(first) >= EXACT_INTEGERS:
+            sizes = frame[name].abs()
+            if ((sizes == 0) | sizes.is_between(EXACT_INTEGERS, 2.0**63, closed="left")).all():
+                frame = frame.with_columns(frame[name].cast(pl.Int64))
+    return frame

@@ -11,6 +11,7 @@ from ..._data.cutting import check_in_pieces
 from ..._data.entry import open_rows, source
 from ..._data.memory import require_memory
 from ..._data.options import positive
+from ..._data.passes import Need
 from ..._data.reader import Reader
 from ..._data.recipe import Recipe
 from ..._data.sums import require_weight
@@ -22,9 +23,11 @@ from . import tiles
 from .exact import Dual, solve_exact
 from .functions import Kernel, Points, Precomputed, Radial, as_points
 from .model import KernelFit
-from .nystrom import Basis, draw_sample, solve_on_features
+from .nystrom import Basis, draw_sample, solve_on_features, warn_if_unrepeatable
 from .settings import Settings
 from .system import System
+
+_MATRIX = Need("A kernel matrix")
 
 
 def rbf_kernel(X: Any, Y: Any = None, *, gamma: float | None = None) -> Floats:
@@ -33,13 +36,15 @@ def rbf_kernel(X: Any, Y: Any = None, *, gamma: float | None = None) -> Floats:
     Y defaults to X, and gamma to 1 / d.
     """
     chosen, reader = None if gamma is None else positive("gamma", gamma), source(X)._open(once=True)
+    reader.require_order(_MATRIX)
     points, others = as_points(checked_rows(reader)), None
     if Y is not None:
         try:
             columns = reader.schema.inputs
             if columns.steps:  # Y stands beside X's features, not its raw rows
                 columns = Recipe(reader.schema.n_features, reader.schema.feature_names)
-            others = as_points(checked_rows(features_of(Y, columns)))
+            (reader := features_of(Y, columns)).require_order(_MATRIX)
+            others = as_points(checked_rows(reader))
         except (TypeError, ValueError) as error:
             raise type(error)(f"Y must be like X, and in its place: {error}") from None
     n, m = points.shape[0], (points if others is None else others).shape[0]
@@ -103,10 +108,11 @@ def fit_kernel(
         basis = Basis(settings.kernel_for(sample.rows, gamma)[0], sample, settings.n_centers, settings.seed)
         basis.warn_if_blurred(float(alphas.min()))
         models = solve_on_features(basis.features(reader), alphas, settings.fit_intercept)
+        warn_if_unrepeatable(reader)
         dual = Dual(basis.dual_coef(models.coef), models.intercept, "nystrom", None, True)
         return _as_fit(dual, basis.kernel, basis.centres, reader)
 
-    rows = checked_rows(reader)
+    rows = kernel_rows(reader, settings)
     kernel, points = settings.kernel_for(rows, gamma)
     weights, labels = rows.weights(), rows.labels().T
     kept = np.flatnonzero(weights)
@@ -123,6 +129,13 @@ def fit_kernel(
         coef[cells], intercept[targets] = duals[-1][:2]
     dual = duals[0]._replace(coef=coef, intercept=intercept, converged=all(dual.converged for dual in duals))
     return _as_fit(dual, kernel, points.copy(), reader)
+
+
+def kernel_rows(reader: Reader, settings: Settings) -> Block:
+    """A precomputed kernel's columns stand for its rows, in their order."""
+    if settings.kernel == "precomputed":
+        reader.require_order(_MATRIX)
+    return checked_rows(reader)
 
 
 def checked_rows(reader: Reader) -> Block:

@@ -64,6 +64,16 @@ def draw_sample(reader: Reader, n_centers: int, seed: int) -> Sample:
     return sample
 
 
+def warn_if_unrepeatable(reader: Reader) -> None:
+    """The sample is drawn in one pass, so it is as good in any order. But it is drawn by the rows' numbers."""
+    if reader.passes is not None and reader.passes.order_has_changed:
+        warn(
+            "The rows come in another order at each pass, so the seed does not fix Nystrom's centres, and another fit "
+            "will differ a little. To make it repeatable, sort the rows or hold them in memory.",
+            UserWarning,
+        )
+
+
 class Basis:
     def __init__(self, kernel: Kernel, sample: Sample, n_centers: int, seed: int) -> None:
         points = as_points(sample.rows)

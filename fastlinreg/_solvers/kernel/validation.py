@@ -20,7 +20,7 @@ from ..results import CrossValidation
 from ..validation.api import ridge_errors
 from ..validation.scoring import across_folds, choose, require_weights
 from . import tiles
-from .api import checked_rows, fit_kernel
+from .api import fit_kernel, kernel_rows
 from .exact import right_sides
 from .functions import Kernel, Points
 from .model import KernelFit
@@ -87,9 +87,9 @@ def validate_kernel(
         candidates = [positive("gammas", gamma) for gamma in check_alphas("gammas", gammas).tolist()]
 
     sample = draw_sample(reader, settings.n_centers, settings.seed) if settings.method == "nystrom" else None
-    rows = checked_rows(reader) if sample is None else sample.rows
-    if folds is not None:
-        folds.require_rows(reader.n_rows)
+    rows = kernel_rows(reader, settings) if sample is None else sample.rows
+    if folds is not None and sample is None:
+        folds.take_in(rows)
     kernels, weights = [settings.kernel_for(rows, gamma) for gamma in candidates], rows.weights()
     if grid is None:
         share = 1.0 if sample is None else sample.weight / weights.sum()

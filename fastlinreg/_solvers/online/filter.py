@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike
 from ..._data.block import Block
 from ..._data.columns import as_floats, is_sparse
 from ..._data.entry import as_source, require_labels
+from ..._data.in_memory import reader_to_fit
 from ..._data.inputs import as_block
 from ..._data.moments import Moments
 from ..._data.names import index_names, positions
 from ..._data.options import flag, starting_point, whole_number
-from ..._data.reader import ArrayReader, MappedReader, Reader
+from ..._data.passes import Need
+from ..._data.reader import MappedReader, Reader
 from ..._data.recipe import Recipe
 from ..._data.schema import Schema
 from ..._data.source import Source
@@ -25,6 +27,7 @@ from ..._types import Floats
 from ..predict import features_of, predict_linear
 
 State = TypeVar("State")
+LEARNING_ONLINE = Need("What a filter learns", "To learn from batches as they come, pass them one at a time.")
 _FLOAT = np.dtype(np.float64)
 
 
@@ -97,6 +100,7 @@ class Filter(ABC, Generic[State]):
 
         rows, is_single = self._as_rows(X)
         reader = self._open(rows, [y] if is_single and y is not None else y)
+        reader.require_order(LEARNING_ONLINE)
         errors = np.empty((reader.n_rows or 0, reader.schema.n_targets))
         if reader.n_rows != 0:
             self._learn(reader.schema, reader.blocks(), errors)
@@ -151,7 +155,7 @@ class Filter(ABC, Generic[State]):
         if self._schema is not None:
             reader = features_of(rows, self._inputs, labelled=True)
         elif isinstance(X, np.ndarray):  # which may have no rows
-            reader = ArrayReader(as_block(X, y))
+            reader = reader_to_fit(as_block(X, y), X, y, None)
         else:
             reader = rows._open(once=True)
         return self._matching(require_labels(reader))

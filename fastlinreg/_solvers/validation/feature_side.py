@@ -26,7 +26,7 @@ class FromFeatureSide(LeaveOneOut):
     def __init__(self, reader: Reader, options: Options) -> None:
         self._reader, self._options = reader, options
         self.route = route = Tall.of(reader, options)
-        self.design, self._metric = route.design, Metric(route.design)
+        self.design, self._metric, self._n_weighted = route.design, Metric(route.design), route.sums.n_weighted
         factor, columns = route.unpenalised_factor(), self._metric.columns
         # A row that nearly fits itself leaves 1 - h with nothing but the factor's error.
         self._least_trusted = min(1e5 * factor.contraction, 1e-4)
@@ -74,8 +74,13 @@ class FromFeatureSide(LeaveOneOut):
 
     def _refitted(self, row: Block, alphas: Floats) -> Floats:
         """One row's residuals from fits without it. Leverages sum to the rank, so few rows need this."""
-        others = without_row(self._reader, row.offset)
+        others = without_row(self._reader, row, by_place=self._reader.keeps_order)
         route, targets = Tall.of(others, self._options), self.design.targets
+        if route.sums.n_weighted != (self._n_weighted or 0) - 1:
+            raise ValueError(
+                "Leave-one-out must refit without one row, and cannot find it again: the rows' order may change, and "
+                "so do their features' last digits. Hold the rows in memory, or use folds."
+            )
         route.design.standardise_like(self.design)
         solutions = route.solve([Job(alpha, targets) for alpha in alphas.tolist()])
         models = in_user_units(route.design, solutions, np.tile(targets, len(alphas)))

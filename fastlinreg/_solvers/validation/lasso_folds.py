@@ -35,8 +35,7 @@ class LassoFolds:
             self._summed = SummedFolds(reader, folds, options)
             self.whole = GramProblem(self._d, self._summed.whole, options)
         else:
-            self._rows = reader.collect()
-            folds.require_rows(self._rows.n_rows)
+            self._rows = folds.take_in(reader.collect())
             self.whole = RowProblem.of(self._rows, options)
 
     def errors(self, alphas: Floats, settings: Settings) -> tuple[Floats, bool]:

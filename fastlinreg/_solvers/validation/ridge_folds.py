@@ -34,8 +34,7 @@ def ridge_fold_errors(
             mse = summed.errors(np.array([summed.ridge(number, alphas) for number in range(folds.count)]))
         return alphas, in_label_units(whole.design, mse).mean(axis=2), whole
 
-    rows = reader.collect()
-    folds.require_rows(rows.n_rows)
+    rows = folds.take_in(reader.collect())
     design = centre(rows, options).design  # which also checks the rows while they have their numbers
     alphas = ridge_grid(design, count) if alphas is None else alphas
     with blas_policy(design, rows.n_rows):

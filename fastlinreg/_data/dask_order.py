@@ -1,0 +1,107 @@
+"""Which steps of a Dask graph leave the order of the rows open.
+
+A shuffle's rows come in the order that its tasks end in, and a merge's depend on how the optimiser
+cuts its inputs. Steps are known by their classes' names, and one that is not listed here counts as
+reordering, so a later Dask can only make this more cautious.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import dask.array
+
+from .passes import Order
+
+_KEEP_ORDER = {
+    "Blockwise",
+    "CreateOverlappingPartitions",
+    "CumulativeFinalize",
+    "GroupByCumulativeFinalizer",
+    "IO",
+    "Partitions",
+    "Repartition",
+    "ResolveOverlappingDivisions",
+    "ReverseDataFrame",
+    "StackPartition",
+    "TreeReduce",
+}
+_SORTS = {"SortValuesBlockwise", "SortIndexBlockwise"}
+_HOLD_A_GRAPH = {"FromDelayed", "FromGraph"}
+# An array, or a frame made from one, keeps only the names of the tasks.
+_REORDERING_TASK = re.compile(r"((disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin)-[0-9a-f]+")
+
+
+def lineage_of(collection: Any) -> Any:
+    """What the functions below take: an array itself, or the steps that a frame will run."""
+    return collection if isinstance(collection, dask.array.Array) else collection.optimize(fuse=False).expr
+
+
+def reorderings(lineage: Any) -> dict[str, Any]:
+    """The last steps that reorder the rows, by name. With the same ones, in one graph, two results are in one order."""
+    if isinstance(lineage, dask.array.Array):
+        layers = [layer for layer in lineage.dask.layers.values() if layer.is_materialized()]
+        return _reordering_tasks(key for layer in layers for key in layer)
+    found: dict[str, Any] = {}
+    stack, seen = [lineage], set()
+    while stack:
+        if (step := stack.pop())._name in seen:
+            continue
+        seen.add(step._name)
+        kinds = _kinds(step)
+        if kinds & _HOLD_A_GRAPH:
+            is_persisted = "FromGraph" in kinds and len(step.operand("layer")) <= len(step.operand("keys"))
+            found |= {} if is_persisted else _reordering_tasks(step.__dask_graph__())
+        elif reorderings(step.frame) if kinds & _SORTS else _reorders(step, kinds):
+            found[step._name] = step
+        else:
+            stack += [source for source in step.dependencies() if not _is_broadcast(source, step)]
+    return found
+
+
+def order_of(lineage: Any) -> Order:
+    """After a sort, this computes the frame to look for ties."""
+    if any(step is None or not _kinds(step) & _SORTS or _has_ties(step) for step in reorderings(lineage).values()):
+        return Order.OPEN
+    steps = () if isinstance(lineage, dask.array.Array) else lineage.walk()
+    return Order.CHECKED if any(map(_runs_users_code, steps)) else Order.KEPT
+
+
+def _reorders(step: Any, kinds: set[str]) -> bool:
+    if "Merge" not in kinds:
+        return not kinds & _KEEP_ORDER
+    # pandas keeps the order of the left rows, and each partition of them meets the whole of the right.
+    return not ("Blockwise" in kinds and step.right.npartitions == 1 and step.how in ("inner", "left", "leftsemi"))
+
+
+def _runs_users_code(step: Any) -> bool:
+    if type(step).__name__ != "MapPartitions":
+        return False
+    return not (getattr(step.func, "__module__", None) or "").startswith(("dask.", "fastlinreg."))
+
+
+def _is_broadcast(source: Any, step: Any) -> bool:
+    """Such as the means that are subtracted from every row."""
+    return bool(source.ndim < step.ndim and source.npartitions == 1 and len(step.dependencies()) > 1 < step.npartitions)
+
+
+def _has_ties(sort: Any) -> bool:
+    """Equal keys land in the same partition, in an order that the sort does not settle."""
+    from dask.dataframe import dask_expr
+
+    by = sort.operand("sort_kwargs")["by"] if "SortValuesBlockwise" in _kinds(sort) else None
+    partitions = dask_expr.new_collection(sort).to_delayed()
+    return any(dask.compute(*(dask.delayed(_repeats_a_key)(partition, by) for partition in partitions)))
+
+
+def _repeats_a_key(partition: Any, by: Any) -> bool:
+    return bool((partition.index if by is None else partition[by]).duplicated().any())
+
+
+def _kinds(step: Any) -> set[str]:
+    return {kind.__name__ for kind in type(step).__mro__}
+
+
+def _reordering_tasks(keys: Iterable[Any]) -> dict[str, None]:
+    names = {key[0] if isinstance(key, tuple) else key for key in keys}
+    return {name: None for name in names if isinstance(name, str) and _REORDERING_TASK.fullmatch(name)}

@@ -1,0 +1,105 @@
+"""Directions in which features stored as float32 or float16 hold nothing but their own rounding.
+
+Rows that were each centred, as by layer normalisation, sum to 0 but for that rounding. The exact
+solution for the stored values fits it, with huge coefficients that fail on any row rounded another way.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.linalg import svd
+
+from .._data.schema import Precision
+from .._types import Floats, Mask
+from .._warnings import AccuracyWarning, warn
+from .design import EPS, STORED_ERROR, Design
+from .jobs import Job, Solution
+from .report import Models
+from .route import Route, ScaledSystem
+from .truncated import solve_in_range
+
+_FINEST = 1e-12  # a column's rounding counts as at least this share of its length, or the SVD could not resolve it
+_BY_CHANCE = 1e-7  # how often noise in the targets may pass for evidence that a direction is real
+# A penalised fit is examined only if its terms are so many times larger than their sum can be, and is then
+# replaced only if that changes it by this share.
+_CANCELLATION, _CHANGE = 10, 0.1
+
+
+def rounding_levels(lengths: Floats, means: Floats, weight: float, precision: Precision) -> Floats:
+    """What the stored values of some columns may be off by, relative to their lengths about these means."""
+    return np.asarray(STORED_ERROR / EPS * np.hypot(1, means * weight**0.5 / lengths) * precision)
+
+
+def without_rounding(
+    route: Route, models: Models, solve: Callable[[Route], Models], precision: Precision, *, is_penalised: bool
+) -> tuple[Route, Models] | None:
+    """If `models`, which `solve` gave, rest on such directions: the route without them, and its own models."""
+    design = route.design
+    if is_penalised and design.exponents is None:
+        terms = np.linalg.norm(models.coef * design.lengths[: design.d], axis=1)
+        if not (terms.reshape(-1, len(design.targets)) > _CANCELLATION * design.lengths[design.d :]).any():
+            return None
+    if (reduced := _reduced(route, precision, is_penalised)) is None:
+        return None
+    others = solve(reduced)
+    change = np.linalg.norm(models.coef - others.coef, axis=1) > _CHANGE * np.linalg.norm(others.coef, axis=1)
+    return (reduced, others) if change.any() or not is_penalised else None
+
+
+def _reduced(route: Route, precision: Precision, is_penalised: bool) -> Route | None:
+    design, (rank, cond) = route.design, route.conditioning()
+    lengths = np.where(np.isfinite(design.noise), design.lengths[: design.d], np.inf)  # a constant column has no part
+    levels = rounding_levels(lengths, design.shift[: design.d], design.weight, precision)
+    # The least singular value is at least 1 / cond. After ridge, a lower rank may be all that shows of it.
+    if cond is None or not (cond * np.linalg.norm(levels) >= 1 or (is_penalised and rank != design.d)):
+        return None
+    system = route.scaled_system()
+    if system is None or not system.scaled.size:
+        return None
+    left, values, right = svd(system.scaled / np.maximum(levels[system.columns], _FINEST), full_matrices=False)
+    # In these units, errors of at most 1 in each column move X v by at most the 1-norm of v.
+    is_rounding = values <= abs(right).sum(axis=1)
+    is_rounding &= ~_explain_a_target(design, system, left.T @ system.labels)
+    return _Reduced(route, system, left[:, ~is_rounding].T) if is_rounding.any() else None
+
+
+def warn_of_rounding() -> None:
+    warn(
+        "Some combination of the features is constant but for their rounding to float32 or float16, as when each row "
+        "has been centred. The coefficients fit that rounding, so they will fail on rows that are rounded another way. "
+        "Drop one such column, or use ridge with a larger alpha. flr.LinearRegression drops the combination itself.",
+        AccuracyWarning,
+    )
+
+
+def _explain_a_target(design: Design, system: ScaledSystem, effects: Floats) -> Mask:
+    """Rounding predicts nothing. A direction that does, by Student's t, is held exactly, as whole numbers are."""
+    from scipy.special import stdtrit
+
+    freedom, totals = system.n_rows - len(effects) - (design.remainder is not None), design.squares[design.d :]
+    if freedom < 1:
+        return np.zeros(len(effects), bool)
+    variances = np.maximum(totals - (effects**2).sum(axis=0), EPS * totals) / freedom
+    return np.asarray((effects**2 > stdtrit(freedom, _BY_CHANCE) ** 2 * variances).any(axis=1))
+
+
+class _Reduced(Route):
+    """Another route's problem, within the part of the features' range that the rows of `basis` span."""
+
+    def __init__(self, route: Route, system: ScaledSystem, basis: Floats) -> None:
+        self.design, self.n_rows, self.sums = route.design, route.n_rows, route.sums
+        self._system, self._basis = system, basis
+        self._values = svd(basis @ system.scaled, compute_uv=False) if len(basis) else np.ones(1)
+
+    def solve(self, jobs: Sequence[Job]) -> list[Solution]:
+        least = self._values[-1]
+        return [
+            solve_in_range(self.design, self._system, self._basis, job, self._values[0], least, least) for job in jobs
+        ]
+
+    def conditioning(self) -> tuple[int, float]:
+        return len(self._basis), float(self._values[0] / self._values[-1])
+
+    def singular_values(self) -> Floats:
+        columns = self._system.columns
+        return self.design.singular_values(self._basis @ self._system.scaled * self.design.lengths[columns], columns)
