@@ -22,3 +22,17 @@ MODELS = {
     "lms": lambda: _taught(flr.LMS(taps=3), I, LABELS),
     "rls": lambda: _taught(flr.RLS(0.9, 0.5), TABLE, LABELS),
 }
+
+# tests/data/release-0.1 holds these as that release pickled them, after a fit on NUMBERS and LABELS.
+NUMBERS = pd.DataFrame({"x": I / 4, "z": I % 3})
+ESTIMATORS = {
+    name: getattr(flr, name)
+    for name in [
+        *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"),
+        *("KernelRidge", "KernelRidgeCV", "GDRegressor", "LMSRegressor", "RLSRegressor"),
+    ]
+}
+RESULTS = {
+    "Fit": lambda: flr.ols(NUMBERS, LABELS, fit_intercept=False),
+    "Inference": lambda: flr.inference(NUMBERS, LABELS),
+}

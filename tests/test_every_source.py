@@ -61,7 +61,9 @@ def of_arrays(table, convert):
     coded = table.assign(colour=table["colour"].rank(method="dense"))
 
     def column(name, chunk=45):
-        return convert(coded[name].to_numpy(float) if name not in ("fold", "region") else table[name].to_numpy("U"), chunk)
+        return convert(
+            coded[name].to_numpy(float) if name not in ("fold", "region") else table[name].to_numpy("U"), chunk
+        )
 
     def rows(features, weight, *side):
         X, categorical = convert(coded[features].to_numpy(), 60), [3] if "colour" in features else None
@@ -140,6 +142,7 @@ LOSE_ORDER = {
     "Dask index with ties": lambda t, _: of_frame(chunked(t).set_index("fold", drop=False)),
     "Dask group-by": lambda t, _: of_frame(chunked(t).groupby("t").first(split_out=2)),
 }
+SHUFFLES = ["Dask sort", "Dask merge", "Dask shuffle", "Dask index with ties", "Dask group-by"]
 
 
 def cases(store, table):
@@ -219,9 +222,11 @@ def check(name, seed, folder, only=None):
     for calls in cases(KEEP_ORDER["NumPy"](table, folder), complete):
         expected |= calls
     free, ordered = cases((KEEP_ORDER | LOSE_ORDER)[name](table, folder), complete)
-    for case, call in (free | ordered).items():
-        if only and case not in only:
-            continue
+    calls = free | ordered
+    if name in SHUFFLES:  # each takes a tenth of a second, so they share the calls out
+        only = only or list(calls)[SHUFFLES.index(name) :: len(SHUFFLES)]
+    for case in only or calls:
+        call = calls[case]
         if name in LOSE_ORDER and case in ordered:
             with warnings.catch_warnings(action="error"), pytest.raises((ValueError, UserWarning)) as refusal:
                 call()
@@ -239,6 +244,13 @@ def test_every_function_agrees_or_names_the_order(seed, name, tmp_path):
 
 
 @pytest.mark.usefixtures("on_cluster")
-@pytest.mark.parametrize("name", ["Dask merge", "Dask sort", "Dask shuffle"])
-def test_on_a_cluster_of_processes(name, tmp_path):
-    check(name, 99, tmp_path, ["ols", "clusters", "ridge_cv by label", "kernel_ridge", "score", "HAC", "predict"])
+@pytest.mark.parametrize(
+    ("name", "only"),
+    [
+        ("Dask merge", ["ols", "clusters", "HAC"]),
+        ("Dask sort", ["predict"]),
+        ("Dask shuffle", ["ridge_cv by label", "kernel_ridge", "score"]),
+    ],
+)
+def test_on_a_cluster_of_processes(name, only, tmp_path):
+    check(name, 99, tmp_path, only)

@@ -132,7 +132,9 @@ def test_groups_may_name_a_column():
     table = pd.DataFrame(X).add_prefix("x")
     found = flr.inference(table, y, cov="cluster", groups="x0")
     assert_allclose(found.std_err, flr.inference(X[:, 1:], y, cov="cluster", groups=GROUPS).std_err)
-    assert np.isnan(flr.inference(table, y, cov="cluster", groups="x1", use_t=True).f)  # 2 clusters cannot test 9 coefficients
+    assert np.isnan(
+        flr.inference(table, y, cov="cluster", groups="x1", use_t=True).f
+    )  # 2 clusters cannot test 9 coefficients
 
 
 @pytest.mark.parametrize("cov", ["classical", "HC2"])

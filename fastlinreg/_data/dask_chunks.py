@@ -12,7 +12,7 @@ import dask.array
 import numpy as np
 
 from .columns import is_dask
-from .dask_order import order_of, reorderings
+from .dask_order import divide_sorts, order_of, reorderings
 from .dask_tasks import Parcel, as_job, tasks
 from .indexes import index_of, warn_of_misalignment
 from .passes import Order
@@ -140,6 +140,8 @@ def _of_frames(frames: Mapping[str, Any]) -> tuple[dict[str, _Pieces], set[str]]
 
     Alone, each would get a copy of a merge or a shuffle with only its own columns, and its own order.
     """
+    for frame in frames.values():
+        divide_sorts(frame)
     steps = [{step._name for step in frame.expr.walk()} for frame in frames.values()]
     are_related = any(a & b for a, b in combinations(steps, 2))
     if are_related and set.intersection(*steps) and (joint := _optimised_together(frames)):

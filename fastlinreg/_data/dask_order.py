@@ -29,12 +29,25 @@ _KEEP_ORDER = {
 _SORTS = {"SortValuesBlockwise", "SortIndexBlockwise"}
 _HOLD_A_GRAPH = {"FromDelayed", "FromGraph"}
 # An array, or a frame made from one, keeps only the names of the tasks.
-_REORDERING_TASK = re.compile(r"((disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin)-[0-9a-f]+")
+_REORDERING_TASK = re.compile(r"(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
 
 
 def lineage_of(collection: Any) -> Any:
     """What the functions below take: an array itself, or the steps that a frame will run."""
-    return collection if isinstance(collection, dask.array.Array) else collection.optimize(fuse=False).expr
+    if isinstance(collection, dask.array.Array):
+        return collection
+    divide_sorts(collection)
+    return collection.optimize(fuse=False).expr
+
+
+def divide_sorts(frame: Any) -> None:
+    """Have Dask find where each sort's partitions meet, which it remembers.
+
+    Left alone, it computes that inside a cached_property. On Python 3.11 those hold a lock, for
+    which the scheduler of a LocalCluster then waits for ever.
+    """
+    for step in reversed([step for step in frame.expr.walk() if "BaseSetIndexSortValues" in _kinds(step)]):
+        _ = step.npartitions
 
 
 def reorderings(lineage: Any) -> dict[str, Any]:
@@ -104,4 +117,4 @@ def _kinds(step: Any) -> set[str]:
 
 def _reordering_tasks(keys: Iterable[Any]) -> dict[str, None]:
     names = {key[0] if isinstance(key, tuple) else key for key in keys}
-    return {name: None for name in names if isinstance(name, str) and _REORDERING_TASK.fullmatch(name)}
+    return {name: None for name in names if isinstance(name, str) and _REORDERING_TASK.search(name)}

@@ -40,6 +40,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         check_is_fitted(self)
         X = _without_index(_readable(X, "X"), getattr(self, "feature_names_in_", ()))
         self._match_features(X, reset=False)
+        if stored_index(X):  # the model was fitted on it
+            X = as_block(X, wanted=column_names(X)).rows(0, len(X)).features()
         try:
             return self._predict(X)
         except NotNumericError as error:

@@ -11,13 +11,13 @@ import polars as pl
 
 from ..passes import Order
 
-_ONE_INPUT = r"FILTER|FROM$|SELECT |WITH_COLUMNS|\[|simple π|SLICE|CACHE|RENAME|DROP|UNNEST|ROW_INDEX"
+_ONE_INPUT = r"FILTER|FROM$|SELECT |WITH_COLUMNS|\[|simple π|SLICE|CACHE|RENAME|DROP|UNNEST|ROW.INDEX|hint\.sorted"
 _KEEPS_ORDER = re.compile(
     rf"{_ONE_INPUT}|\w+ SCAN |DF |PROJECT|SELECTION|ESTIMATED ROWS|EXPLODE|HCONCAT|UNION$|PLAN \d|END |OPAQUE_PYTHON"
     r"|ASOF JOIN|(LEFT|RIGHT) PLAN|(AGGREGATE|UNIQUE|UNION|SORT BY )\[[^\]]*maintain_order: true"
 )
 _JOIN = re.compile(r"\w+ JOIN")
-_REORDERING_EXPRESSION = re.compile(r"\.(shuffle|sample\w*|unique|value_counts|mode|top_k\w*|bottom_k\w*|set_\w+)\(")
+_REORDERING_EXPRESSION = re.compile(r"\.(shuffle|sample\w*|unique|value_counts|mode|top_k\w*|bottom_k\w*)\(")
 _USERS_CODE = re.compile(r"PYTHON|python_udf|map_list|\.sort(_by)?\(")
 _SORT = re.compile(r'SORT BY (?:\[.*\] )?\[(col\("[^"]*"\)(?:, col\("[^"]*"\))*)\]')
 
