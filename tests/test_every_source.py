@@ -39,7 +39,7 @@ def random_table(seed):
 
 
 class Store(NamedTuple):
-    """`rows(features, weight, *side)` gives a Source; `column(name)` what a user would pass beside it, if not a name."""
+    """`rows(features, weight, *side)` gives a Source, and `column(name)` what to pass as `groups` or `cv`."""
 
     rows: Callable[..., Any]
     column: Callable[[str], Any] = str

@@ -67,9 +67,8 @@ def blas_threads(n: int) -> Iterator[None]:
     with _lock:
         found = [(library, library.num_threads or 1) for library in _by_scope()[1]]
         _requests.append(n)
+        _apply()
     try:
-        with _lock:
-            _apply()
         for library, before in found:
             library.set_num_threads(min(n, before))
         yield

@@ -12,7 +12,7 @@ from .in_memory import MemorySource, nonempty, reader_to_fit
 from .inputs import as_block
 from .moments import Moments
 from .options import flag
-from .reader import Reader
+from .reader import ArrayReader, Reader
 from .schema import Schema
 from .source import Source
 from .sums import read_sums, require_weight
@@ -85,7 +85,9 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding =
 def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Reader | Moments:
     """The data for a fit, in whichever form it was given."""
     if type(X) is np.ndarray:
-        return require_labels(reader_to_fit(nonempty(as_block(X, y, sample_weight)), X, y, sample_weight))
+        rows = nonempty(as_block(X, y, sample_weight))
+        are_floats = X.dtype.kind == "f" and type(y) is np.ndarray and y.dtype.kind == "f"  # which owe no warning
+        return require_labels(ArrayReader(rows) if are_floats else reader_to_fit(rows, X, y, sample_weight))
     if isinstance(X, Moments):
         _require_alone("Moments", y, sample_weight)
         return X

@@ -20,11 +20,8 @@ _MOST_PAIRED = 8  # columns, whose differences are examined too
 
 def precision_of(x: Any) -> Precision:
     """Of a Block's features."""
-    for part in _parts(x):
-        if part.dtype in _EPSILONS:
-            break
-    else:
-        return 0.0
+    if type(x) is tuple and len(x) == 1:
+        return _EPSILONS.get(x[0].dtype, 0.0)
     each = [_EPSILONS.get(part.dtype, 0.0) for part in _parts(x)]
     return each[0] if len(set(each)) == 1 else tuple(np.repeat(each, _widths(x)).tolist())
 
