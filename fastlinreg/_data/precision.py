@@ -58,14 +58,18 @@ def spans_of(rows: Block) -> Spans:
     Their rounding matters only if they all lie close together, so one row shows which columns to read.
     """
     dates = rows.schema.recipe.dates if rows.schema.recipe else ()
-    if not dates and LONG_INTEGERS.isdisjoint([part.dtype for part in (*_parts(rows.x), *rows.y)]):
+    integers = [part for part in (*_parts(rows.x), *rows.y) if part.dtype in LONG_INTEGERS]
+    if not (dates or integers):
         return {}
     weighted = None if rows.weight is None else np.asarray(rows.weight[:]) > 0
     if not (rows.n_rows if weighted is None else weighted.any()):
         return None
+    row = 0 if weighted is None else int(weighted.argmax())
+    if not (dates or any(_long_columns(part, row) for part in integers)):
+        return {}
     columns: dict[int, Array] = {}
     spans: dict[tuple[int, ...], Span] = {}
-    for j, values, is_date in _suspects(rows, dates, 0 if weighted is None else int(weighted.argmax())):
+    for j, values, is_date in _suspects(rows, dates, row):
         columns[j] = values if weighted is None else values[weighted]
         low, high = columns[j].min().item(), columns[j].max().item()
         spans[j,] = Span(low, high, math.ulp(max(-low, high)), values.dtype.kind == "f" and not is_date)
@@ -105,9 +109,15 @@ def _suspects(rows: Block, dates: tuple[int, ...], row: int) -> Iterator[tuple[i
         if number in dates:
             yield start, part[:], True
         elif part.dtype in LONG_INTEGERS:
-            first = abs(_dense(part[row : row + 1]).astype(np.float64))
-            for j in np.flatnonzero(first >= EXACT_INTEGERS).tolist():
-                yield start + j, part[:] if part.ndim == 1 else _dense(part[:][:, [j]]).ravel(), False
+            for j in _long_columns(part, row):
+                values = part[:] if part.ndim == 1 else part[:][:, [j]]
+                yield start + j, (values.toarray() if is_sparse(values) else values).ravel(), False
+
+
+def _long_columns(part: Any, row: int) -> list[int]:
+    values = part[row : row + 1]
+    values = (values if isinstance(values, np.ndarray) else values.toarray()).ravel().tolist()
+    return [j for j, value in enumerate(values) if abs(value) >= EXACT_INTEGERS]
 
 
 def _parts(x: Any) -> tuple[Any, ...]:
@@ -116,7 +126,3 @@ def _parts(x: Any) -> tuple[Any, ...]:
 
 def _widths(x: Any) -> list[int]:
     return x.recipe.widths() if isinstance(x, Coded) else [math.prod(part.shape[1:]) for part in _parts(x)]
-
-
-def _dense(values: Any) -> Array:
-    return np.asarray(values.toarray() if is_sparse(values) else values)

@@ -54,7 +54,7 @@ def column_names(table: Any) -> list[str]:
 
 def stored_index(table: Any) -> list[str]:
     """The columns of an Arrow or Polars table that hold pandas' index, unless they are all that it has."""
-    if (library := library_of(table)) in (None, "pandas"):
+    if hasattr(table, "iloc") or (library := library_of(table)) is None:
         return []
     names, recorded = (
         column_names(table),

@@ -4,6 +4,7 @@ Rows that were each centred, as by layer normalisation, sum to 0 but for that ro
 solution for the stored values fits it, with huge coefficients that fail on any row rounded another way.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from .report import Models
 from .route import Route, ScaledSystem
 from .truncated import solve_in_range
 
+_ULPS = STORED_ERROR / EPS
 _FINEST = 1e-12  # a column's rounding counts as at least this share of its length, or the SVD could not resolve it
 _BY_CHANCE = 1e-7  # how often noise in the targets may pass for evidence that a direction is real
 # A penalised fit is examined only if its terms are so many times larger than their sum can be, and is then
@@ -25,9 +27,10 @@ _BY_CHANCE = 1e-7  # how often noise in the targets may pass for evidence that a
 _CANCELLATION, _CHANGE = 10, 0.1
 
 
-def rounding_levels(lengths: Floats, means: Floats, weight: float, precision: Precision) -> Floats:
-    """What the stored values of some columns may be off by, relative to their lengths about these means."""
-    return np.asarray(STORED_ERROR / EPS * np.hypot(1, means * weight**0.5 / lengths) * precision)
+def total_rounding(lengths: Floats, means: Floats, weight: float, precision: Precision) -> float:
+    """A bound on the norm of the stored values' errors, in columns scaled by their lengths about these means."""
+    offsets, coarsest = means / lengths, max(precision) if isinstance(precision, tuple) else precision
+    return _ULPS * coarsest * math.sqrt(len(lengths) + weight * offsets.dot(offsets))
 
 
 def without_rounding(
@@ -49,10 +52,12 @@ def without_rounding(
 def _reduced(route: Route, precision: Precision, is_penalised: bool) -> Route | None:
     design, (rank, cond) = route.design, route.conditioning()
     lengths = np.where(np.isfinite(design.noise), design.lengths[: design.d], np.inf)  # a constant column has no part
-    levels = rounding_levels(lengths, design.shift[: design.d], design.weight, precision)
+    means = design.shift[: design.d]
     # The least singular value is at least 1 / cond. After ridge, a lower rank may be all that shows of it.
-    if cond is None or not (cond * np.linalg.norm(levels) >= 1 or (is_penalised and rank != design.d)):
+    may_be_hidden = is_penalised and rank != design.d
+    if cond is None or not (may_be_hidden or cond * total_rounding(lengths, means, design.weight, precision) >= 1):
         return None
+    levels = _ULPS * np.hypot(1, means * design.weight**0.5 / lengths) * precision
     system = route.scaled_system()
     if system is None or not system.scaled.size:
         return None

@@ -14,7 +14,7 @@ from .._kernels import gram, residuals, triangular
 from .._kernels.extremes import singular_range
 from .._kernels.regressions import Regressions, contraction
 from .design import EPS, MAX_PLAIN_ALPHA, PROMISE, ROUNDING, STORED_ERROR
-from .input_rounding import rounding_levels
+from .input_rounding import total_rounding
 from .jobs import Options
 from .ladder import CANCELLED, MAX_CONTRACTION, goal_for
 from .refine import MAX_STEPS
@@ -51,10 +51,8 @@ def plain_fit(rows: Block, sums: Sums, alpha: float, fit_intercept: bool) -> Fit
     if root.shape[1] < d or contraction(ROUNDING, largest, smallest, False) > MAX_CONTRACTION:
         return None
     cond = largest / smallest
-    if precision := rows.schema.precision:  # the general route examines what may be only the input's rounding
-        levels = rounding_levels(lengths[:d], shift[:d], weight, precision)
-        if smallest**2 <= levels @ levels:
-            return None
+    if (precision := rows.schema.precision) and smallest <= total_rounding(lengths[:d], shift[:d], weight, precision):
+        return None  # the general route examines what may be only the input's rounding
     if alpha:
         penalty, scale = np.full(d, alpha), np.sqrt(squares[:d] + alpha)
         root, order = triangular.pivoted_cholesky(products, penalty, noise, ROUNDING, target)
