@@ -58,7 +58,7 @@ def of_scan(paths):
 
 
 def of_arrays(table, convert):
-    coded = table.assign(colour=table["colour"].rank(method="dense"))
+    coded = table.assign(colour=table["colour"].factorize(sort=True)[0])
 
     def column(name, chunk=45):
         return convert(

@@ -57,6 +57,12 @@ def test_the_columns_of_a_dask_frame_stay_together(reorder):
     assert_allclose(flr.ols(frame[["a", "b"]], frame.y, sample_weight=frame.w).coef, [2, 3])
 
 
+@pytest.mark.parametrize("features", [["a", "b"], ["a", "b", "kind"]])
+def test_steps_that_dask_cannot_optimise_for_two_users(features):
+    frame = chunked(TABLE.assign(kind=TABLE.w.astype(str) + "x")).shuffle("shop").categorize(["kind"])
+    assert_allclose(flr.ols(frame[features], frame.y).coef[:2], [2, 3])
+
+
 def test_the_columns_of_a_dask_array_stay_together():
     rows = da.from_array(TABLE[["a", "b", "y"]].to_numpy(), 500)
     for array in rows.map_blocks(np.random.permutation), merged()[["a", "b", "y"]].to_dask_array():
@@ -102,6 +108,8 @@ def test_passes_that_agree_on_an_open_order_still_warn():
         (lambda f: dd.concat([f, f]).repartition(npartitions=2), Order.KEPT),
         (lambda f: f.merge(SHOPS, on="shop", how="left"), Order.KEPT),
         (lambda f: f.groupby("shop").mean(), Order.KEPT),
+        (lambda f: f[["a"]].join(f[["b"]].repartition(npartitions=2)), Order.KEPT),
+        (lambda f: dd.merge_asof(f[["a"]], f[["b"]], left_index=True, right_index=True), Order.KEPT),
         (lambda f: f.set_index("a"), Order.KEPT),
         (lambda f: f.shuffle("shop").persist(), Order.KEPT),
         (lambda f: f.map_partitions(lambda rows: rows), Order.CHECKED),
@@ -128,13 +136,21 @@ def test_what_is_known_of_dasks_order(step, order):
         (lambda f: f.unique().sort("shop", "t", descending=True), Order.KEPT),
         (lambda f: f.sort("shop", maintain_order=True), Order.KEPT),
         (lambda f: f.join(f, on="t", maintain_order="left"), Order.CHECKED),
-        (lambda f: f.unique().sort("t").drop("t"), Order.CHECKED),
+        (lambda f: f.unique().sort("t").with_columns(u=pl.col("t") * 2).unique("t", maintain_order=True), Order.KEPT),
+        (lambda f: f.unique().sort("t").join_asof(f.sort("t"), on="t"), Order.KEPT),
+        (lambda f: f.with_columns(pl.col("a").fill_null(pl.col("a").mode().first())), Order.KEPT),
+        (lambda f: f.select(pl.all().shuffle()), Order.CHECKED),
+        (lambda f: f.sort("shop").drop("shop"), Order.OPEN),
+        (lambda f: f.sort("shop").with_columns(shop=pl.col("t")), Order.OPEN),
+        (lambda f: f.sort("shop").with_columns(pl.col("a") + 1, pl.col("shop") * 9999 + pl.col("t")), Order.OPEN),
+        (lambda f: f.sort("shop").drop("shop").rename({"t": "shop"}), Order.OPEN),
+        (lambda f: pl.concat([f.sort("t").head(5), f.tail(5).unique()]), Order.OPEN),
         (lambda f: f.map_batches(lambda rows: rows), Order.CHECKED),
         (lambda f: f.join(f, on="t"), Order.OPEN),
         (lambda f: f.join(f, on="t", maintain_order="left").join(f, on="t", suffix="2"), Order.OPEN),
         (lambda f: f.unique().sort("shop", maintain_order=True), Order.OPEN),
         (lambda f: f.sort("t").unique(), Order.OPEN),
-        (lambda f: f.sort("t").select(pl.all().shuffle()), Order.OPEN),
+        (lambda f: f.select(pl.col("t").unique()), Order.OPEN),
     ],
 )
 def test_what_is_known_of_polars_order(step, order):

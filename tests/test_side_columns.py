@@ -169,6 +169,13 @@ def test_a_mask_is_a_missing_value(call):
         call()
 
 
+def test_a_score_sees_masks():
+    model, masked = flr.Ridge().fit(X, y), np.ma.array(abs(y), mask=MASK)
+    for labels, weights in (masked, None), (y, masked):
+        with pytest.raises(ValueError, match="NaN"):
+            model.score(X, labels, weights)
+
+
 BACKWARDS = y[::-1]
 
 

@@ -144,10 +144,23 @@ def test_float32_that_needs_no_care():
     X, y = normalised(500, 8)
     assert_allclose(flr.ridge(X, y).coef, flr.ridge(X.astype(float), y).coef, atol=1e-9)
     assert flr.ols(X, y, rcond=1e-5).rank == flr.ols(X[:, 1:], y).rank == 7
-    counts = (16_000_000 + I % 3).astype(np.float32)[:, None]  # exact, though each is one unit from the next
-    assert flr.LinearRegression().fit(counts, I % 3 + I / 1000).coef_ == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.parametrize(("first", "dtype"), [(2018, np.float16), (16_000_000, np.float32)])
+def test_whole_numbers_are_not_rounding_however_little_they_explain(first, dtype):
+    X, y = gaussian(200, 2)
+    X = np.column_stack([first + np.arange(200) % 3, X]).astype(dtype)
+    expected = flr.ols(X.astype(float), y).coef
+    assert_allclose([flr.LinearRegression().fit(X, y).coef_, flr.ols(X, y).coef], [expected] * 2)
+
+
+def test_a_category_column_does_not_hide_the_others_type():
+    X, y = normalised(500, 8)
+    table = pd.DataFrame(X).add_prefix("x").assign(k=pd.Categorical(np.arange(500) % 3))
+    assert_allclose(flr.LinearRegression().fit(table, y).coef_[:8], without_the_sum(X, y), atol=0.01)
+
+
+@pytest.mark.skipif(pl.__version__.startswith("1."), reason="Polars 1 has the file refused, as the LazyFrame is")
 def test_int96_times_past_the_range_of_nanoseconds(tmp_path):
     times = [datetime(year, 1, 1) for year in (1500, 2020, 2300, 9999)]
     table = pa.table({"t": times, "y": [(time.date() - date(1970, 1, 1)).days for time in times]})

@@ -24,7 +24,7 @@ from .source import EncodingSource, Source
 from .tables import column_names
 
 T = TypeVar("T")
-_REMEDY = "Sort the frame by a column that has no ties, or persist it, and then pass its columns."
+_REMEDY = "Sort the frame by a column that has no ties, or persist it, and then pass its columns, not their values."
 
 
 class DaskSource(EncodingSource):

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -156,21 +155,28 @@ def _of_frames(frames: Mapping[str, Any]) -> tuple[dict[str, _Pieces], set[str]]
 
 
 def _optimised_together(frames: Mapping[str, Any]) -> dict[str, _Pieces] | None:
-    """None if they are cut differently, or if the optimiser parts them all the same."""
+    """None if they are cut differently, or if the optimiser parts them or mistakes them."""
     first, *others = frames.values()
     if any(other.npartitions != first.npartitions for other in others):
         return None
     options = {"align_dataframes": False, "enforce_metadata": False, "transform_divisions": False}
-    with suppress(AssertionError):  # how Dask says that its inputs' divisions differ
+    try:
         joint = first.map_partitions(_together, *others, meta=first._meta, **options).optimize(fuse=False)
         lineages = joint.expr.dependencies()
-        if len(lineages) == len(frames) and len({(s.npartitions, frozenset(reorderings(s))) for s in lineages}) == 1:
-            tuples = joint.to_delayed()
-            return {
-                name: _Pieces([parts[i] for parts in tuples], [np.nan], frame._meta, lineages[i])
-                for i, (name, frame) in enumerate(frames.items())
-            }
-    return None
+        is_faithful = [_outline(step._meta) for step in lineages] == [_outline(f._meta) for f in frames.values()]
+    except Exception:  # some of its rules, such as that for categorize, fail on a step that has two users
+        return None
+    if not is_faithful or len({(step.npartitions, frozenset(reorderings(step))) for step in lineages}) > 1:
+        return None
+    tuples = joint.to_delayed()
+    return {
+        name: _Pieces([parts[i] for parts in tuples], [np.nan], frame._meta, lineages[i])
+        for i, (name, frame) in enumerate(frames.items())
+    }
+
+
+def _outline(empty: Any) -> object:
+    return list(empty.columns) if empty.ndim == 2 else empty.name
 
 
 def _together(*partitions: Any) -> tuple[Any, ...]:

@@ -83,8 +83,11 @@ def order_of(lineage: Any) -> Order:
 def _reorders(step: Any, kinds: set[str]) -> bool:
     if "Merge" not in kinds:
         return not kinds & _KEEP_ORDER
-    # pandas keeps the order of the left rows, and each partition of them meets the whole of the right.
-    return not ("Blockwise" in kinds and step.right.npartitions == 1 and step.how in ("inner", "left", "leftsemi"))
+    if "MergeAsofIndexed" in kinds or "Blockwise" not in kinds:
+        return "MergeAsofIndexed" not in kinds
+    # pandas keeps the order of the left rows, and each partition of them meets all that it can match.
+    meets_all = step.right.npartitions == 1 or (step.left_index and step.right_index and step.known_divisions)
+    return not (meets_all and step.how in ("inner", "left", "leftsemi"))
 
 
 def _runs_users_code(step: Any) -> bool:

@@ -1,7 +1,7 @@
 """Turning a table with categorical columns into features: first a survey of the levels, then their codes."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
@@ -172,7 +172,7 @@ class RawTable:
         for j, column in enumerate(self._columns):
             name = recipe.input_names[j] if recipe.input_names else f"x{j}"
             if j in recipe.factors:
-                parts.append(self._codes(j, name, recipe.factors[j].levels, weight, allow_missing))
+                parts.append(self._codes(j, name, recipe.factors[j], weight, allow_missing))
             elif j in recipe.dates and np.asarray(column[:1]).dtype.kind not in "iuf":
                 parts.append(_days(name, column))
             else:
@@ -186,16 +186,16 @@ class RawTable:
     def _has_weight(self, weight: Any) -> Mask:
         return np.asarray(as_weights(weight, self.n_rows)[:] != 0)
 
-    def _codes(self, j: int, name: str, levels: Sequence[str], weight: Any, allow_missing: bool) -> Part:
-        labels = self.labels(j)
+    def _codes(self, j: int, name: str, factor: Factor, weight: Any, allow_missing: bool) -> Part:
+        labels, levels = self.labels(j), factor.levels
         codes = labels.among(levels)
         if codes.min(initial=0) == UNSEEN and weight is not None and not allow_missing:
             codes[(codes == UNSEEN) & ~self._has_weight(weight)] = 0  # any level will do
         if codes.min(initial=0) == UNSEEN:
-            unseen = int(codes.argmin())
+            unseen, weighted = int(codes.argmin()), " with a weight above 0" * factor.has_reference
             raise ValueError(
                 f"Column {name!r} holds {labels.values[labels.codes[unseen]]!r} at {self.locate(unseen)}, a level that "
-                f"the model has not seen. Its levels are {listed(levels)}."
+                f"the model has not seen{weighted}. Its levels are {listed(levels)}."
             )
         if not allow_missing and codes.min(initial=0) == MISSING:
             raise ValueError(

@@ -24,7 +24,8 @@ def warn_if_misaligned(X: Any, **others: Any) -> bool:
         if theirs is None or len(theirs) != len(ours) or theirs.nlevels != ours.nlevels or theirs.equals(ours):
             continue
         if theirs.isin(ours).all() and ours.isin(theirs).all():
-            advice = f"To match them by the index, pass {argument}.loc[X.index]; by position, {argument}.to_numpy()."
+            aligned = f"pass {argument}.loc[X.index]" if ours.is_unique else "first give them an index without repeats"
+            advice = f"If position is right, pass {argument}.to_numpy(). To match them by the index instead, {aligned}."
             warn_of_misalignment(argument, advice)
             return True
     return False

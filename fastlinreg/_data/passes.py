@@ -114,7 +114,7 @@ class Passes:
 
     def _change(self, change: str) -> ValueError:
         return ValueError(
-            f"The Source's rows changed between passes: it gave {change}. It must give the same rows each time, so "
-            "collect or persist a lazy frame whose values vary. For rows that can be read only once, fit on "
-            "flr.moments(...) of them."
+            f"The Source's rows changed between passes: it gave {change}. It must give the same rows each time. "
+            "Collect or persist a lazy frame whose values vary, as its sums and means may in their last digits. For "
+            "rows that can be read only once, fit on flr.moments(...) of them."
         )

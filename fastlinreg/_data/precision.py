@@ -18,6 +18,10 @@ _EPSILONS = {np.dtype(order + kind): float(np.finfo(kind).eps) for order in "<>"
 _MOST_PAIRED = 8  # columns, whose differences are examined too
 
 
+def epsilon_of(dtype: Any) -> float:
+    return _EPSILONS.get(np.dtype(dtype), 0.0)
+
+
 def precision_of(x: Any) -> Precision:
     """Of a Block's features."""
     if type(x) is tuple and len(x) == 1:
@@ -115,8 +119,8 @@ def _suspects(rows: Block, dates: tuple[int, ...], row: int) -> Iterator[tuple[i
 
 
 def _long_columns(part: Any, row: int) -> list[int]:
-    values = part[row : row + 1]
-    values = (values if isinstance(values, np.ndarray) else values.toarray()).ravel().tolist()
+    values: Any = part[row : row + 1]
+    values = (values.toarray() if is_sparse(values) else values).ravel().tolist()
     return [j for j, value in enumerate(values) if abs(value) >= EXACT_INTEGERS]
 
 

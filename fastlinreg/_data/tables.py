@@ -64,6 +64,12 @@ def stored_index(table: Any) -> list[str]:
     return index if len(index) < len(names) else []
 
 
+def stored_types(table: Any) -> list[str]:
+    """NumPy's nearest to the type of each column."""
+    columns = open_table(table)
+    return [_stored_type(c.dtype if hasattr(c, "dtype") else c.type) for _, c in columns[0]] if columns else []
+
+
 def text_kind(column: Any) -> Literal["text", "category"] | None:
     """A category is declared to be one by its type."""
     if _is(column, "pandas", "Series"):

@@ -21,9 +21,10 @@ from .._data.in_memory import nonempty, reader_to_fit
 from .._data.indexes import warn_if_misaligned
 from .._data.inputs import as_block
 from .._data.moments import Moments
+from .._data.precision import epsilon_of
 from .._data.reader import Reader
 from .._data.source import Source
-from .._data.tables import column_names, stored_index
+from .._data.tables import column_names, stored_index, stored_types
 from .._solvers.predict import predict_linear
 from .._solvers.results import Fit
 from .._types import Floats
@@ -51,7 +52,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """The coefficient of determination, R^2, of the predictions for X."""
         if not is_dask(X):
             warn_if_misaligned(X, y=y, sample_weight=sample_weight)
-            return float(super().score(X, y, sample_weight))
+            return float(super().score(X, _unmasked(y), _unmasked(sample_weight)))
         check_is_fitted(self)
         self._match_features(X, reset=False)
         reader = self._training_rows(X, y, sample_weight)[1]
@@ -112,6 +113,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             rows = as_block(X, y, sample_weight)
         except NotNumericError as error:
             rows = as_block(_converted(X, error), _converted(y, error), sample_weight)
+            if any(precision := tuple(map(epsilon_of, stored_types(X)))):  # which the conversion has hidden
+                rows.schema = rows.schema._replace(precision=precision)
         return X, y, lambda _: reader_to_fit(nonempty(rows), X, y, sample_weight)
 
     def _match_features(self, X: Any, *, reset: bool) -> None:
@@ -133,6 +136,11 @@ class LinearModel(Regressor):
         """Most of scikit-learn's estimators flatten the coefficients of a single column of targets."""
         self.coef_ = fit.coef[0] if flatten and fit.coef.shape[:-1] == (1,) else fit.coef
         self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
+
+
+def _unmasked(values: Any) -> Any:
+    """scikit-learn would read what is under a mask."""
+    return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 
 def _numbers(release: str) -> list[int]:

@@ -5,11 +5,17 @@ solution for the stored values fits it, with huge coefficients that fail on any 
 """
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.linalg import svd
 
+from .._data import cutting
+from .._data.block import Block
+from .._data.entry import schema_of
+from .._data.moments import Moments
+from .._data.reader import Reader
 from .._data.schema import Precision
 from .._types import Floats, Mask
 from .._warnings import AccuracyWarning, warn
@@ -34,7 +40,7 @@ def total_rounding(lengths: Floats, means: Floats, weight: float, precision: Pre
 
 
 def without_rounding(
-    route: Route, models: Models, solve: Callable[[Route], Models], precision: Precision, *, is_penalised: bool
+    route: Route, models: Models, solve: Callable[[Route], Models], data: Reader | Moments, *, is_penalised: bool
 ) -> tuple[Route, Models] | None:
     """If `models`, which `solve` gave, rest on such directions: the route without them, and its own models."""
     design = route.design
@@ -42,30 +48,52 @@ def without_rounding(
         terms = np.linalg.norm(models.coef * design.lengths[: design.d], axis=1)
         if not (terms.reshape(-1, len(design.targets)) > _CANCELLATION * design.lengths[design.d :]).any():
             return None
-    if (reduced := _reduced(route, precision, is_penalised)) is None:
+    if (reduced := _reduced(route, data, is_penalised)) is None:
         return None
     others = solve(reduced)
     change = np.linalg.norm(models.coef - others.coef, axis=1) > _CHANGE * np.linalg.norm(others.coef, axis=1)
     return (reduced, others) if change.any() or not is_penalised else None
 
 
-def _reduced(route: Route, precision: Precision, is_penalised: bool) -> Route | None:
-    design, (rank, cond) = route.design, route.conditioning()
+def _reduced(route: Route, data: Reader | Moments, is_penalised: bool) -> Route | None:
+    design, (rank, cond), precision = route.design, route.conditioning(), schema_of(data).precision
     lengths = np.where(np.isfinite(design.noise), design.lengths[: design.d], np.inf)  # a constant column has no part
     means = design.shift[: design.d]
     # The least singular value is at least 1 / cond. After ridge, a lower rank may be all that shows of it.
     may_be_hidden = is_penalised and rank != design.d
     if cond is None or not (may_be_hidden or cond * total_rounding(lengths, means, design.weight, precision) >= 1):
         return None
-    levels = _ULPS * np.hypot(1, means * design.weight**0.5 / lengths) * precision
     system = route.scaled_system()
     if system is None or not system.scaled.size:
         return None
+    levels = _ULPS * np.hypot(1, means * design.weight**0.5 / lengths) * precision
+    basis = _real_directions(design, system, levels)
+    if basis is not None and isinstance(data, Reader) and (is_exact := _are_counts(data)).any():
+        basis = _real_directions(design, system, levels * ~is_exact)
+    return None if basis is None else _Reduced(route, system, basis)
+
+
+def _real_directions(design: Design, system: ScaledSystem, levels: Floats) -> Floats | None:
+    """An orthonormal row for each; None if they all are. `levels` bounds the errors in the scaled features."""
     left, values, right = svd(system.scaled / np.maximum(levels[system.columns], _FINEST), full_matrices=False)
     # In these units, errors of at most 1 in each column move X v by at most the 1-norm of v.
     is_rounding = values <= abs(right).sum(axis=1)
     is_rounding &= ~_explain_a_target(design, system, left.T @ system.labels)
-    return _Reduced(route, system, left[:, ~is_rounding].T) if is_rounding.any() else None
+    return left[:, ~is_rounding].T if is_rounding.any() else None
+
+
+def _are_counts(reader: Reader) -> Mask:
+    """For each feature, whether it holds only whole numbers, of a size at which its type holds them all. One pass."""
+    d, precision = reader.schema.n_features, np.broadcast_to(reader.schema.precision, reader.schema.n_features)
+
+    def of_block(block: Block) -> Mask:
+        found = np.ones(d, bool)
+        for piece in cutting.pieces(block, cutting.for_cache(block.n_rows, d)):
+            X = piece.dense_features()[piece.weights() > 0]
+            found &= ((X.round() == X) & (abs(X) * precision <= 2)).all(axis=0)
+        return found
+
+    return reader.reduce(of_block, operator.and_, as_dense=True)
 
 
 def warn_of_rounding() -> None:
@@ -78,7 +106,7 @@ def warn_of_rounding() -> None:
 
 
 def _explain_a_target(design: Design, system: ScaledSystem, effects: Floats) -> Mask:
-    """Rounding predicts nothing. A direction that does, by Student's t, is held exactly, as whole numbers are."""
+    """Rounding predicts nothing. So a direction that does, by Student's t, is real."""
     from scipy.special import stdtrit
 
     freedom, totals = system.n_rows - len(effects) - (design.remainder is not None), design.squares[design.d :]

@@ -119,9 +119,7 @@ def ridge_path(
         solve = partial(_solve_path, alphas=grid)
         with blas_policy(route.design, route.n_rows):
             groups.append(solve(route))
-            if schema.precision and without_rounding(
-                route, groups[-1], solve, schema.precision, is_penalised=bool(grid.all())
-            ):
+            if schema.precision and without_rounding(route, groups[-1], solve, data, is_penalised=bool(grid.all())):
                 warn_of_rounding()
     warn_if_short(stack(groups), had_rows=isinstance(data, Reader))
 
@@ -186,7 +184,7 @@ def _solve(route: Route, alpha: float | Floats, data: Reader | Moments, options:
     if not precision or models.method == "svd":  # the user's own cut-off has dropped the weakest directions
         return route, models
     solve = partial(solve_targets, alpha=alpha)
-    if reduced := without_rounding(route, models, solve, precision, is_penalised=bool(np.all(alpha))):
+    if reduced := without_rounding(route, models, solve, data, is_penalised=bool(np.all(alpha))):
         if options.drop_rounding and not options.positive:
             return reduced
         warn_of_rounding()

@@ -1,9 +1,10 @@
-"""Whether a Polars LazyFrame keeps its order, from the plan that `explain` prints.
+"""Whether a Polars LazyFrame keeps its order, from the plan that `explain` prints with its last step first.
 
 A step that is not listed here counts as reordering, so a later Polars can only make this more cautious.
 """
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -11,38 +12,64 @@ import polars as pl
 
 from ..passes import Order
 
-_ONE_INPUT = r"FILTER|FROM$|SELECT |WITH_COLUMNS|\[|simple π|SLICE|CACHE|RENAME|DROP|UNNEST|ROW.INDEX|hint\.sorted"
 _KEEPS_ORDER = re.compile(
-    rf"{_ONE_INPUT}|\w+ SCAN |DF |PROJECT|SELECTION|ESTIMATED ROWS|EXPLODE|HCONCAT|UNION$|PLAN \d|END |OPAQUE_PYTHON"
-    r"|ASOF JOIN|(LEFT|RIGHT) PLAN|(AGGREGATE|UNIQUE|UNION|SORT BY )\[[^\]]*maintain_order: true"
+    r"FILTER|FROM$|SELECT|WITH_COLUMNS|\[|simple π|SLICE|CACHE|RENAME|DROP|UNNEST|EXPLODE|ROW.INDEX|hint\.sorted"
+    r"|\w+ SCAN |DF |PROJECT|ESTIMATED ROWS|HCONCAT|UNION$|PLAN \d|END |OPAQUE_PYTHON|ASOF JOIN|(LEFT|RIGHT) PLAN"
+    r"|(AGGREGATE|UNIQUE|UNION|SORT BY )\[[^\]]*maintain_order: true"
 )
 _JOIN = re.compile(r"\w+ JOIN")
-_REORDERING_EXPRESSION = re.compile(r"\.(shuffle|sample\w*|unique|value_counts|mode|top_k\w*|bottom_k\w*)\(")
-_USERS_CODE = re.compile(r"PYTHON|python_udf|map_list|\.sort(_by)?\(")
-_SORT = re.compile(r'SORT BY (?:\[.*\] )?\[(col\("[^"]*"\)(?:, col\("[^"]*"\))*)\]')
+_OPEN_EXPRESSION = re.compile(r"\.(unique|value_counts|mode|top_k\w*|bottom_k\w*)\(\)(?!\.(first|implode|len|count)\()")
+_CHECKED_EXPRESSION = re.compile(r"PYTHON|python_udf|map_list|\.(sort|shuffle|sample)\w*\(")
+_COLUMN, _ALIAS = re.compile(r'col\("([^"]*)"\)'), re.compile(r'\.alias\("([^"]*)"\)$')
+_SORT = re.compile(rf"SORT BY (?:\[.*\] )?\[{_COLUMN.pattern}(?:, {_COLUMN.pattern})*\]")
+_TOKEN = re.compile(r'"[^"]*"|.')
 
 
 def order_of(frame: pl.LazyFrame) -> Order:
     """After a sort, this runs the query to look for ties."""
-    steps = [line.strip() for line in frame.explain(optimized=False).splitlines() if line.strip()]
-    last = next((i for i, step in enumerate(steps) if not re.match(_ONE_INPUT, step)), 0)
-    order = _of_steps(steps, frame)
-    if order == Order.KEPT or not steps[last].startswith("SORT BY"):
-        return order
-    keys = re.findall(r'col\("([^"]*)"\)', sort[1]) if (sort := _SORT.fullmatch(steps[last])) else []
-    if not keys or not set(keys) <= set(frame.collect_schema()):
-        return max(_of_steps(steps[:last], frame), Order.CHECKED)  # the keys are gone, and any ties with them
-    has_ties = frame.select(pl.struct(*dict.fromkeys(keys)).is_duplicated().any()).collect().item()
-    return order if has_ties else _of_steps(steps[:last], frame)
-
-
-def _of_steps(steps: list[str], frame: pl.LazyFrame) -> Order:
+    steps = list(_deciding_steps(frame))
     others = [step for step in steps if not _KEEPS_ORDER.match(step)]
-    if any(map(_REORDERING_EXPRESSION.search, steps)) or not all(map(_JOIN.match, others)):
+    if any(map(_OPEN_EXPRESSION.search, steps)) or not all(map(_JOIN.match, others)):
         return Order.OPEN
     if others and not _joins_maintain_order(frame):
         return Order.OPEN
-    return Order.CHECKED if others or any(map(_USERS_CODE.search, steps)) else Order.KEPT
+    return Order.CHECKED if others or any(map(_CHECKED_EXPRESSION.search, steps)) else Order.KEPT
+
+
+def _deciding_steps(frame: pl.LazyFrame) -> Iterator[str]:
+    """All but a sort that settles the order, and what comes before that."""
+    later: list[str] = []
+    settled_past: int | None = None
+    for line in frame.explain(optimized=False).splitlines():
+        step, indent = line.strip(), len(line) - len(line.lstrip())
+        if not step or (settled_past is not None and indent > settled_past):
+            continue
+        settled_past = indent if _SORT.fullmatch(step) and _has_no_ties(frame, _COLUMN.findall(step), later) else None
+        if settled_past is None:
+            later.append(step)
+            yield step
+
+
+def _has_no_ties(frame: pl.LazyFrame, keys: list[str], later: list[str]) -> bool:
+    """Only the result can be queried, so the keys must have come through the later steps as they were."""
+    changed = {name for step in later if step.startswith(("SELECT", "[")) for name in _computed(step)}
+    if changed.intersection(keys) or not set(keys) <= set(frame.collect_schema()):
+        return False
+    return not frame.select(pl.struct(*dict.fromkeys(keys)).is_duplicated().any()).collect().item()
+
+
+def _computed(step: str) -> Iterator[str]:
+    """The names of the columns that a list of expressions makes anew: an alias, or else the first that each reads."""
+    depth, expression = 0, ""
+    for token in _TOKEN.findall(step[step.find("[") :]):
+        depth += (token in "[(") - (token in "])")
+        if depth and (depth > 1 or token not in "[,"):
+            expression += token
+            continue
+        expression = expression.strip()
+        if not _COLUMN.fullmatch(expression) and (name := _ALIAS.search(expression) or _COLUMN.search(expression)):
+            yield name[1]
+        expression = ""
 
 
 def _joins_maintain_order(frame: pl.LazyFrame) -> bool:

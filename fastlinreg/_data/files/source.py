@@ -26,7 +26,7 @@ from .plan import Plan, Request
 from .reading import Role, gaps, read, without
 from .typed import Lazy
 
-_REMEDY = "Sort the LazyFrame by a column that has no ties, or collect it first."
+_REMEDY = "Sort the LazyFrame by a column that has no ties, and keep that column in it. Or collect it first."
 
 
 def scan(

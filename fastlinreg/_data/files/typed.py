@@ -23,6 +23,7 @@ _LAST_NANOSECOND = 2**63 - 1
 class Typed(File):
     has_types = True
     _n_rows: int | None = None
+    _may_cap_times = True
 
     def __init__(self, frame: pl.LazyFrame, label: str, decimal: str | None, index: Sequence[str] = ()) -> None:
         self._frame, self.label, self.decimal = frame, label, decimal
@@ -45,6 +46,12 @@ class Typed(File):
                 yield Piece(found, locate, done / self._n_rows if self._n_rows else 0.0)
 
     def _checked(self, column: pl.Series) -> pl.Series:
+        if self._may_cap_times and _is_in_nanoseconds(column.dtype) and column.to_physical().max() == _LAST_NANOSECOND:
+            raise ValueError(
+                f"Column {column.name!r} holds 2262-04-11, which is how Polars reads any INT96 time of Parquet that "
+                "nanoseconds cannot hold. Pass the file's path to flr.scan, under Polars 2 or later. If that day is "
+                'meant, cast the column to polars.Datetime("us").'
+            )
         return column
 
     def _locate(self, offset: int, row: int) -> str:
@@ -52,6 +59,8 @@ class Typed(File):
 
 
 class Stored(Typed):
+    _may_cap_times = pl.__version__.startswith("1.")  # which cannot read them in microseconds
+
     def __init__(self, frame: pl.LazyFrame, label: str, decimal: str | None, pandas_metadata: Any) -> None:
         super().__init__(frame, label, decimal, recorded_index(pandas_metadata))
         with _explained(label):
@@ -65,15 +74,6 @@ class Lazy(Typed):
     def order(self) -> Order:
         with _explained(self.label):
             return order_of(self._frame)
-
-    def _checked(self, column: pl.Series) -> pl.Series:
-        if _is_in_nanoseconds(column.dtype) and column.to_physical().max() == _LAST_NANOSECOND:
-            raise ValueError(
-                f"Column {column.name!r} holds 2262-04-11, which is how Polars reads any INT96 time of Parquet that "
-                "nanoseconds cannot hold. Pass the file's path to flr.scan. If that day is meant, cast the column to "
-                'polars.Datetime("us").'
-            )
-        return column
 
 
 def open_parquet(path: Path, label: str, decimal: str | None) -> File:
