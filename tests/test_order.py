@@ -86,6 +86,31 @@ def test_labels_from_another_evaluation_are_not_trusted(apart):
         flr.ols(frame[["a", "b"]], apart(frame))
 
 
+def test_what_is_beside_a_frame_that_the_users_code_shuffles():
+    frame = chunked().map_partitions(lambda rows: rows.sample(frac=1).reset_index(drop=True))
+    X, again = frame[["a", "b"]], frame.compute()
+    for call in (
+        lambda: flr.ols(X, again.y.to_numpy()),
+        lambda: flr.ols(X.values, frame.y.values),
+        lambda: flr.inference(X, frame.noisy, cov="cluster", groups=again.shop.to_numpy()),
+        lambda: flr.inference(X, frame.noisy, cov="cluster", groups=again.shop.reset_index(drop=True)),
+    ):
+        with pytest.raises(ValueError, match=ORDER):
+            call()
+    narrowed = chunked().map_partitions(lambda rows: rows.sample(frac=1), required_columns=[])
+    assert_allclose(flr.ols(narrowed[["a", "b"]], narrowed.y).coef, [2, 3])
+
+
+def test_files_on_dask(tmp_path):
+    """With few of its columns, a merge of Parquet needs no shuffle, though the whole frame does."""
+    chunked(TABLE.drop(columns=["b", "shock"])).to_parquet(tmp_path / "left")
+    dd.from_pandas(SHOPS.assign(c=1.0, d=2.0, e=3.0), npartitions=2).to_parquet(tmp_path / "right")
+    TABLE.to_csv(tmp_path / "rows.csv")
+    frame = dd.read_parquet(tmp_path / "left").merge(dd.read_parquet(tmp_path / "right"), on="shop", how="left")
+    assert dask_order.order_of(dask_order.lineage_of(frame[["a"]])) == Order.OPEN
+    assert dask_order.order_of(dask_order.lineage_of(dd.read_csv(tmp_path / "rows.csv")[["a"]])) == Order.KEPT
+
+
 @pytest.mark.parametrize("fix", [lambda frame: frame.sort_values("t"), lambda frame: frame.persist()])
 def test_the_advice_for_dask_works(fix):
     frame = fix(merged())
@@ -119,7 +144,10 @@ def test_passes_that_agree_on_an_open_order_still_warn():
         (lambda f: f.shuffle("shop").values, Order.OPEN),
         (lambda f: dd.from_dask_array(f.shuffle("shop").values), Order.OPEN),
         (lambda f: dd.from_delayed(f.shuffle("shop").to_delayed(), meta=f._meta), Order.OPEN),
-        (lambda f: f.to_dask_array(lengths=True)[[5, 1, 900]].rechunk(2), Order.KEPT),
+        (lambda f: f.to_dask_array(lengths=True)[[5, 1, 900]].rechunk(2), Order.CHECKED),
+        (lambda f: f.to_dask_array(lengths=True).persist(), Order.KEPT),
+        (lambda f: dd.from_map(lambda i: TABLE[i::2], [0, 1]), Order.CHECKED),
+        (lambda f: dd.from_delayed(f.to_delayed(), meta=f._meta), Order.CHECKED),
     ],
 )
 def test_what_is_known_of_dasks_order(step, order):

@@ -27,7 +27,8 @@ FITS = [
     lambda y: flr.lasso(pd.DataFrame(X), y),
     lambda y: flr.inference(X[:999], y[:999], cov="cluster", groups=np.arange(999) % 50),
     lambda y: flr.kernel_ridge(X[:500], y[:500]),
-    lambda y: flr.Ridge().fit(X[:2000].tolist(), y[:2000]),
+    lambda y: flr.Ridge().fit(X[:2000].tolist(), y[:2000]).score(X[:99], y[:99]),
+    lambda y: flr.RidgeCV(cv=2).fit(X[:200], y[:200]),
 ]
 
 

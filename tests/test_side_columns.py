@@ -84,6 +84,18 @@ def test_labels_mean_the_same_in_every_batch():
     assert_allclose(flr.ridge_cv(rows, cv="shop").mse, flr.ridge_cv(TABLE, y, cv="shop").mse)
 
 
+def test_times_are_the_same_labels_in_any_unit():
+    days = TABLE.assign(shop=pd.to_datetime(SHOP, unit="D"))
+    rows = flr.source(lambda: [(days[i::2].astype({"shop": f"M8[{u}]"}), y[i::2]) for i, u in enumerate(["s", "ns"])])
+    assert_allclose(flr.ridge_cv(rows, cv="shop").mse, flr.ridge_cv(TABLE, y, cv="shop").mse)
+
+
+def test_labels_stay_with_their_rows_when_weights_underflow():
+    kept = np.arange(600) % 3 > 0
+    found = clustered(X, y, groups=[str(shop).encode() for shop in SHOP], sample_weight=np.where(kept, 1e200, 1e-200))
+    assert_allclose(found.std_err, clustered(X[kept], y[kept], groups=SHOP[kept]).std_err, rtol=1e-3)
+
+
 @pytest.mark.parametrize("groups", [["shop", "year"], [SHOP, "year"], (TABLE.shop, YEAR.tolist())])
 def test_clusters_in_two_ways(groups):
     rows = TABLE.drop(columns=[name for name in ("shop", "year") if not any(name is way for way in groups)])

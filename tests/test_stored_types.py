@@ -154,6 +154,17 @@ def test_whole_numbers_are_not_rounding_however_little_they_explain(first, dtype
     assert_allclose([flr.LinearRegression().fit(X, y).coef_, flr.ols(X, y).coef], [expected] * 2)
 
 
+def test_unequal_weights_are_no_evidence_for_rounding():
+    X, y = normalised(2000, 8)
+    for weights in np.exp(2 * np.random.default_rng(0).standard_normal((30, 2000))):
+        assert flr.LinearRegression().fit(X, y, weights).rank_ == 7
+
+
+def test_coarse_columns_that_are_all_alike_in_strength_are_kept():
+    X = np.random.default_rng(0).normal(100, 0.2, (20, 50)).astype(np.float16)
+    assert flr.LinearRegression().fit(X, I).rank_ == 19
+
+
 def test_a_category_column_does_not_hide_the_others_type():
     X, y = normalised(500, 8)
     table = pd.DataFrame(X).add_prefix("x").assign(k=pd.Categorical(np.arange(500) % 3))

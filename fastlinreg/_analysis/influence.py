@@ -10,7 +10,8 @@ from .._data.block import Block
 from .._data.entry import open_rows
 from .._data.options import flag
 from .._data.passes import Need
-from .._data.reader import Reader, without_row
+from .._data.reader import Reader
+from .._data.without import without_row
 from .._types import Floats
 from .frame import Regression, Rows
 

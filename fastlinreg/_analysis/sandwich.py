@@ -63,14 +63,14 @@ def clustered(reader: Reader, frame: Frame, ways: Sequence[str], n: int) -> tupl
     """
 
     def of_block(block: Block) -> _Cells:
-        labels = [block.side[way] if block.weight is None else block.side[way][block.weights() > 0] for way in ways]
-        codes, start = cells(labels), 0
-        totals = np.zeros((codes.max(initial=-1) + 1, frame.rank))
-        for scores in map(_scores, frame.slices(block)):
-            present, places = np.unique(codes[start : start + len(scores)], return_inverse=True)
-            totals[present] += _summed(places, scores)
-            start += len(scores)
-        return _Cells(_of_cells(labels, codes), totals)
+        codes = cells(labels := [block.side[way] for way in ways])
+        totals, has_weight = np.zeros((codes.max() + 1, frame.rank)), np.zeros(codes.max() + 1, bool)
+        for rows in frame.slices(block):
+            own = codes[rows.offset - block.offset :][: len(rows.weights)]
+            present, places = np.unique(own[rows.weights > 0], return_inverse=True)
+            totals[present] += _summed(places, _scores(rows))
+            has_weight[present] = True
+        return _Cells([column[has_weight] for column in _of_cells(labels, codes)], totals[has_weight])
 
     labels, totals = reader.reduce(of_block, _Cells.merged, as_dense=True)
     counts = [len(np.unique(column.values)) for column in labels]

@@ -33,11 +33,15 @@ def several(argument: str, value: Any, rows: Source) -> dict[str, Any]:
 
 def _lists_columns(entries: Any, rows: Source) -> bool:
     if not all(isinstance(entry, str) for entry in entries):
-        return all(isinstance(entry, str) or hasattr(entry, "__len__") for entry in entries)
+        return all(isinstance(entry, str) or _is_column(entry) for entry in entries)
     if len(set(entries)) < len(entries) and len(entries) > MAX_SIDE_COLUMNS:
         return False
     names, n_rows = rows._outline()
     return len(entries) != n_rows and not set(names).isdisjoint(entries)
+
+
+def _is_column(entry: Any) -> bool:
+    return hasattr(entry, "__len__") and not isinstance(entry, bytes) and getattr(entry, "ndim", 1) > 0
 
 
 class Beside:

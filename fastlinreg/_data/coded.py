@@ -1,7 +1,9 @@
 """Features among which categorical columns are held as codes. To solvers they look like sparse rows."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -47,3 +49,13 @@ class Coded:
         matrix = csr_array((values.T.ravel(), columns.ravel(), len(present) * np.arange(n + 1)), shape=(n, width))
         matrix.has_canonical_format = True
         return matrix
+
+
+def parts_of(x: Any) -> tuple[Any, ...]:
+    """Those of a Block's features or targets, whether dense, coded or sparse."""
+    return x if isinstance(x, tuple) else x.parts if isinstance(x, Coded) else (x,)
+
+
+def widths_of(x: Any) -> list[int]:
+    """The number of columns that each of those stands for."""
+    return x.recipe.widths() if isinstance(x, Coded) else [math.prod(part.shape[1:]) for part in parts_of(x)]

@@ -16,11 +16,11 @@ from .dask_chunks import Chunk, Chunks
 from .encoding import Coding, RawTable, Survey, named_side, read_for
 from .levels import exactly
 from .passes import Fingerprint, Need, Order, Passes
-from .precision import Spans, merge_spans, report_rounding, spans_of
 from .reader import HEAD_ROWS, Reader, fingerprint, map_pieces, reduce_rows
 from .recipe import Recipe
 from .side import side_of
 from .source import EncodingSource, Source
+from .spans import Spans, merge_spans, report_rounding, spans_of
 from .tables import column_names
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ import dask.array
 import numpy as np
 
 from .columns import is_dask
-from .dask_order import divide_sorts, order_of, reorderings
+from .dask_order import lineage_of, order_of, reorderings, unsure_steps
 from .dask_tasks import Parcel, as_job, tasks
 from .indexes import index_of, warn_of_misalignment
 from .passes import Order
@@ -32,7 +32,7 @@ class _Pieces:
 
     def __init__(self, pieces: list[Any], lengths: list[Any], empty: Any, lineage: Any = None) -> None:
         self.pieces, self.lengths, self.empty, self.lineage = pieces, lengths, empty, lineage
-        self.reorderings = set() if lineage is None else set(reorderings(lineage))
+        self.unsure_steps = frozenset() if lineage is None else unsure_steps(lineage)
 
     def between(self, start: int, stop: int) -> Any:
         bounds = pairwise(accumulate(self.lengths, initial=0))
@@ -60,7 +60,7 @@ class Chunks:
             found, self._joint = _of_frames(frames)
             lazy |= found
         self._arguments = {name: lazy.get(name) or _in_memory(value) for name, value in given.items()}
-        self.unpaired = [name for name, own in self._arguments.items() if own.reorderings != lazy["X"].reorderings]
+        self.unpaired = [name for name, own in self._arguments.items() if own.unsure_steps != lazy["X"].unsure_steps]
         self.empty = _as_chunk(list(given), None, 0, *(pieces.empty for pieces in self._arguments.values()))
 
     def order(self) -> Order:
@@ -139,23 +139,20 @@ def _of_frames(frames: Mapping[str, Any]) -> tuple[dict[str, _Pieces], set[str]]
 
     Alone, each would get a copy of a merge or a shuffle with only its own columns, and its own order.
     """
-    for frame in frames.values():
-        divide_sorts(frame)
+    lineages = {name: lineage_of(frame) for name, frame in frames.items()}
     steps = [{step._name for step in frame.expr.walk()} for frame in frames.values()]
     are_related = any(a & b for a, b in combinations(steps, 2))
-    if are_related and set.intersection(*steps) and (joint := _optimised_together(frames)):
-        return joint, set(frames)
+    tuples = _optimised_together(frames) if are_related and set.intersection(*steps) else None
     found = {}
-    for name, frame in frames.items():
+    for i, (name, frame) in enumerate(frames.items()):
         # Unoptimised, related frames still share their steps.
-        frame = frame if are_related else frame.optimize(fuse=False)
-        pieces = frame.to_delayed(optimize_graph=not are_related)
-        found[name] = _Pieces(pieces, [np.nan], frame._meta, frame.expr.lower_completely())
-    return found, set()
+        pieces = [parts[i] for parts in tuples] if tuples else frame.to_delayed(optimize_graph=not are_related)
+        found[name] = _Pieces(pieces, [np.nan], frame._meta, lineages[name])
+    return found, set(frames) if tuples else set()
 
 
-def _optimised_together(frames: Mapping[str, Any]) -> dict[str, _Pieces] | None:
-    """None if they are cut differently, or if the optimiser parts them or mistakes them."""
+def _optimised_together(frames: Mapping[str, Any]) -> list[Any] | None:
+    """Their partitions, in tuples. None if they are cut differently, or if the optimiser parts or mistakes them."""
     first, *others = frames.values()
     if any(other.npartitions != first.npartitions for other in others):
         return None
@@ -166,13 +163,9 @@ def _optimised_together(frames: Mapping[str, Any]) -> dict[str, _Pieces] | None:
         is_faithful = [_outline(step._meta) for step in lineages] == [_outline(f._meta) for f in frames.values()]
     except Exception:  # some of its rules, such as that for categorize, fail on a step that has two users
         return None
-    if not is_faithful or len({(step.npartitions, frozenset(reorderings(step))) for step in lineages}) > 1:
+    if not is_faithful or len({(step.npartitions, unsure_steps(step)) for step in lineages}) > 1:
         return None
-    tuples = joint.to_delayed()
-    return {
-        name: _Pieces([parts[i] for parts in tuples], [np.nan], frame._meta, lineages[i])
-        for i, (name, frame) in enumerate(frames.items())
-    }
+    return list(joint.to_delayed())
 
 
 def _outline(empty: Any) -> object:

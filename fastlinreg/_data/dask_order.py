@@ -1,8 +1,8 @@
 """Which steps of a Dask graph leave the order of the rows open.
 
 A shuffle's rows come in the order that its tasks end in, and a merge's depend on how the optimiser
-cuts its inputs. Steps are known by their classes' names, and one that is not listed here counts as
-reordering, so a later Dask can only make this more cautious.
+cuts its inputs. A frame's steps are known by their classes' names, and one that is not listed here
+counts as reordering. An array shows only the names of its tasks.
 """
 
 import re
@@ -33,11 +33,14 @@ _REORDERING_TASK = re.compile(r"(disk|task|simple|p2p)shuffle|hashjoinp2p|broadc
 
 
 def lineage_of(collection: Any) -> Any:
-    """What the functions below take: an array itself, or the steps that a frame will run."""
+    """What the functions below take: an array itself, or a frame's steps.
+
+    Those are not optimised, since with fewer columns a merge may need no shuffle where the whole frame does.
+    """
     if isinstance(collection, dask.array.Array):
         return collection
     divide_sorts(collection)
-    return collection.optimize(fuse=False).expr
+    return collection.expr.lower_completely()
 
 
 def divide_sorts(frame: Any) -> None:
@@ -51,7 +54,7 @@ def divide_sorts(frame: Any) -> None:
 
 
 def reorderings(lineage: Any) -> dict[str, Any]:
-    """The last steps that reorder the rows, by name. With the same ones, in one graph, two results are in one order."""
+    """The last steps that reorder the rows, by name."""
     if isinstance(lineage, dask.array.Array):
         layers = [layer for layer in lineage.dask.layers.values() if layer.is_materialized()]
         return _reordering_tasks(key for layer in layers for key in layer)
@@ -76,8 +79,24 @@ def order_of(lineage: Any) -> Order:
     """After a sort, this computes the frame to look for ties."""
     if any(step is None or not _kinds(step) & _SORTS or _has_ties(step) for step in reorderings(lineage).values()):
         return Order.OPEN
-    steps = () if isinstance(lineage, dask.array.Array) else lineage.walk()
-    return Order.CHECKED if any(map(_runs_users_code, steps)) else Order.KEPT
+    return Order.CHECKED if _opaque_steps(lineage) else Order.KEPT
+
+
+def unsure_steps(lineage: Any) -> frozenset[str]:
+    """Two results are sure to be in one order only if they share all of these, in one graph."""
+    return frozenset({*reorderings(lineage), *_opaque_steps(lineage)})
+
+
+def _opaque_steps(lineage: Any) -> set[str]:
+    """Those that run the user's own code, or may: a frame's steps are hidden once it is turned into an array."""
+    if isinstance(lineage, dask.array.Array):
+        return {name for name, layer in lineage.dask.layers.items() if _holds_a_frame(name, layer)}
+    return {step._name for step in lineage.walk() if _runs_users_code(step)}
+
+
+def _holds_a_frame(name: str, layer: Any) -> bool:
+    """Its partitions have keys of one number, where a persisted array's have only their own."""
+    return "values-" in name and layer.is_materialized() and len({(key[0], len(key)) for key in layer}) > 1
 
 
 def _reorders(step: Any, kinds: set[str]) -> bool:
@@ -91,9 +110,11 @@ def _reorders(step: Any, kinds: set[str]) -> bool:
 
 
 def _runs_users_code(step: Any) -> bool:
-    if type(step).__name__ != "MapPartitions":
-        return False
-    return not (getattr(step.func, "__module__", None) or "").startswith(("dask.", "fastlinreg."))
+    if type(step).__name__ != "MapPartitions" and "FromMap" not in _kinds(step):
+        return "FromDelayed" in _kinds(step)
+    function = step.operand("func")
+    module = getattr(getattr(function, "func", function), "__module__", None)
+    return not (module or "").startswith(("dask.", "fastlinreg."))
 
 
 def _is_broadcast(source: Any, step: Any) -> bool:

@@ -8,10 +8,10 @@ import numpy as np
 from .block import Block
 from .encoding import Coding, read_for, read_table
 from .indexes import warn_if_misaligned
-from .precision import report_rounding, spans_of
 from .reader import ArrayReader, Reader
 from .recipe import Recipe
 from .source import EncodingSource
+from .spans import report_rounding, spans_of
 from .tables import column_names, library_of
 
 

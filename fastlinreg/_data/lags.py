@@ -14,8 +14,8 @@ from .columns import is_dask
 from .inputs import as_block
 from .names import positions
 from .options import whole_number
-from .precision import report_rounding, spans_of
 from .source import Source
+from .spans import report_rounding, spans_of
 from .tables import library_of, numeric_columns
 
 

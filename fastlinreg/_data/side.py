@@ -35,7 +35,11 @@ class Side:
         """The values as text, which is the same whether a batch held them as integers, floats or text."""
         if self.texts is not None:
             return Labels(self.values, [*self.texts, None])
-        return labels_of(self.values)
+        if self.values.dtype.kind not in "mM":
+            return labels_of(self.values)
+        times, codes = np.unique(self.values, return_inverse=True)  # spelled alike in any unit
+        texts = np.datetime_as_string(times, "auto") if times.dtype.kind == "M" else times / np.timedelta64(1, "s")
+        return Labels(codes, [*map(str, texts), None])
 
 
 def side_of(

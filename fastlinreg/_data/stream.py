@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from .block import Block
 from .passes import Fingerprint, Passes
-from .precision import Spans, merge_spans, report_rounding, spans_of
 from .reader import HEAD_ROWS, LocalReader, fingerprint
+from .spans import Spans, merge_spans, report_rounding, spans_of
 
 T = TypeVar("T")
 

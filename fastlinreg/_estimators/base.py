@@ -3,7 +3,6 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -30,9 +29,7 @@ from .._solvers.results import Fit
 from .._types import Floats
 from .._version import __version__
 from .._warnings import warn
-
-# check_array swaps the process's warning filters and swaps them back. Two threads at once would leave them changed.
-_checking = Lock()
+from .lock import one_at_a_time
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -52,7 +49,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """The coefficient of determination, R^2, of the predictions for X."""
         if not is_dask(X):
             warn_if_misaligned(X, y=y, sample_weight=sample_weight)
-            return float(super().score(X, _unmasked(y), _unmasked(sample_weight)))
+            return _r2(_unmasked(y), self.predict(X), _unmasked(sample_weight))
         check_is_fitted(self)
         self._match_features(X, reset=False)
         reader = self._training_rows(X, y, sample_weight)[1]
@@ -64,7 +61,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
         # Each prediction comes with its own label, so the rows' order does not matter.
         table = np.asarray(reader.map_rows(beside_labels, (2 * k + 1,)))
-        return float(r2_score(table[:, -1 - k : -1], table[:, : -1 - k], sample_weight=table[:, -1]))
+        return _r2(table[:, -1 - k : -1], table[:, : -1 - k], table[:, -1])
 
     def __getstate__(self) -> dict[str, Any]:
         """With the release, by which a later one can migrate it."""
@@ -138,6 +135,11 @@ class LinearModel(Regressor):
         self.intercept_ = np.asarray(fit.intercept)[()] if self.fit_intercept else 0.0
 
 
+def _r2(y: Any, predictions: Floats, sample_weight: Any) -> float:
+    with one_at_a_time():
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
+
+
 def _unmasked(values: Any) -> Any:
     """scikit-learn would read what is under a mask."""
     return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
@@ -161,7 +163,7 @@ def _stand_in(X: Any) -> Any:
 def _converted(data: Any, error: NotNumericError) -> Any:
     """Numbers held as categories, durations or text, which scikit-learn accepts. Anything else is `error`."""
     try:
-        with _checking:
+        with one_at_a_time():
             numbers = check_array(data, accept_sparse=True, dtype=np.float64, ensure_all_finite=False, ensure_2d=False)
     except (TypeError, ValueError):
         raise error from None
@@ -180,7 +182,7 @@ def _readable(data: Any, argument: str) -> Any:
             return data
     elif issparse(data) or is_dask(data) or hasattr(data, "columns") or argument == "y":
         return data
-    with _checking:
+    with one_at_a_time():
         checked = check_array(data, ensure_all_finite=False, ensure_2d=argument == "X", input_name=argument)
     # That check drops masks, and rounds integers among floats.
     return data if isinstance(data, list | tuple | np.ma.MaskedArray) and _holds_more(data, checked) else checked

@@ -13,6 +13,7 @@ from .._solvers.lasso.api import check_eps, fit_lasso, warn_unless
 from .._solvers.lasso.path import default_grid
 from .._solvers.validation.lasso_folds import LassoFolds
 from .elastic_net import PenalisedModel
+from .lock import one_at_a_time
 
 
 class _PathCV(PenalisedModel):
@@ -26,7 +27,8 @@ class _PathCV(PenalisedModel):
         if reader.schema.n_targets > 1:
             raise ValueError(f"{type(self).__name__} takes one target. For several, use flr.lasso_cv.")
         if not reader.schema.y_is_vector:
-            column_or_1d(y, warn=True)
+            with one_at_a_time():
+                column_or_1d(y, warn=True)
             reader.schema = reader.schema._replace(y_is_vector=True)
         options = self._options()
         (count, given), eps = count_or_grid(self.alphas), check_eps(self.eps)

@@ -23,6 +23,7 @@ from .._solvers.validation.leave_one_out import LeaveOneOut
 from .._types import Floats
 from .base import LinearModel
 from .least_squares import Ridge
+from .lock import one_at_a_time
 
 
 class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -93,10 +94,12 @@ class RidgeCV(LinearModel):
                 scoring=self.scoring,
                 cv=self.cv,
                 refit=False,
+                n_jobs=1,  # on this thread, which holds the lock
                 error_score="raise",
             )
             weighted = {} if sample_weight is None else {"sample_weight": _weights(reader)}
-            scores = search.fit(*_indexable(X, y, reader), **weighted).cv_results_["mean_test_score"]
+            with one_at_a_time():
+                scores = search.fit(*_indexable(X, y, reader), **weighted).cv_results_["mean_test_score"]
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         alpha = alphas[best] if best.size > 1 else alphas[best].item()
         fit, _ = fit_linear(reader, alpha, options, ConvergenceWarning, route)
@@ -125,12 +128,13 @@ class RidgeCV(LinearModel):
         predictions = labels[:, None, :] - prepared.residuals(alphas)
         weighted = {} if sample_weight is None else {"sample_weight": weights}
         groups: list[Any] = [*range(labels.shape[1])] if separately or reader.schema.y_is_vector else [slice(None)]
-        scores = np.array(
-            [
-                [scorer(_Echo(), predictions[:, i, k], labels[:, k], **weighted) for k in groups]
-                for i in range(len(alphas))
-            ]
-        )
+        with one_at_a_time():
+            scores = np.array(
+                [
+                    [scorer(_Echo(), predictions[:, i, k], labels[:, k], **weighted) for k in groups]
+                    for i in range(len(alphas))
+                ]
+            )
         return scores if separately else scores[:, 0], predictions
 
 

@@ -5,8 +5,8 @@ solution for the stored values fits it, with huge coefficients that fail on any 
 """
 
 import math
-import operator
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import svd
@@ -31,6 +31,11 @@ _BY_CHANCE = 1e-7  # how often noise in the targets may pass for evidence that a
 # A penalised fit is examined only if its terms are so many times larger than their sum can be, and is then
 # replaced only if that changes it by this share.
 _CANCELLATION, _CHANGE = 10, 0.1
+# The bound on rounding is generous. Unless the directions under it are this many times weaker than the rest,
+# only those count that a single rounding of each value would explain.
+_GAP, _ONE_ROUNDING = 10, 0.25
+
+_Survey: TypeAlias = tuple[Mask, float, float]
 
 
 def total_rounding(lengths: Floats, means: Floats, weight: float, precision: Precision) -> float:
@@ -67,33 +72,38 @@ def _reduced(route: Route, data: Reader | Moments, is_penalised: bool) -> Route 
     if system is None or not system.scaled.size:
         return None
     levels = _ULPS * np.hypot(1, means * design.weight**0.5 / lengths) * precision
-    basis = _real_directions(design, system, levels)
-    if basis is not None and isinstance(data, Reader) and (is_exact := _are_counts(data)).any():
-        basis = _real_directions(design, system, levels * ~is_exact)
-    return None if basis is None else _Reduced(route, system, basis)
+    suspects = _suspects(system, levels)
+    inflation = 1.0
+    if suspects[1].any() and isinstance(data, Reader):
+        are_counts, weight, norm = data.reduce(_survey, _merge_surveys, as_dense=True)
+        inflation = system.n_rows * (norm / weight) ** 2  # Kish's design effect
+        suspects = _suspects(system, levels * ~are_counts) if are_counts.any() else suspects
+    left, is_rounding = suspects
+    is_rounding = is_rounding & ~_explain_a_target(design, system, left.T @ system.labels, inflation)
+    return _Reduced(route, system, left[:, ~is_rounding].T) if is_rounding.any() else None
 
 
-def _real_directions(design: Design, system: ScaledSystem, levels: Floats) -> Floats | None:
-    """An orthonormal row for each; None if they all are. `levels` bounds the errors in the scaled features."""
+def _suspects(system: ScaledSystem, levels: Floats) -> tuple[Floats, Mask]:
+    """Orthonormal directions, and which are as weak as rounding. `levels` bounds the errors in the scaled features."""
     left, values, right = svd(system.scaled / np.maximum(levels[system.columns], _FINEST), full_matrices=False)
     # In these units, errors of at most 1 in each column move X v by at most the 1-norm of v.
-    is_rounding = values <= abs(right).sum(axis=1)
-    is_rounding &= ~_explain_a_target(design, system, left.T @ system.labels)
-    return left[:, ~is_rounding].T if is_rounding.any() else None
+    is_weak = values <= abs(right).sum(axis=1)
+    stand_apart = is_weak.any() and not is_weak.all() and values[~is_weak].min() >= _GAP * values[is_weak].max()
+    return left, is_weak if stand_apart else values <= _ONE_ROUNDING
 
 
-def _are_counts(reader: Reader) -> Mask:
-    """For each feature, whether it holds only whole numbers, of a size at which its type holds them all. One pass."""
-    d, precision = reader.schema.n_features, np.broadcast_to(reader.schema.precision, reader.schema.n_features)
+def _survey(block: Block) -> _Survey:
+    """Which features hold only whole numbers that their type holds exactly; the weights' sum and their norm."""
+    d, weights = block.schema.n_features, block.weights()
+    are_counts = np.ones(d, bool)
+    for piece in cutting.pieces(block, cutting.for_cache(block.n_rows, d)):
+        X = piece.dense_features()[piece.weights() > 0]
+        are_counts &= ((X.round() == X) & (abs(X) * block.schema.precision <= 2)).all(axis=0)
+    return are_counts, float(weights.sum()), float(np.hypot.reduce(weights))
 
-    def of_block(block: Block) -> Mask:
-        found = np.ones(d, bool)
-        for piece in cutting.pieces(block, cutting.for_cache(block.n_rows, d)):
-            X = piece.dense_features()[piece.weights() > 0]
-            found &= ((X.round() == X) & (abs(X) * precision <= 2)).all(axis=0)
-        return found
 
-    return reader.reduce(of_block, operator.and_, as_dense=True)
+def _merge_surveys(a: _Survey, b: _Survey) -> _Survey:
+    return a[0] & b[0], a[1] + b[1], math.hypot(a[2], b[2])
 
 
 def warn_of_rounding() -> None:
@@ -105,14 +115,14 @@ def warn_of_rounding() -> None:
     )
 
 
-def _explain_a_target(design: Design, system: ScaledSystem, effects: Floats) -> Mask:
+def _explain_a_target(design: Design, system: ScaledSystem, effects: Floats, inflation: float) -> Mask:
     """Rounding predicts nothing. So a direction that does, by Student's t, is real."""
     from scipy.special import stdtrit
 
     freedom, totals = system.n_rows - len(effects) - (design.remainder is not None), design.squares[design.d :]
     if freedom < 1:
         return np.zeros(len(effects), bool)
-    variances = np.maximum(totals - (effects**2).sum(axis=0), EPS * totals) / freedom
+    variances = inflation * np.maximum(totals - (effects**2).sum(axis=0), EPS * totals) / freedom
     return np.asarray((effects**2 > stdtrit(freedom, _BY_CHANCE) ** 2 * variances).any(axis=1))
 
 

@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 
 from ..._data.block import Block
-from ..._data.reader import Reader, without_row
+from ..._data.reader import Reader
+from ..._data.without import without_row
 from ..._types import Floats
 from ..design import ROUNDING
 from ..jobs import Job, Options

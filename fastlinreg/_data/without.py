@@ -1,0 +1,33 @@
+"""Leaving one row out of a Source, for a refit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._types import Floats, Mask
+from . import cutting
+from .block import Block
+from .reader import MappedReader, Reader
+
+
+def without_row(reader: Reader, row: Block, *, by_place: bool) -> Reader:
+    """The same rows, with a weight of 0 for one. It is known by its place, or else by its values."""
+    features, labels, weight = row.dense_features(), row.labels(), row.weights()
+
+    def without(block: Block) -> Block:
+        weights = block.weights()
+        if by_place:
+            weights[np.arange(block.n_rows) == row.offset - block.offset] = 0
+        else:
+            alike = np.flatnonzero((block.labels() == labels).all(axis=1) & (weights == weight))
+            weights[alike[_equal_rows(block.take(alike), features)]] = 0
+        return replace(block, weight=weights)
+
+    return MappedReader(reader, without, reader.schema)
+
+
+def _equal_rows(rows: Block, features: Floats) -> Mask:
+    if not rows.n_rows:
+        return np.zeros(0, bool)
+    count = cutting.for_cache(rows.n_rows, rows.schema.n_features)
+    return np.concatenate([(piece.dense_features() == features).all(axis=1) for piece in cutting.pieces(rows, count)])

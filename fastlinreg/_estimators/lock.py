@@ -1,0 +1,20 @@
+"""scikit-learn's checks swap the process's warning filters and swap them back, so two at once leave them changed."""
+
+import os
+from threading import RLock
+
+_lock = RLock()
+
+
+def one_at_a_time() -> RLock:
+    """Hold it around any call that may reach `check_array`."""
+    return _lock
+
+
+def _forget_other_threads() -> None:
+    global _lock
+    _lock = RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
