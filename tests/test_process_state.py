@@ -108,6 +108,15 @@ def test_no_task_outlives_a_failed_fit_on_dask():
     assert ended.is_set()
 
 
+def test_a_scorer_may_wait_for_other_threads():
+    def scoring(model, X, y):
+        return helpers.submit(model.score, X, y).result(timeout=30)
+
+    with ThreadPoolExecutor(1) as helpers:
+        found = flr.RidgeCV(cv=2, scoring=scoring).fit(X[:200], y[:200])
+    assert found.best_score_ == flr.RidgeCV(cv=2).fit(X[:200], y[:200]).best_score_
+
+
 def test_a_library_with_a_limit_for_each_thread(monkeypatch):
     class Library(threading.local):
         num_threads = 8

@@ -160,6 +160,14 @@ def test_unequal_weights_are_no_evidence_for_rounding():
         assert flr.LinearRegression().fit(X, y, weights).rank_ == 7
 
 
+def test_a_total_that_was_summed_in_float32_beside_another_weak_column():
+    random = np.random.default_rng(0)
+    X = random.lognormal(size=(2000, 100)).astype(np.float32)
+    twin = (X[:, 0] * (1 + 2e-6 * random.standard_normal(2000))).astype(np.float32)
+    model = flr.LinearRegression().fit(np.column_stack([X, twin, X.cumsum(axis=1)[:, -1]]), random.random(2000))
+    assert model.rank_ == 101
+
+
 def test_coarse_columns_that_are_all_alike_in_strength_are_kept():
     X = np.random.default_rng(0).normal(100, 0.2, (20, 50)).astype(np.float16)
     assert flr.LinearRegression().fit(X, I).rank_ == 19

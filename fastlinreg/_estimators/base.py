@@ -141,7 +141,8 @@ def _r2(y: Any, predictions: Floats, sample_weight: Any) -> float:
 
 
 def _unmasked(values: Any) -> Any:
-    """scikit-learn would read what is under a mask."""
+    """In memory, and with NaN for a mask, since scikit-learn would read what is under it."""
+    values = values.compute() if is_dask(values) else values
     return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 

@@ -1,14 +1,15 @@
 """scikit-learn's checks swap the process's warning filters and swap them back, so two at once leave them changed."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from threading import RLock
 
 _lock = RLock()
 
 
-def one_at_a_time() -> RLock:
-    """Hold it around any call that may reach `check_array`."""
-    return _lock
+def one_at_a_time(*, wanted: bool = True) -> AbstractContextManager[object]:
+    """Hold it around a call that may reach `check_array`, unless that may wait for the user's code on other threads."""
+    return _lock if wanted else nullcontext()
 
 
 def _forget_other_threads() -> None:

@@ -94,12 +94,13 @@ class RidgeCV(LinearModel):
                 scoring=self.scoring,
                 cv=self.cv,
                 refit=False,
-                n_jobs=1,  # on this thread, which holds the lock
+                n_jobs=1,  # on the thread that holds the lock
                 error_score="raise",
             )
             weighted = {} if sample_weight is None else {"sample_weight": _weights(reader)}
-            with one_at_a_time():
-                scores = search.fit(*_indexable(X, y, reader), **weighted).cv_results_["mean_test_score"]
+            rows = _indexable(X, y, reader)
+            with one_at_a_time(wanted=not (callable(self.scoring) or any(map(is_dask, rows)))):
+                scores = search.fit(*rows, **weighted).cv_results_["mean_test_score"]
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         alpha = alphas[best] if best.size > 1 else alphas[best].item()
         fit, _ = fit_linear(reader, alpha, options, ConvergenceWarning, route)
@@ -128,7 +129,7 @@ class RidgeCV(LinearModel):
         predictions = labels[:, None, :] - prepared.residuals(alphas)
         weighted = {} if sample_weight is None else {"sample_weight": weights}
         groups: list[Any] = [*range(labels.shape[1])] if separately or reader.schema.y_is_vector else [slice(None)]
-        with one_at_a_time():
+        with one_at_a_time(wanted=not callable(self.scoring)):
             scores = np.array(
                 [
                     [scorer(_Echo(), predictions[:, i, k], labels[:, k], **weighted) for k in groups]

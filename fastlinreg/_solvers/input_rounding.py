@@ -31,9 +31,9 @@ _BY_CHANCE = 1e-7  # how often noise in the targets may pass for evidence that a
 # A penalised fit is examined only if its terms are so many times larger than their sum can be, and is then
 # replaced only if that changes it by this share.
 _CANCELLATION, _CHANGE = 10, 0.1
-# The bound on rounding is generous. Unless the directions under it are this many times weaker than the rest,
-# only those count that a single rounding of each value would explain.
-_GAP, _ONE_ROUNDING = 10, 0.25
+# The bound on rounding is generous. A direction that is not also this many times weaker than the strongest
+# counts only if a single rounding of each value would explain it.
+_GAP, _ONE_ROUNDING = 100, 0.25
 
 _Survey: TypeAlias = tuple[Mask, float, float]
 
@@ -87,9 +87,8 @@ def _suspects(system: ScaledSystem, levels: Floats) -> tuple[Floats, Mask]:
     """Orthonormal directions, and which are as weak as rounding. `levels` bounds the errors in the scaled features."""
     left, values, right = svd(system.scaled / np.maximum(levels[system.columns], _FINEST), full_matrices=False)
     # In these units, errors of at most 1 in each column move X v by at most the 1-norm of v.
-    is_weak = values <= abs(right).sum(axis=1)
-    stand_apart = is_weak.any() and not is_weak.all() and values[~is_weak].min() >= _GAP * values[is_weak].max()
-    return left, is_weak if stand_apart else values <= _ONE_ROUNDING
+    is_weak = (values <= abs(right).sum(axis=1)) & (_GAP * values <= values[0])
+    return left, is_weak | (values <= _ONE_ROUNDING)
 
 
 def _survey(block: Block) -> _Survey:

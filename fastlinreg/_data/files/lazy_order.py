@@ -18,7 +18,7 @@ _KEEPS_ORDER = re.compile(
     r"|(AGGREGATE|UNIQUE|UNION|SORT BY )\[[^\]]*maintain_order: true"
 )
 _JOIN = re.compile(r"\w+ JOIN")
-_OPEN_EXPRESSION = re.compile(r"\.(unique|value_counts|mode|top_k\w*|bottom_k\w*)\(\)(?!\.(first|implode|len|count)\()")
+_OPEN_EXPRESSION = re.compile(r"\.(top|bottom)_k|\.(unique|value_counts|mode)\(\)(?!\.(first|implode|len|count)\()")
 _CHECKED_EXPRESSION = re.compile(r"PYTHON|python_udf|map_list|\.(sort|shuffle|sample)\w*\(")
 _COLUMN, _ALIAS = re.compile(r'col\("([^"]*)"\)'), re.compile(r'\.alias\("([^"]*)"\)$')
 _SORT = re.compile(rf"SORT BY (?:\[.*\] )?\[{_COLUMN.pattern}(?:, {_COLUMN.pattern})*\]")
@@ -27,39 +27,48 @@ _TOKEN = re.compile(r'"[^"]*"|.')
 
 def order_of(frame: pl.LazyFrame) -> Order:
     """After a sort, this runs the query to look for ties."""
-    steps = list(_deciding_steps(frame))
+    steps, follow_a_sort = _deciding_steps(frame)
     others = [step for step in steps if not _KEEPS_ORDER.match(step)]
     if any(map(_OPEN_EXPRESSION.search, steps)) or not all(map(_JOIN.match, others)):
         return Order.OPEN
     if others and not _joins_maintain_order(frame):
         return Order.OPEN
-    return Order.CHECKED if others or any(map(_CHECKED_EXPRESSION.search, steps)) else Order.KEPT
+    return Order.CHECKED if others or follow_a_sort or any(map(_CHECKED_EXPRESSION.search, steps)) else Order.KEPT
 
 
-def _deciding_steps(frame: pl.LazyFrame) -> Iterator[str]:
-    """All but a sort that settles the order, and what comes before that."""
-    later: list[str] = []
+def _deciding_steps(frame: pl.LazyFrame) -> tuple[list[str], bool]:
+    """All but a sort that settles the order, and its inputs; and whether any follows it, and may have hidden ties."""
+    steps: list[str] = []
     settled_past: int | None = None
+    follow_a_sort = False
     for line in frame.explain(optimized=False).splitlines():
         step, indent = line.strip(), len(line) - len(line.lstrip())
         if not step or (settled_past is not None and indent > settled_past):
             continue
-        settled_past = indent if _SORT.fullmatch(step) and _has_no_ties(frame, _COLUMN.findall(step), later) else None
-        if settled_past is None:
-            later.append(step)
-            yield step
+        if _SORT.fullmatch(step) and _has_no_ties(frame, _COLUMN.findall(step), steps):
+            settled_past, follow_a_sort = indent, bool(steps)
+        else:
+            settled_past = None
+            steps.append(step)
+    return steps, follow_a_sort
 
 
 def _has_no_ties(frame: pl.LazyFrame, keys: list[str], later: list[str]) -> bool:
     """Only the result can be queried, so the keys must have come through the later steps as they were."""
-    changed = {name for step in later if step.startswith(("SELECT", "[")) for name in _computed(step)}
-    if changed.intersection(keys) or not set(keys) <= set(frame.collect_schema()):
+    changed = {name for step in later for name in _computed(step)}
+    if changed.intersection([*keys, None]) or not set(keys) <= set(frame.collect_schema()):
         return False
     return not frame.select(pl.struct(*dict.fromkeys(keys)).is_duplicated().any()).collect().item()
 
 
-def _computed(step: str) -> Iterator[str]:
-    """The names of the columns that a list of expressions makes anew: an alias, or else the first that each reads."""
+def _computed(step: str) -> Iterator[str | None]:
+    """The names of the columns that a step may make anew. None stands for any."""
+    if step.startswith(("UNNEST", "HCONCAT", "RENAME", "OPAQUE")):
+        yield None
+    if index := re.match(r"ROW INDEX name: (.*), offset", step):
+        yield index[1]
+    if not step.startswith(("SELECT", "[")):
+        return
     depth, expression = 0, ""
     for token in _TOKEN.findall(step[step.find("[") :]):
         depth += (token in "[(") - (token in "])")
@@ -67,8 +76,10 @@ def _computed(step: str) -> Iterator[str]:
             expression += token
             continue
         expression = expression.strip()
-        if not _COLUMN.fullmatch(expression) and (name := _ALIAS.search(expression) or _COLUMN.search(expression)):
-            yield name[1]
+        if alias := _ALIAS.search(expression):
+            yield alias[1]
+        elif any(map(str.islower, expression)) and not _COLUMN.fullmatch(expression):  # named after some input
+            yield from [None] if "struct" in expression else _COLUMN.findall(expression) or [None]
         expression = ""
 
 
