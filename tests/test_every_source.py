@@ -11,8 +11,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from packaging.version import Version
 from sklearn.model_selection import TimeSeriesSplit
 
 import fastlinreg as flr
@@ -223,6 +225,8 @@ def check(name, seed, folder, only=None):
         expected |= calls
     free, ordered = cases((KEEP_ORDER | LOSE_ORDER)[name](table, folder), complete)
     calls = free | ordered
+    if name == "Arrow" and Version(sklearn.__version__) < Version("1.9"):
+        del calls["RidgeCV by folds"]  # its grid search could not take rows from an Arrow table
     if name in SHUFFLES:  # each takes a tenth of a second, so they share the calls out
         only = only or list(calls)[SHUFFLES.index(name) :: len(SHUFFLES)]
     for case in only or calls:

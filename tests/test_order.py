@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from packaging.version import Version
 from problems import gaussian, in_batches
 
 import fastlinreg as flr
@@ -97,6 +98,10 @@ def test_what_is_beside_a_frame_that_the_users_code_shuffles():
     ):
         with pytest.raises(ValueError, match=ORDER):
             call()
+
+
+@pytest.mark.skipif(Version(dask.__version__) < Version("2026"), reason="needs required_columns")
+def test_users_code_through_which_dask_pushes_a_choice_of_columns():
     narrowed = chunked().map_partitions(lambda rows: rows.sample(frac=1), required_columns=[])
     assert_allclose(flr.ols(narrowed[["a", "b"]], narrowed.y).coef, [2, 3])
 

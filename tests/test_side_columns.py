@@ -181,6 +181,7 @@ def test_a_mask_is_a_missing_value(call):
         call()
 
 
+@pytest.mark.usefixtures("current_scikit_learn")
 def test_a_score_sees_masks():
     model, masked = flr.Ridge().fit(X, y), np.ma.array(abs(y), mask=MASK)
     for labels, weights in (masked, None), (y, masked):
