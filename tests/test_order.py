@@ -176,6 +176,7 @@ def test_what_is_known_of_dasks_order(step, order):
         (lambda f: f.unique().sort("t").join_asof(f.sort("t"), on="t"), Order.CHECKED),
         (lambda f: f.with_columns(pl.col("a").fill_null(pl.col("a").mode().first())), Order.KEPT),
         (lambda f: f.select(pl.all().shuffle()), Order.CHECKED),
+        (lambda f: f.sort("t").with_columns(pl.col("a").interpolate_by("t"), construct=pl.col("b")), Order.CHECKED),
         (lambda f: f.sort("shop").drop("shop"), Order.OPEN),
         (lambda f: f.sort("shop").drop("shop").with_row_index("shop"), Order.OPEN),
         (lambda f: f.sort("shop").with_columns(pl.Series("shop", range(2000))), Order.OPEN),

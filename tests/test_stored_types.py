@@ -168,6 +168,20 @@ def test_a_total_that_was_summed_in_float32_beside_another_weak_column():
     assert model.rank_ == 101
 
 
+@pytest.mark.parametrize("d", [10, 100])
+def test_rows_that_were_centred_from_far_away(d):
+    X, y = gaussian(2000, d)
+    X = (X + 10).astype(np.float32)
+    assert flr.LinearRegression().fit(X - X.mean(axis=1, keepdims=True), y).rank_ == d - 1
+
+
+def test_weak_directions_that_explain_the_target_together_are_kept():
+    random = np.random.default_rng(0)
+    X = (100 + random.normal(size=(1000, 300)) + 10 * random.normal(size=(1000, 1))).astype(np.float16)
+    y = X.astype(float) @ random.normal(size=300) + random.normal(size=1000) * 300**0.5
+    assert_allclose(flr.LinearRegression().fit(X, y).coef_, flr.ols(X.astype(float), y).coef)
+
+
 def test_coarse_columns_that_are_all_alike_in_strength_are_kept():
     X = np.random.default_rng(0).normal(100, 0.2, (20, 50)).astype(np.float16)
     assert flr.LinearRegression().fit(X, I).rank_ == 19

@@ -34,6 +34,7 @@ _CANCELLATION, _CHANGE = 10, 0.1
 # The bound on rounding is generous. A direction that is not also this many times weaker than the strongest
 # counts only if a single rounding of each value would explain it.
 _GAP, _ONE_ROUNDING = 100, 0.25
+_MOST_SLACK = 8  # on the bound, for a direction that is _GAP times weaker than all others
 
 _Survey: TypeAlias = tuple[Mask, float, float]
 
@@ -41,7 +42,7 @@ _Survey: TypeAlias = tuple[Mask, float, float]
 def total_rounding(lengths: Floats, means: Floats, weight: float, precision: Precision) -> float:
     """A bound on the norm of the stored values' errors, in columns scaled by their lengths about these means."""
     offsets, coarsest = means / lengths, max(precision) if isinstance(precision, tuple) else precision
-    return _ULPS * coarsest * math.sqrt(len(lengths) + weight * offsets.dot(offsets))
+    return _MOST_SLACK * _ULPS * coarsest * math.sqrt(len(lengths) + weight * offsets.dot(offsets))
 
 
 def without_rounding(
@@ -78,17 +79,27 @@ def _reduced(route: Route, data: Reader | Moments, is_penalised: bool) -> Route 
         are_counts, weight, norm = data.reduce(_survey, _merge_surveys, as_dense=True)
         inflation = system.n_rows * (norm / weight) ** 2  # Kish's design effect
         suspects = _suspects(system, levels * ~are_counts) if are_counts.any() else suspects
-    left, is_rounding = suspects
-    is_rounding = is_rounding & ~_explain_a_target(design, system, left.T @ system.labels, inflation)
+    left, is_weak, is_faint = suspects
+    effects = left.T @ system.labels
+    is_rounding = is_weak & ~_explain_a_target(design, system, effects, np.eye(len(effects), dtype=bool), inflation)
+    if is_rounding.any() and _explain_a_target(design, system, effects, is_rounding[None], inflation).item():
+        is_rounding &= is_faint
     return _Reduced(route, system, left[:, ~is_rounding].T) if is_rounding.any() else None
 
 
-def _suspects(system: ScaledSystem, levels: Floats) -> tuple[Floats, Mask]:
-    """Orthonormal directions, and which are as weak as rounding. `levels` bounds the errors in the scaled features."""
+def _suspects(system: ScaledSystem, levels: Floats) -> tuple[Floats, Mask, Mask]:
+    """Orthonormal directions; which are as weak as rounding can be; and which as one rounding of each value.
+
+    `levels` bounds the errors in the scaled features.
+    """
     left, values, right = svd(system.scaled / np.maximum(levels[system.columns], _FINEST), full_matrices=False)
     # In these units, errors of at most 1 in each column move X v by at most the 1-norm of v.
-    is_weak = (values <= abs(right).sum(axis=1)) & (_GAP * values <= values[0])
-    return left, is_weak | (values <= _ONE_ROUNDING)
+    bounds = abs(right).sum(axis=1)
+    # Centring many columns also leaves the rounding of their mean, which may have been far larger than they are.
+    if len(values) > 1 and _GAP * values[-1] <= values[-2]:
+        bounds[-1] *= np.clip(bounds[-1] ** 2 / 2, 1, _MOST_SLACK)
+    is_faint = values <= _ONE_ROUNDING
+    return left, is_faint | ((values <= bounds) & (_GAP * values <= values[0])), is_faint
 
 
 def _survey(block: Block) -> _Survey:
@@ -114,15 +125,16 @@ def warn_of_rounding() -> None:
     )
 
 
-def _explain_a_target(design: Design, system: ScaledSystem, effects: Floats, inflation: float) -> Mask:
-    """Rounding predicts nothing. So a direction that does, by Student's t, is real."""
-    from scipy.special import stdtrit
+def _explain_a_target(design: Design, system: ScaledSystem, effects: Floats, sets: Mask, inflation: float) -> Mask:
+    """For each set of directions, whether it does by the F test. Rounding predicts nothing, so it is then real."""
+    from scipy.special import fdtri
 
     freedom, totals = system.n_rows - len(effects) - (design.remainder is not None), design.squares[design.d :]
     if freedom < 1:
-        return np.zeros(len(effects), bool)
+        return np.zeros(len(sets), bool)
     variances = inflation * np.maximum(totals - (effects**2).sum(axis=0), EPS * totals) / freedom
-    return np.asarray((effects**2 > stdtrit(freedom, _BY_CHANCE) ** 2 * variances).any(axis=1))
+    sizes = sets.sum(axis=1, keepdims=True)
+    return np.asarray((sets @ effects**2 > sizes * fdtri(sizes, freedom, 1 - _BY_CHANCE) * variances).any(axis=1))
 
 
 class _Reduced(Route):

@@ -79,7 +79,10 @@ def _computed(step: str) -> Iterator[str | None]:
         if alias := _ALIAS.search(expression):
             yield alias[1]
         elif any(map(str.islower, expression)) and not _COLUMN.fullmatch(expression):  # named after some input
-            yield from [None] if "struct" in expression else _COLUMN.findall(expression) or [None]
+            first = _COLUMN.match(expression)
+            yield from (
+                [None] if ".struct." in expression else [first[1]] if first else _COLUMN.findall(expression) or [None]
+            )
         expression = ""
 
 
