@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from problems import gaussian
-from saved_models import LABELS, MODELS, TABLE
+from saved_models import MODELS, behaviour
 from scipy.sparse import csr_array
 
 import fastlinreg as flr
@@ -25,14 +25,6 @@ def reloaded(tmp_path):
         return flr.load(tmp_path / "model")
 
     return reloaded
-
-
-def behaviour(model):
-    if isinstance(model, flr.Moments):
-        return flr.ols(model).predict(TABLE)
-    if isinstance(model, flr.LMS):
-        return model.update(LABELS / 9, LABELS)
-    return model.update(TABLE, LABELS + 1) if isinstance(model, flr.RLS) else model.predict(TABLE[["kind", "x"]])
 
 
 @pytest.mark.parametrize("name", MODELS)
