@@ -10,7 +10,7 @@ demo: .venv/built
 	@$(BIN)/fastlinreg demo
 
 test: .venv/built .venv/extra-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: .venv/built .venv/extra-lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" ci/lint

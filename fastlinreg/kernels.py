@@ -15,11 +15,10 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
 
-from ._data.options import non_negative, positive
+from ._base import Floats, non_negative, positive
 from ._kernels import descent, gram
 from ._kernels.jit import checked
 from ._kernels.table import DenseTable
-from ._types import Floats
 
 __all__ = ["cd_epochs", "gd_steps", "gram_update", "lms_steps", "rbf_block", "rbf_matvec"]
 

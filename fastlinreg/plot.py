@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 
 from ._analysis.influence import Influence
-from ._data.entry import as_source
-from ._extras import require
-from ._solvers.kernel.model import KernelFit
-from ._solvers.predict import fitted_and_labels
-from ._solvers.results import CrossValidation, Fit, Path
-from ._text import listed, printable
-from ._types import Floats
+from ._base import Floats, listed, printable, require
+from ._data.sources import as_source
+from ._models import CrossValidation, Fit, Path, fitted_and_observed
+from ._solvers.kernel_ridge.model import KernelFit
 
 __all__ = ["convergence", "cross_validation", "influence", "path", "residuals"]
 
@@ -64,7 +61,7 @@ def cross_validation(result: CrossValidation[Any], *, ax: Any = None) -> Any:
 def convergence(fit: Fit, *, ax: Any = None) -> Any:
     """The length of each step of `gradient_descent(..., history=True)`, against the rate that the spectrum predicts.
 
-    Wide and sparse fits do not learn the whole spectrum, and have no predicted rate.
+    WideSolver and sparse fits do not learn the whole spectrum, and have no predicted rate.
     """
     _require_type(fit, Fit, "gradient_descent")
     if fit.history is None:
@@ -88,7 +85,7 @@ def convergence(fit: Fit, *, ax: Any = None) -> Any:
 def residuals(fit: Fit | KernelFit, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     """Residuals against fitted values, with their running mean. Many rows are drawn as a density."""
     _require_type(fit, (Fit, KernelFit), "a fit")
-    fitted, labels = fitted_and_labels(as_source(X, y), fit._inputs, fit._model)
+    fitted, labels = fitted_and_observed(as_source(X, y), fit._inputs, fit._model)
     ax, left = _axes(ax), labels - fitted
     _cloud(ax, fitted, left)
     ax.axhline(0, color="0.3", linewidth=0.8)

@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
@@ -8,6 +9,7 @@ from hypothesis import settings
 from packaging.version import Version
 
 from fastlinreg._kernels import simd
+from fastlinreg._solvers.plan import overridden
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -20,6 +22,20 @@ def instruction_set(request):
     simd.activate(request.param)
     yield request.param
     simd.activate(before)
+
+
+@pytest.fixture
+def use_solver():
+    """Fix the plan for a kind of problem, and move thresholds. The test fails unless that solver alone answered."""
+    checks = []
+    with ExitStack() as stack:
+
+        def use(kind, name, **limits):
+            checks.append((kind, name, stack.enter_context(overridden({kind: (name,)}, **limits))))
+
+        yield use
+    for kind, name, answered in checks:
+        assert {solver for problem, solver in answered if problem is kind} == {name}
 
 
 @pytest.fixture(scope="module")

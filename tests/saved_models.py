@@ -1,6 +1,6 @@
 """What users store and call. Run under a release, it writes that release's pickles and signatures to a folder.
 
-tests/data/version-1 holds MODELS as that version of the format saved them.
+tests/samples/version-1 holds MODELS as that version of the format saved them.
 """
 
 import inspect
@@ -32,7 +32,7 @@ MODELS = {
     "rls": lambda: _taught(flr.RLS(0.9, 0.5), TABLE, LABELS),
 }
 
-# tests/data/release-0.1 holds these as that release pickled them, after a fit on NUMBERS and LABELS.
+# tests/samples/release-0.1 holds these as that release pickled them, after a fit on NUMBERS and LABELS.
 NUMBERS = pd.DataFrame({"x": I / 4, "z": I % 3})
 ESTIMATORS = {
     name: getattr(flr, name)

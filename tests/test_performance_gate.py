@@ -17,7 +17,7 @@ import fastlinreg as flr
 
 ROOT = Path(__file__).parent.parent
 # Microseconds a call, round by round, from runs of the gate on a busy machine.
-RECORDED = json.loads((ROOT / "tests/data/gate_timings.json").read_text())
+RECORDED = json.loads((ROOT / "tests/samples/gate_timings.json").read_text())
 
 
 def recorded(name):

@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.beside import Beside, several
-from .._data.entry import as_source, open_data, open_rows, schema_of
+from .._base import AccuracyWarning, Floats, flag, warn
 from .._data.moments import Moments
-from .._data.options import flag
-from .._data.reader import Reader
-from .._solvers.design import ROUNDING
-from .._types import Floats
-from .._warnings import AccuracyWarning, warn
+from .._data.readers import Reader
+from .._data.sources import Beside, as_source, open_data, open_rows, several
+from .._solvers.problem import ROUNDING
 from . import sandwich
-from .frame import Regression
+from .orthonormal import Regression
 from .summary import Inference
 
 _COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
@@ -69,35 +66,35 @@ def inference(
 
 
 def infer(
-    data: Reader | Moments,
+    reader: Reader,
     has_intercept: bool,
     cov: str = "classical",
     groups: Beside | None = None,
     max_lag: int | None = None,
     use_t: bool | None = None,
 ) -> Inference:
-    if schema_of(data).n_targets > 1:
-        raise ValueError(f"Inference takes one target at a time, and y has {schema_of(data).n_targets}.")
-    if isinstance(data, Moments) and (data.n is None or np.isnan(data.yy).any()):
+    if reader.schema.n_targets > 1:
+        raise ValueError(f"Inference takes one target at a time, and y has {reader.schema.n_targets}.")
+    if not reader.has_rows and (reader.n_rows is None or np.isnan(reader.sums().products[-1, -1])):
         raise ValueError("Inference needs the number of rows and the spread of y. Give from_covariance n and var_y.")
-    regression = Regression(data, has_intercept)
-    frame, n, squares = regression.frame, regression.sums.n_weighted or 0, float(regression.residual_squares[0])
-    if n <= frame.rank:
+    regression = Regression(reader, has_intercept)
+    basis, n, squares = regression.basis, regression.sums.n_weighted or 0, float(regression.rss[0])
+    if n <= basis.rank:
         raise NoFreedomError(
-            f"There are no residual degrees of freedom: {n:,} rows are fitted exactly by {frame.rank:,} parameters, "
+            f"There are no residual degrees of freedom: {n:,} rows are fitted exactly by {basis.rank:,} parameters, "
             "so the noise cannot be estimated. Use more rows or fewer features."
         )
 
-    detail, freedom = "", n - frame.rank
-    if isinstance(data, Moments) and 1e6 * ROUNDING * frame.design.squares[-1] > squares:
+    detail, freedom = "", n - basis.rank
+    if not reader.has_rows and 1e6 * ROUNDING * basis.stats.sum_squares[-1] > squares:
         warn(
             "The fit is so close that Moments cannot resolve its residuals. Pass the rows, or a Source.",
             AccuracyWarning,
         )
-    if isinstance(data, Moments) or cov == "classical":
-        covariance = np.eye(frame.rank) * (squares / (n - frame.rank))
+    if cov == "classical":
+        covariance = np.eye(basis.rank) * (squares / (n - basis.rank))
     elif groups is not None:
-        covariance, counts = sandwich.clustered(groups.attach(data), frame, groups.keys, n)
+        covariance, counts = sandwich.clustered(groups.attach(reader), basis, groups.keys, n)
         detail, freedom = f" ({' by '.join(f'{count:,}' for count in counts)} groups)", min(counts) - 1
         use_t = len(counts) > 1 if use_t is None else use_t
         if not use_t and min(counts) < _FEWEST_FOR_NORMAL:
@@ -110,28 +107,28 @@ def infer(
         lag = int(4 * (n / 100) ** (2 / 9)) if max_lag is None else max_lag
         if lag >= n:
             raise ValueError(f"max_lag must be below the number of rows, {n:,}, not {lag:,}.")
-        covariance, detail = sandwich.autocorrelated(data, frame, lag), f" (lags up to {lag:,})"
+        covariance, detail = sandwich.autocorrelated(reader, basis, lag), f" (lags up to {lag:,})"
     else:
-        covariance = sandwich.heteroskedastic(data, regression, cov, n)
+        covariance = sandwich.heteroskedastic(reader, regression, cov, n)
     t_freedom = freedom if (cov == "classical" if use_t is None else use_t) else None
-    return Inference(regression, covariance * (squares > 0), cov, detail, t_freedom, _log_weights(data, regression))
+    return Inference(regression, covariance * (squares > 0), cov, detail, t_freedom, _log_weights(reader, regression))
 
 
 class NoFreedomError(ValueError):
     pass
 
 
-def _log_weights(data: Reader | Moments, regression: Regression) -> float:
+def _log_weights(reader: Reader, regression: Regression) -> float:
     """Their sum, which is part of the likelihood."""
     if not regression.sums.is_weighted:
         return 0.0
-    if isinstance(data, Moments):
+    if not reader.has_rows:
         return math.nan
 
     def total(weights: Floats) -> float:
         return float(np.log(weights[weights > 0]).sum())
 
-    return float(data.reduce(lambda block: total(block.weights()), operator.add))
+    return float(reader.reduce(lambda block: total(block.weights()), operator.add))
 
 
 def _check_options(cov: object, groups: object, max_lag: object) -> None:

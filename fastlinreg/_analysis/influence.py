@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.entry import open_rows
-from .._data.options import flag
-from .._data.passes import Need
-from .._data.reader import Reader
-from .._data.without import without_row
-from .._types import Floats
-from .frame import Regression, Rows
+from .._base import Floats, flag
+from .._data.blocks import Block
+from .._data.readers import Need, Reader, without_row
+from .._data.sources import open_rows
+from .orthonormal import Regression, Rows
 
 _CANCELS = 1e3
 _MOST_REFITS = 8
@@ -56,11 +53,11 @@ def influence(X: Any, y: Any = None, *, sample_weight: Any = None, fit_intercept
     """
     has_intercept, reader = flag("fit_intercept", fit_intercept), open_rows(X, y, sample_weight, "Influence")
     regression = Regression(reader, has_intercept)
-    frame, doubt, k = regression.frame, regression.leverage_doubt, reader.schema.n_targets
-    freedom = (regression.sums.n_weighted or 0) - frame.rank
-    per_parameter = freedom / max(frame.rank, 1)
-    squares = np.where(regression.residual_squares > 0, regression.residual_squares, np.nan)[:, None]
-    units = np.ldexp(1.0, frame.exponents()[1])[:, None]
+    basis, doubt, k = regression.basis, regression.leverage_tolerance, reader.schema.n_targets
+    freedom = (regression.sums.n_weighted or 0) - basis.rank
+    per_parameter = freedom / max(basis.rank, 1)
+    squares = np.where(regression.rss > 0, regression.rss, np.nan)[:, None]
+    units = np.ldexp(1.0, basis.stats.scaling.targets)[:, None]
 
     def measure(rows: Rows) -> tuple[Floats, ...]:
         leverage = rows.leverage()
@@ -72,7 +69,7 @@ def influence(X: Any, y: Any = None, *, sample_weight: Any = None, fit_intercept
 
     def of_block(block: Block) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.hstack([np.vstack(measure(rows)) for rows in frame.slices(block)]).T
+            return np.hstack([np.vstack(measure(rows)) for rows in basis.slices(block)]).T
 
     reader.require_order(Need("Matching each row with its influence"))
     table = reader.map_rows(of_block, (1 + 3 * k,))
@@ -99,17 +96,17 @@ def _by_refit(reader: Reader, whole: Regression, number: int, has_intercept: boo
 
     (row,) = reader.reduce(pick, operator.add)
     others = Regression(without_row(reader, row, by_place=True), has_intercept)
-    frame, freedom = others.frame, (whole.sums.n_weighted or 0) - whole.frame.rank
-    if frame.rank < whole.frame.rank:
+    basis, freedom = others.basis, (whole.sums.n_weighted or 0) - whole.basis.rank
+    if basis.rank < whole.basis.rank:
         return None
 
-    (found,) = frame.slices(row)
+    (found,) = basis.slices(row)
     odds, held_out = found.leverage(), found.residuals[:, 0]  # odds = h / (1 - h)
     with np.errstate(divide="ignore", invalid="ignore"):
         removed = found.weights * held_out**2 / (1 + odds)
-        studentized = np.copysign(np.sqrt(removed / others.residual_squares * (freedom - 1)), held_out)
-        cooks = removed / (removed + others.residual_squares) * odds * freedom / max(frame.rank, 1)
-    blank = np.where(whole.residual_squares > 0, 1, np.nan)
+        studentized = np.copysign(np.sqrt(removed / others.rss * (freedom - 1)), held_out)
+        cooks = removed / (removed + others.rss) * odds * freedom / max(basis.rank, 1)
+    blank = np.where(whole.rss > 0, 1, np.nan)
     return np.concatenate(
-        [odds / (1 + odds), np.ldexp(held_out, frame.exponents()[1]), studentized * blank, cooks * blank]
+        [odds / (1 + odds), basis.stats.scaling.unscale_targets(held_out), studentized * blank, cooks * blank]
     )

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.entry import open_rows
-from .._data.memory import require_memory
-from .._data.options import positive
+from .._base import Floats, positive
+from .._data.sources import open_rows
 from .._kernels.jit.drift import follow
+from .._runtime import require_memory
 from .._solvers.online.filter import LEARNING_ONLINE
-from .._solvers.online.lms import LMS
-from .._types import Floats
-from .changes import Changes
+from .._solvers.online.least_mean_squares import LMS
+from .perturbation import Perturbation
 
 
 @dataclass(frozen=True, slots=True, eq=False, match_args=False)
@@ -44,14 +43,16 @@ def lms_sensitivity(X: Any, y: Any = None, *, step_size: float, dX: Any = None, 
         raise ValueError(f"lms_sensitivity takes one target at a time, and y has {schema.n_targets}.")
     require_memory(n * schema.n_features, f"The terms of {n:,} rows", "Use fewer rows.")
     reader.require_order(LEARNING_ONLINE)
-    changes = Changes(reader, X, dX, dy)
-    for blocks in reader.blocks(), map(changes.applied, reader.blocks()):
+    perturbation = Perturbation(reader, X, dX, dy)
+    for blocks in reader.blocks(), map(perturbation.applied, reader.blocks()):
         LMS(step, fit_intercept=False)._learn(schema, blocks)  # for its errors: bad values, or divergence
 
     terms, drift, growth = np.empty((n, schema.n_features)), np.empty(n), np.empty(n)
     w, gap = np.zeros((2, schema.n_features))
     for block in reader.blocks():
         rows = slice(block.offset, block.offset + block.n_rows)
-        x, labels, dx, dlabels = map(np.ascontiguousarray, (block.dense_features(), block.labels(), *changes.of(block)))
-        follow(x, labels.ravel(), dx, dlabels.ravel(), 2 * step, w, gap, terms[rows], drift[rows], growth[rows])
+        x, Y, dx, dlabels = map(
+            np.ascontiguousarray, (block.dense_features(), block.targets(), *perturbation.of(block))
+        )
+        follow(x, Y.ravel(), dx, dlabels.ravel(), 2 * step, w, gap, terms[rows], drift[rows], growth[rows])
     return LMSSensitivity(terms, drift, np.cumsum(growth))

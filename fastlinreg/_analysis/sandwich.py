@@ -1,4 +1,4 @@
-"""Robust covariances in a Frame's coordinates. Each is one pass over the rows' scores, weight * residual * row."""
+"""Robust covariances in orthonormal coordinates. Each is one pass over the rows' scores, weight * residual * row."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -9,15 +9,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .._data.block import Block
-from .._data.passes import Need
-from .._data.reader import Reader
-from .._data.side import Side, cells, concatenate_sides
+from .._base import AccuracyWarning, Floats, Indices, warn
+from .._data.blocks import Block, Side, cells, concatenate_sides
+from .._data.readers import Need, Reader
 from .._kernels import gram
 from .._kernels.table import DenseTable
-from .._types import Floats, Indices
-from .._warnings import AccuracyWarning, warn
-from .frame import Frame, Regression, Rows
+from .orthonormal import OrthonormalBasis, Regression, Rows
 
 T = TypeVar("T")
 _NEGLIGIBLE = 1e-12  # an eigenvalue this far below the largest may be only rounding
@@ -25,8 +22,8 @@ _NEGLIGIBLE = 1e-12  # an eigenvalue this far below the largest may be only roun
 
 def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -> Floats:
     """HC0 to HC3."""
-    frame, doubt, power = regression.frame, regression.leverage_doubt, {"HC2": 0.5, "HC3": 1.0}.get(kind)
-    origin = np.zeros(frame.rank)
+    basis, doubt, power = regression.basis, regression.leverage_tolerance, {"HC2": 0.5, "HC3": 1.0}.get(kind)
+    origin = np.zeros(basis.rank)
 
     def summarise(rows: Rows) -> Floats:
         factors = rows.weights * rows.residuals[0]
@@ -40,8 +37,8 @@ def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -
             factors /= left if power == 1 else np.sqrt(left)
         return gram.about(DenseTable((rows.coordinates.T,), factors * factors), origin)
 
-    total: Floats = _over_slices(reader, frame, summarise, operator.add)
-    return total * (n / (n - frame.rank) if kind == "HC1" else 1)
+    total: Floats = _over_slices(reader, basis, summarise, operator.add)
+    return total * (n / (n - basis.rank) if kind == "HC1" else 1)
 
 
 class _Cells(NamedTuple):
@@ -56,7 +53,7 @@ class _Cells(NamedTuple):
         return _Cells(_of_cells(labels, codes), _summed(codes, np.vstack([self.totals, other.totals])))
 
 
-def clustered(reader: Reader, frame: Frame, ways: Sequence[str], n: int) -> tuple[Floats, list[int]]:
+def clustered(reader: Reader, basis: OrthonormalBasis, ways: Sequence[str], n: int) -> tuple[Floats, list[int]]:
     """The covariance, and the number of clusters in each of the side columns `ways`.
 
     Several ways combine by inclusion and exclusion (Cameron, Gelbach and Miller, 2011).
@@ -64,8 +61,8 @@ def clustered(reader: Reader, frame: Frame, ways: Sequence[str], n: int) -> tupl
 
     def of_block(block: Block) -> _Cells:
         codes = cells(labels := [block.side[way] for way in ways])
-        totals, has_weight = np.zeros((codes.max() + 1, frame.rank)), np.zeros(codes.max() + 1, bool)
-        for rows in frame.slices(block):
+        totals, has_weight = np.zeros((codes.max() + 1, basis.rank)), np.zeros(codes.max() + 1, bool)
+        for rows in basis.slices(block):
             own = codes[rows.offset - block.offset :][: len(rows.weights)]
             present, places = np.unique(own[rows.weights > 0], return_inverse=True)
             totals[present] += _summed(places, _scores(rows))
@@ -76,13 +73,13 @@ def clustered(reader: Reader, frame: Frame, ways: Sequence[str], n: int) -> tupl
     counts = [len(np.unique(column.values)) for column in labels]
     if (fewest := min(counts)) < 2:
         raise ValueError("groups must name at least 2 clusters: the scores of a single one sum to 0.")
-    covariance = np.zeros((frame.rank, frame.rank))
+    covariance = np.zeros((basis.rank, basis.rank))
     for size in range(1, len(ways) + 1):
         for some in combinations(labels, size):
             sums = totals if size == len(ways) else _summed(cells(some), totals)
             covariance += (-1) ** (size + 1) * (sums.T @ sums)
-    covariance *= fewest / (fewest - 1) * (n - 1) / (n - frame.rank)
-    return covariance if len(ways) == 1 else _semi_definite(covariance, frame), counts
+    covariance *= fewest / (fewest - 1) * (n - 1) / (n - basis.rank)
+    return covariance if len(ways) == 1 else _semi_definite(covariance, basis), counts
 
 
 def _summed(codes: Indices, scores: Floats) -> Floats:
@@ -99,7 +96,7 @@ def _of_cells(labels: Sequence[Side], codes: Indices) -> list[Side]:
     return [column[rows] for column in labels]
 
 
-def _semi_definite(covariance: Floats, frame: Frame) -> Floats:
+def _semi_definite(covariance: Floats, basis: OrthonormalBasis) -> Floats:
     """With its negative eigenvalues set to 0: those of the parameters' covariance in the user's units, as in fixest."""
     values = np.linalg.eigvalsh(covariance)
     if values.min(initial=0) >= -_NEGLIGIBLE * abs(values).max(initial=0):
@@ -109,7 +106,7 @@ def _semi_definite(covariance: Floats, frame: Frame) -> Floats:
         "has too few clusters, or adds little correlation. Compare with the errors from each way alone.",
         AccuracyWarning,
     )
-    axes, powers = frame.of_parameters(), frame.exponents()[0]
+    axes, powers = basis.of_parameters(), basis.stats.scaling.features
     axes = np.ldexp(axes, -np.append(np.zeros(len(axes) - len(powers), int), powers)[:, None])
     triangle = np.linalg.qr(axes / abs(axes).max()).R
     values, vectors = np.linalg.eigh(triangle @ covariance @ triangle.T)
@@ -125,7 +122,7 @@ class _Stretch(NamedTuple):
     tail: Floats
 
 
-def autocorrelated(reader: Reader, frame: Frame, max_lag: int) -> Floats:
+def autocorrelated(reader: Reader, basis: OrthonormalBasis, max_lag: int) -> Floats:
     """Newey and West's, with Bartlett's weights."""
     reader.require_order(Need('cov="HAC"'))
 
@@ -144,7 +141,7 @@ def autocorrelated(reader: Reader, frame: Frame, max_lag: int) -> Floats:
             a.total + b.total + across, np.vstack([a.head, b.head])[:max_lag], last(np.vstack([a.tail, b.tail]))
         )
 
-    return _over_slices(reader, frame, summarise, merge).total
+    return _over_slices(reader, basis, summarise, merge).total
 
 
 def _bartlett(scores: Floats, max_lag: int) -> Floats:
@@ -164,5 +161,7 @@ def _scores(rows: Rows) -> Floats:
     return np.asarray((rows.coordinates * (rows.weights * rows.residuals[0])).T[rows.weights > 0])
 
 
-def _over_slices(reader: Reader, frame: Frame, summarise: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-    return reader.reduce(lambda block: reduce(merge, map(summarise, frame.slices(block))), merge, as_dense=True)
+def _over_slices(
+    reader: Reader, basis: OrthonormalBasis, summarise: Callable[[Rows], T], merge: Callable[[T, T], T]
+) -> T:
+    return reader.reduce(lambda block: reduce(merge, map(summarise, basis.slices(block))), merge, as_dense=True)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._data.block import Block
-from .._data.options import positive
-from .._solvers.predict import predict
-from .._types import Floats
-from . import tables
-from .frame import Regression
+from .._base import Floats, positive
+from .._data.blocks import Block
+from .._models import predict
+from . import render
+from .orthonormal import Regression
 
 _RESOLVED = 1e-7  # the least ratio of two standard errors that one covariance matrix can hold
 
@@ -49,29 +48,29 @@ class Inference:
     ) -> None:
         """`t_freedom` is None for tests by the normal distribution."""
         self.fit = fit = regression.fit
-        self._frame, self._covariance, self._uses_t = regression.frame, covariance, t_freedom is not None
+        self._basis, self._covariance, self._uses_t = regression.basis, covariance, t_freedom is not None
         self._t_freedom = t_freedom or 0
         self._description = kind + detail
-        frame, design, squares = regression.frame, regression.frame.design, float(regression.residual_squares[0])
-        n, has_intercept = regression.sums.n_weighted or 0, int(design.remainder is not None)
-        self._n, self._freedom, self._variance = n, n - frame.rank, squares / (n - frame.rank)
-        of_features, (of_label,), of_roots = frame.exponents()
+        basis, stats, squares = regression.basis, regression.basis.stats, float(regression.rss[0])
+        n, has_intercept = regression.sums.n_weighted or 0, int(stats.has_intercept)
+        self._n, self._freedom, self._variance = n, n - basis.rank, squares / (n - basis.rank)
+        of_features, (of_target,), of_weights, _ = stats.scaling
 
-        self.names = ("intercept",) * has_intercept + (fit.feature_names or tuple(f"x{j}" for j in range(design.d)))
+        self.names = ("intercept",) * has_intercept + (fit.feature_names or tuple(f"x{j}" for j in range(stats.d)))
         self.params = np.append(np.ravel(fit.intercept)[:has_intercept], fit.coef)
-        self.identified, axes = frame.identified(), frame.of_parameters()
-        powers = of_label - np.append([0] * has_intercept, of_features).astype(int)
-        deviations, lengths = self._deviations(axes), np.linalg.norm(axes, axis=1)
+        self.identified, axes = basis.identified(), basis.of_parameters()
+        powers = of_target - np.append([0] * has_intercept, of_features).astype(int)
+        deviations, norms = self._deviations(axes), np.linalg.norm(axes, axis=1)
         # A parameter that fits each cluster's own mean leaves no scores to measure its error by.
-        is_blind = (deviations < _RESOLVED * math.sqrt(self._variance) * lengths) & (kind == "cluster")
+        is_blind = (deviations < _RESOLVED * math.sqrt(self._variance) * norms) & (kind == "cluster")
         self.std_err = np.where(self.identified & ~is_blind, np.ldexp(deviations, powers), np.nan)
-        rounding = np.ldexp(4 * math.sqrt(regression.noise[0]) * lengths, powers)
+        rounding = np.ldexp(4 * math.sqrt(regression.rounding_floor[0]) * norms, powers)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             self.t = np.where(np.maximum(abs(self.params), self.std_err) > rounding, self.params / self.std_err, np.nan)
             self.p = 2 * (special.stdtr(self._t_freedom, -abs(self.t)) if self._uses_t else special.ndtr(-abs(self.t)))
-            self.residual_sd = float(np.ldexp(math.sqrt(self._variance), of_label + of_roots))
-            log_noise = float(np.log(2 * math.pi * squares / n)) + 2 * math.log(2) * float(of_label + of_roots)
-        inflation = design.squares[: design.d] * (axes[has_intercept:] ** 2).sum(axis=1)
+            self.residual_sd = float(np.ldexp(math.sqrt(self._variance), of_target + of_weights // 2))
+            log_noise = float(np.log(2 * math.pi * squares / n)) + 2 * math.log(2) * float(of_target + of_weights // 2)
+        inflation = stats.sum_squares[: stats.d] * (axes[has_intercept:] ** 2).sum(axis=1)
         self.vif = np.where(self.identified[has_intercept:], inflation, np.inf)
 
         self.r2 = float(np.ravel(fit.r2)[0])
@@ -80,11 +79,12 @@ class Inference:
         self._r2_about_mean = None if has_intercept else 1 - squares / spread if spread else math.nan
         self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:], self._variance)
         deviance = n * (log_noise + 1) - log_weights
-        self.aic, self.bic = deviance + 2 * frame.rank, deviance + math.log(n) * frame.rank
+        self.aic, self.bic = deviance + 2 * basis.rank, deviance + math.log(n) * basis.rank
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Release 0.1 pickled neither of these."""
+        """Release 0.1 pickled neither of these, and called the basis `_frame`."""
         about_mean = None if len(state["params"]) > state["fit"].coef.size else math.nan
+        state = {"_basis" if name == "_frame" else name: value for name, value in state.items()}
         vars(self).update({"_t_freedom": state["_freedom"], "_r2_about_mean": about_mean} | state)
 
     def conf_int(self, level: float = 0.95) -> Floats:
@@ -96,24 +96,24 @@ class Inference:
 
         Both are NaN at a row whose prediction the data cannot settle.
         """
-        quantiles, frame, fit = self._quantiles(level), self._frame, self.fit
-        (of_features, (of_label,), _), d = frame.exponents(), frame.design.d
+        quantiles, basis, fit = self._quantiles(level), self._basis, self.fit
+        scaling, d = basis.stats.scaling, basis.stats.d
 
         def bounds(block: Block) -> Floats:
             raw = block.dense_features()
-            rows, axes = np.ldexp(raw, -of_features), frame.transform[: frame.rank]
-            coordinates = (rows - frame.design.shift[:d]) @ axes[:, :d].T + axes[:, -1]
-            widths = np.hypot(np.ldexp(self._deviations(coordinates), of_label), self.residual_sd)
-            centres = np.where(frame.spans(rows), raw @ fit.coef.ravel() + fit.intercept, np.nan)
+            rows, axes = scaling.scale_features(raw), basis.transform[: basis.rank]
+            coordinates = (rows - basis.stats.shift[:d]) @ axes[:, :d].T + axes[:, -1]
+            widths = np.hypot(scaling.unscale_targets(self._deviations(coordinates)), self.residual_sd)
+            centres = np.where(basis.spans(rows), raw @ fit.coef.ravel() + fit.intercept, np.nan)
             return np.asarray(centres[:, None] + widths[:, None] * quantiles)
 
         return predict(X, fit._inputs, bounds, (2,))
 
     def __repr__(self) -> str:
-        return tables.as_text(self._table())
+        return render.as_text(self._table())
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self._table())
+        return render.as_html(self._table())
 
     def _deviations(self, rows: Floats) -> Floats:
         """The standard error of each row's product with the coordinates."""
@@ -127,7 +127,7 @@ class Inference:
         lower = special.stdtrit(self._t_freedom, tail) if self._uses_t else special.ndtri(tail)
         return np.array([lower, -lower])
 
-    def _table(self) -> tables.Table:
+    def _table(self) -> render.Table:
         numbers = np.column_stack([self.params, self.std_err, self.t, self.p, self.conf_int()]).tolist()
         rows = [
             [name, *(_cells(*row) if known else [f"{row[0]:.6g}", "not identified"])]
@@ -136,7 +136,7 @@ class Inference:
         r2, about_mean = f"R2 {self.r2:.4f}", self._r2_about_mean
         if about_mean is not None:
             r2 += " against 0, with no intercept" + f" ({about_mean:.4f} about the mean)" * math.isfinite(about_mean)
-        return tables.Table(
+        return render.Table(
             f"Least squares on {self._n:,} rows, with {self._description} standard errors",
             ["", "estimate", "std err", "t" if self._uses_t else "z", "p", "2.5%", "97.5%"],
             rows,

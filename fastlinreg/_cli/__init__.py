@@ -110,9 +110,9 @@ def fit_command(**options: Any) -> None:
     fastlinreg fit houses.csv --target price --out price.flr
     fastlinreg fit 'sales/*.parquet' --target units --model lasso --alpha cv --standardize
     """
-    from .fit import Job, run
+    from .fit import FitCommand, run
 
-    run(Job(**options))
+    run(FitCommand(**options))
 
 
 @main.command("predict")
@@ -146,7 +146,7 @@ def demo_command() -> None:
 @main.command("info")
 def info_command() -> None:
     """Show the versions, instruction set and threads in use."""
-    from .._info import info
+    from .._runtime.info import info
 
     for name, value in info().items():
         click.echo(f"{name:<16}{', '.join(value) if isinstance(value, list) else value}")

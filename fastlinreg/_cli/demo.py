@@ -8,8 +8,8 @@ import numpy as np
 from rich.console import Console
 from sklearn.datasets import load_diabetes
 
-from .._info import info
-from .._solvers.least_squares import ols
+from .._runtime.info import info
+from .._solvers.least_squares.api import ols
 
 T = TypeVar("T")
 

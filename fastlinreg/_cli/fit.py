@@ -9,23 +9,22 @@ from typing import Any, BinaryIO
 
 from .._analysis.inference import NoFreedomError, infer
 from .._analysis.summary import Inference
-from .._data.entry import open_data
+from .._base import require
 from .._data.files.opening import expanded
-from .._data.files.source import scan
-from .._data.source import Source
-from .._extras import require
-from .._progress import notice
+from .._data.files.scan import scan
+from .._data.sources import Source, open_data
+from .._models import CrossValidation, Fit
+from .._runtime import notice
+from .._selection.api import lasso_cv, ridge_cv
 from .._solvers.lasso.api import lasso
-from .._solvers.least_squares import ols, ridge
-from .._solvers.results import CrossValidation, Fit
-from .._solvers.validation.api import lasso_cv, ridge_cv
+from .._solvers.least_squares.api import ols, ridge
 from .._storage import save
 from .._storage.atomic import replacing
 from .terminal import reporting, require_distinct, show
 
 
 @dataclass
-class Job:
+class FitCommand:
     """The command's options."""
 
     files: tuple[str, ...]
@@ -56,51 +55,55 @@ class Job:
         self.alpha = 1.0 if self.alpha is None else self.alpha
 
 
-def run(job: Job) -> None:
-    paths = expanded(job.files)
-    require_distinct([job.out, job.plot], paths)
+def run(command: FitCommand) -> None:
+    paths = expanded(command.files)
+    require_distinct([command.out, command.plot], paths)
     named = {
-        name: getattr(job, name)
+        name: getattr(command, name)
         for name in ("target", "features", "categorical", "weight", "separator", "decimal", "encoding")
     }
     rows = scan(paths, **named)
-    rows = rows.polynomial(job.degree) if job.degree > 1 else rows
-    for output in filter(None, [job.out, job.plot]):
+    rows = rows.polynomial(command.degree) if command.degree > 1 else rows
+    for output in filter(None, [command.out, command.plot]):
         if not Path(output).absolute().parent.is_dir():
             raise ValueError(f"There is no folder to write {output!r} in.")
-    figure = require("matplotlib.figure", "plot").Figure(layout="constrained") if job.plot else None
+    figure = require("matplotlib.figure", "plot").Figure(layout="constrained") if command.plot else None
 
     with reporting(), ExitStack() as outputs:
-        result = _fitted(rows, job)
+        result = _fitted(rows, command)
         fit = result if isinstance(result, Fit) else result.fit
-        if job.plot:
+        if command.plot:
             _draw(
                 figure,
                 result,
                 fit,
                 rows,
-                outputs.enter_context(replacing(job.plot)),
-                Path(job.plot).suffix[1:] or "png",
+                outputs.enter_context(replacing(command.plot)),
+                Path(command.plot).suffix[1:] or "png",
             )
-        if job.out:
-            save(fit, job.out)
-    show(json.dumps(_as_json(result, fit, job), indent=2, allow_nan=False) if job.as_json else repr(result))
+        if command.out:
+            save(fit, command.out)
+    show(json.dumps(_as_json(result, fit, command), indent=2, allow_nan=False) if command.as_json else repr(result))
 
 
-def _fitted(rows: Source, job: Job) -> Fit | Inference | CrossValidation[Fit]:
-    has_intercept = not job.no_intercept
-    if job.model == "ols":
+def _fitted(rows: Source, command: FitCommand) -> Fit | Inference | CrossValidation[Fit]:
+    has_intercept = not command.no_intercept
+    if command.model == "ols":
         rows = rows._with_references(has_intercept)
         try:
             return infer(open_data(rows, None, None), has_intercept)
         except (NoFreedomError, MemoryError) as error:
             notice(f"No standard errors. {error}")
             return ols(rows, fit_intercept=has_intercept)
-    options: dict[str, Any] = {"fit_intercept": has_intercept, "standardize": job.standardize}
-    options |= {} if job.l1_ratio is None else {"l1_ratio": job.l1_ratio}
-    if job.alpha == "cv":
-        return ridge_cv(rows, **options) if job.model == "ridge" else lasso_cv(rows, **options)
-    return ridge(rows, alpha=job.alpha, **options) if job.model == "ridge" else lasso(rows, alpha=job.alpha, **options)
+    options: dict[str, Any] = {"fit_intercept": has_intercept, "standardize": command.standardize}
+    options |= {} if command.l1_ratio is None else {"l1_ratio": command.l1_ratio}
+    if command.alpha == "cv":
+        return ridge_cv(rows, **options) if command.model == "ridge" else lasso_cv(rows, **options)
+    return (
+        ridge(rows, alpha=command.alpha, **options)
+        if command.model == "ridge"
+        else lasso(rows, alpha=command.alpha, **options)
+    )
 
 
 def _draw(figure: Any, result: object, fit: Fit, rows: Source, file: BinaryIO, form: str) -> None:
@@ -115,16 +118,16 @@ def _draw(figure: Any, result: object, fit: Fit, rows: Source, file: BinaryIO, f
     figure.savefig(file, format=form.lower(), dpi=120)
 
 
-def _as_json(result: object, fit: Fit, job: Job) -> Any:
+def _as_json(result: object, fit: Fit, command: FitCommand) -> Any:
     names = fit.feature_names or ()
-    found: dict[str, Any] = {"model": job.model, "n_rows": fit.n_rows, "n_dropped": fit.n_dropped}
-    if job.model != "ols":
-        found["alpha"] = result.alpha if isinstance(result, CrossValidation) else job.alpha
+    found: dict[str, Any] = {"model": command.model, "n_rows": fit.n_rows, "n_dropped": fit.n_dropped}
+    if command.model != "ols":
+        found["alpha"] = result.alpha if isinstance(result, CrossValidation) else command.alpha
     found |= {"intercept": fit.intercept, "coef": dict(zip(names, fit.coef.tolist(), strict=True))}
     if isinstance(result, Inference):
-        found["intercept_std_err"] = None if job.no_intercept else result.std_err[0].item()
+        found["intercept_std_err"] = None if command.no_intercept else result.std_err[0].item()
         found["std_err"] = dict(zip(names, result.std_err[-len(names) :].tolist(), strict=True))
-    found |= {"r2": fit.r2} | ({"r2_against": "zero"} if job.no_intercept else {})
+    found |= {"r2": fit.r2} | ({"r2_against": "zero"} if command.no_intercept else {})
     return _finite(found | {"mse": fit.mse, "converged": fit.converged})
 
 

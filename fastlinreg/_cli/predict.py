@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from .._base import count
 from .._data.files.opening import expanded
-from .._data.files.source import scan
+from .._data.files.scan import scan
 from .._data.moments import Moments
-from .._progress import notice
-from .._solvers.predict import checked_model, features_of
+from .._models import checked_model, features_of
+from .._runtime import notice
 from .._storage import load
 from .._storage.atomic import replacing
-from .._text import count
 from .terminal import reporting, require_distinct
 
 _NOT_CSV = (".parquet", ".arrow", ".ipc", ".feather", ".xlsx", ".xls", ".gz", ".zip", ".json")

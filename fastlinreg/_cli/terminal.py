@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from .._progress import listener
+from .._runtime import listener
 
 _SECONDS_BEFORE_A_BAR = 0.7
 

@@ -1,1 +1,1 @@
-"""Checked input, Sources of rows, Moments, and the threads that run passes."""
+"""From what the user passed to blocks of rows."""

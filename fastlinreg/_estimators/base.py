@@ -11,24 +11,25 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._data.block import Block
-from .._data.columns import NotNumericError, from_integers, has_long_integers, is_dask
+from .._base import Floats, warn
+from .._data.blocks import Block, as_block, epsilon_of
+from .._data.columns import (
+    NotNumericError,
+    column_names,
+    from_integers,
+    has_long_integers,
+    is_dask,
+    stored_index,
+    stored_types,
+    warn_if_misaligned,
+)
 from .._data.encoding import Coding
-from .._data.entry import as_source
-from .._data.folds import Folds, with_folds
-from .._data.in_memory import nonempty, reader_to_fit
-from .._data.indexes import warn_if_misaligned
-from .._data.inputs import as_block
 from .._data.moments import Moments
-from .._data.precision import epsilon_of
-from .._data.reader import Reader
-from .._data.source import Source
-from .._data.tables import column_names, stored_index, stored_types
-from .._solvers.predict import predict_linear
-from .._solvers.results import Fit
-from .._types import Floats
+from .._data.readers import Reader
+from .._data.sources import Source, as_source, nonempty, reader_to_fit
+from .._models import Fit, predict_linear
+from .._selection.folds import Folds, with_folds
 from .._version import __version__
-from .._warnings import warn
 from .lock import one_at_a_time
 
 
@@ -57,7 +58,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
         def beside_labels(block: Block) -> Floats:
             block.check()
-            return np.column_stack([predict(block.features()), block.labels(), block.weights()])
+            return np.column_stack([predict(block.features()), block.targets(), block.weights()])
 
         # Each prediction comes with its own label, so the rows' order does not matter.
         table = np.asarray(reader.map_rows(beside_labels, (2 * k + 1,)))
@@ -102,7 +103,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if is_dask(X):
             columns = as_block(_stand_in(X)).schema.inputs
-            return X, y, lambda rows: rows._open_for(columns, labelled=True)
+            return X, y, lambda rows: rows._open_for(columns, with_y=True)
         if type(X) is not np.ndarray:
             Coding().for_table(X).explain()
         X, y = _without_index(X), _readable(y, "y")

@@ -5,7 +5,9 @@ from typing import Any, Literal, Self
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from .._solvers.descent.driver import Settings, fit_by_descent
+from .._base import flag
+from .._solvers.descent.entry import fit_by_descent
+from .._solvers.problem import DescentProblem, Effort
 from .base import LinearModel
 
 
@@ -45,11 +47,11 @@ class GDRegressor(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x d) and y (n, or n x k)."""
-        settings = Settings(
-            self.alpha, self.step_size, self.momentum, self.tol, self.max_iter, self.history, self.fit_intercept
-        )
+        problem = DescentProblem.checked(self.alpha, self.fit_intercept, self.step_size, self.momentum)
+        history = flag("history", self.history)
+        effort = Effort.iterative(self.tol, self.max_iter, want_history=history, convergence_warning=ConvergenceWarning)
         X, reader = self._training_rows(X, y, sample_weight)
-        fit = fit_by_descent(reader, settings, self.w0, ConvergenceWarning)
+        fit = fit_by_descent(reader, problem, effort, self.w0)
         self._match_features(X, reset=True)
         self._set_model(fit, flatten=False)
         self.n_iter_, self.step_size_, self.history_ = fit.n_iter, fit.step_size, fit.history

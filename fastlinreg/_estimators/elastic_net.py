@@ -1,17 +1,15 @@
 """ElasticNet and Lasso."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.options import flag, non_negative
-from .._data.reader import Reader
-from .._solvers.jobs import Options
-from .._solvers.lasso.api import LassoFit, check_settings, fit_lasso, warn_unless
-from .._solvers.lasso.objective import Settings
+from .._base import flag, non_negative
+from .._data.readers import Reader
+from .._solvers.lasso import LassoFit, fit_lasso, warn_unless_optimal
+from .._solvers.problem import Effort, LassoProblem, RidgeProblem
 from .base import LinearModel
 
 _NO_LIMIT = 10**9
@@ -26,26 +24,25 @@ class PenalisedModel(LinearModel):
     tol: float
     max_iter: int | None
 
-    def _options(self) -> Options:
+    def _problem(self, reader: Reader, alpha: Any, l1_ratio: Any) -> LassoProblem:
         flag("copy_X", self.copy_X)
         if self.selection not in ("cyclic", "random"):
             raise ValueError(f'selection must be "cyclic" or "random", not {self.selection!r}.')
-        return replace(Options.checked(self.fit_intercept, positive=self.positive), drop_rounding=True)
+        unpenalised = RidgeProblem.checked(0.0, self.fit_intercept, positive=self.positive)._replace(drop_rounding=True)
+        return LassoProblem.checked(unpenalised, alpha, l1_ratio, None, reader.schema)
 
-    def _settings(self, reader: Reader, l1_ratio: Any) -> Settings:
-        # Violations within t alpha leave a duality gap within about t times the labels' variance,
+    def _effort(self) -> Effort:
+        # Violations within t alpha leave a duality gap within about t times the target's variance,
         # which is what scikit-learn's tol bounds. Going further than it asks costs next to nothing.
         tol = min(non_negative("tol", self.tol) / 2, 1e-6)
         max_iter = _NO_LIMIT if self.max_iter is None else self.max_iter
-        return check_settings(reader, l1_ratio, None, bool(self.positive), tol, max_iter)
+        return Effort.iterative(tol, max_iter, want_duality_gap=True, convergence_warning=ConvergenceWarning)
 
-    def _adopt(self, found: LassoFit, settings: Settings) -> None:
+    def _adopt(self, found: LassoFit, effort: Effort) -> None:
         fit, single = found.fit, len(found.n_iter) == 1
         with np.errstate(all="ignore"):
             variances = fit.mse / (1 - np.asarray(fit.r2))
-        warn_unless(
-            fit.converged or bool((found.duality_gaps <= self.tol * variances).all()), settings, ConvergenceWarning
-        )
+        warn_unless_optimal(fit.converged or bool((found.duality_gaps <= self.tol * variances).all()), effort)
         self._set_model(fit)
         n_iter = [max(1, count) for count in found.n_iter]
         self.n_iter_ = n_iter[0] if single else n_iter
@@ -96,17 +93,16 @@ class ElasticNet(PenalisedModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit to X (n x d) and y (n, or n x k). Input is always checked, which costs nothing here."""
         X, reader = self._training_rows(X, y, sample_weight)
-        options = self._options()
-        settings, start = self._settings(reader, self.l1_ratio), None
+        problem, effort, start = self._problem(reader, self.alpha, self.l1_ratio), self._effort(), None
         if flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
             start = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
             if start.shape != (reader.schema.n_targets, reader.schema.n_features):
                 raise ValueError(
                     f"warm_start cannot go on from coef_ of shape {np.shape(self.coef_)}: the data's differs."
                 )
-        found = fit_lasso(reader, non_negative("alpha", self.alpha), settings, options, start)
+        found = fit_lasso(reader, problem, effort, start)
         self._match_features(X, reset=True)
-        self._adopt(found, settings)
+        self._adopt(found, effort)
         return self
 
     @property

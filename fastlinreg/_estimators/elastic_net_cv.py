@@ -4,14 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import column_or_1d
 
-from .._data.blas import blas_threads
-from .._solvers.alphas import count_or_grid
-from .._solvers.lasso.api import check_eps, fit_lasso, warn_unless
-from .._solvers.lasso.path import default_grid
-from .._solvers.validation.lasso_folds import LassoFolds
+from .._selection.entry import validate_lasso
+from .._solvers.lasso import warn_unless_optimal
+from .._solvers.problem import AlphaGrid
 from .elastic_net import PenalisedModel
 from .lock import one_at_a_time
 
@@ -23,33 +20,26 @@ class _PathCV(PenalisedModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the penalty by cross-validation, and fit X (n x d) and y (n) with it."""
-        X, reader, splits = self._training_folds(X, y, sample_weight, 5 if self.cv is None else self.cv)
+        X, reader, folds = self._training_folds(X, y, sample_weight, 5 if self.cv is None else self.cv)
         if reader.schema.n_targets > 1:
             raise ValueError(f"{type(self).__name__} takes one target. For several, use flr.lasso_cv.")
         if not reader.schema.y_is_vector:
             with one_at_a_time():
                 column_or_1d(y, warn=True)
             reader.schema = reader.schema._replace(y_is_vector=True)
-        options = self._options()
-        (count, given), eps = count_or_grid(self.alphas), check_eps(self.eps)
-        candidates = [self._settings(reader, ratio) for ratio in np.ravel(getattr(self, "l1_ratio", 1.0)).tolist()]
+        grid, effort = AlphaGrid.checked(self.alphas, self.eps), self._effort()
+        candidates = [self._problem(reader, 0.0, ratio) for ratio in np.ravel(getattr(self, "l1_ratio", 1.0)).tolist()]
         if not candidates:
             raise ValueError("l1_ratio must hold at least one value.")
 
-        folds = LassoFolds(reader, splits, options)
-        with blas_threads(1):
-            grids = np.array([default_grid(folds.whole, s, count, eps) if given is None else given for s in candidates])
-            errors, converged = zip(*map(folds.errors, grids, candidates), strict=True)
-        warn_unless(all(converged), candidates[0], ConvergenceWarning)
-        best, place = divmod(int(np.mean(errors, axis=1).argmin()), count)
-        found = fit_lasso(reader, float(grids[best, place]), candidates[best], options, problem=folds.whole)
-
+        problem, refit, alphas, errors, converged = validate_lasso(reader, folds, candidates, effort, grid, "min")
+        warn_unless_optimal(converged, effort)
         self._match_features(X, reset=True)
-        self._adopt(found, candidates[best])
-        self.alpha_, self.alphas_ = grids[best, place], grids if given is None and len(grids) > 1 else grids[0]
-        self.mse_path_ = np.squeeze(np.swapaxes(errors, 1, 2))
+        self._adopt(refit, effort)
+        self.alpha_, self.mse_path_ = np.float64(problem.alpha), np.squeeze(np.swapaxes(errors, 1, 2))
+        self.alphas_ = alphas if grid.given is None and len(alphas) > 1 else alphas[0]
         if hasattr(self, "l1_ratio"):
-            self.l1_ratio_ = np.float64(candidates[best].l1_ratio)
+            self.l1_ratio_ = np.float64(problem.l1_ratio)
         return self
 
     def __sklearn_tags__(self) -> Any:

@@ -8,15 +8,16 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
-from .._data.options import non_negative
-from .._solvers.alphas import check_alpha
-from .._solvers.kernel.api import checked_rows, fit_kernel
-from .._solvers.kernel.functions import Custom, as_points
-from .._solvers.kernel.model import KernelFit
-from .._solvers.kernel.settings import KERNELS, Settings
-from .._solvers.kernel.validation import validate_kernel
-from .._types import Floats
+from .._base import Floats, non_negative
+from .._selection.kernel_ridge import validate_kernel
+from .._solvers.kernel_ridge.arguments import KERNELS, kernel_problem
+from .._solvers.kernel_ridge.entry import checked_rows, fit_kernel
+from .._solvers.kernel_ridge.functions import CustomKernel, as_points
+from .._solvers.kernel_ridge.model import KernelFit
+from .._solvers.problem import Effort, check_alpha
 from .base import Regressor
+
+_EFFORT = Effort(convergence_warning=ConvergenceWarning)
 
 
 class _KernelModel(Regressor):
@@ -71,9 +72,9 @@ class KernelRidge(_KernelModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x d) and y (n, or n x k)."""
         alpha, gamma = check_alpha(self.alpha), None if self.gamma is None else non_negative("gamma", self.gamma)
-        settings = Settings(self._kernel(), self.degree, self.coef0, False, "auto", None, 0)
+        problem = kernel_problem(self._kernel(), self.degree, self.coef0, False, "auto", None, 0)
         X, reader = self._training_rows(X, y, sample_weight)
-        self._adopt(X, fit_kernel(reader, alpha, gamma, settings, ConvergenceWarning))
+        self._adopt(X, fit_kernel(reader, problem._replace(alpha=alpha, gamma=gamma), _EFFORT))
         if self.X_fit_ is None:
             self.X_fit_ = as_points(checked_rows(reader)).copy()
         return self
@@ -89,7 +90,7 @@ class KernelRidge(_KernelModel):
             raise ValueError(
                 f"kernel must be a function, precomputed or one of {', '.join(kernel_metrics())}, not {self.kernel!r}."
             )
-        return Custom(partial(pairwise_kernels, metric=self.kernel, filter_params=True, **parameters), True)
+        return CustomKernel(partial(pairwise_kernels, metric=self.kernel, filter_params=True, **parameters), True)
 
 
 class KernelRidgeCV(_KernelModel):
@@ -134,7 +135,7 @@ class KernelRidgeCV(_KernelModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose alpha and gamma on X (n x d) and y (n, or n x k), and fit with them."""
-        settings = Settings(
+        problem = kernel_problem(
             self.kernel, self.degree, self.coef0, self.fit_intercept, self.method, self.n_centers, self.seed
         )
         X, reader, folds = (
@@ -142,7 +143,7 @@ class KernelRidgeCV(_KernelModel):
             if self.cv is None
             else self._training_folds(X, y, sample_weight, self.cv)
         )
-        found = validate_kernel(reader, folds, self.alphas, self.gammas, settings, ConvergenceWarning)
+        found = validate_kernel(reader, folds, problem, _EFFORT, self.alphas, self.gammas)
         self._adopt(X, found.fit)
         self.alpha_, self.gamma_, self.alphas_, self.mse_ = found.alpha, found.gamma, found.alphas, found.mse
         self.intercept_ = found.fit.intercept

@@ -1,23 +1,21 @@
 """LinearRegression and Ridge."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from .._base import Floats, flag, non_negative, whole_number
 from .._data.moments import Moments
-from .._data.options import flag, non_negative, whole_number
-from .._data.reader import Reader
-from .._data.sums import read_sums
-from .._solvers.alphas import check_alpha
-from .._solvers.jobs import Options
-from .._solvers.least_squares import fit_linear
-from .._solvers.results import Fit
-from .._solvers.route import Route
-from .._solvers.routing import blas_policy
-from .._types import Floats
+from .._data.readers import Reader
+from .._data.sources import open_data
+from .._models import Fit
+from .._solvers.least_squares import RidgeFit, fit_ridge
+from .._solvers.plan import blas_policy
+from .._solvers.problem import Effort, RidgeProblem, Triangle
 from .base import LinearModel
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -35,13 +33,11 @@ class _LeastSquares(LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x d) and y (n, or n x k), forgetting any earlier rows."""
         X, reader = self._training_rows(X, y, sample_weight)
-        fit, routes = self._solve(reader)
-        sums = routes[0].sums if len(routes) == 1 else None
-        if sums is None and reader.schema.n_columns <= _MAX_COLUMNS_KEPT:
-            sums = read_sums(reader)
+        fit, triangle = self._solve(reader, reader.is_sparse)
+        sums = reader.sums() if reader.schema.n_columns <= _MAX_COLUMNS_KEPT else reader.known_sums
         self._match_features(X, reset=True)
         self._moments = None if sums is None else Moments(reader.schema, sums)
-        self._adopt(fit, routes, reader.is_sparse)
+        self._adopt(fit, triangle)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -54,7 +50,7 @@ class _LeastSquares(LinearModel):
         is_first = not hasattr(self, "_moments")
         if not is_first:
             self._match_features(X, reset=False)
-        moments = Moments(reader.schema, read_sums(reader))
+        moments = Moments(reader.schema, reader.sums())
         if not is_first:
             if self._moments is None:
                 raise ValueError(
@@ -62,26 +58,30 @@ class _LeastSquares(LinearModel):
                     "Use partial_fit on a new estimator, from the first batch on."
                 )
             moments = self._moments + moments
-        fit, routes = self._solve(moments)
+        fit, triangle = self._solve(open_data(moments, None, None), reader.is_sparse)
         if is_first:
             self._match_features(X, reset=True)
         self._moments = moments
-        self._adopt(fit, routes, reader.is_sparse)
+        self._adopt(fit, triangle)
         return self
 
-    def _solve(self, data: Reader | Moments) -> tuple[Fit, list[Route]]:
+    def _solve(self, reader: Reader, is_sparse: bool) -> RidgeFit:
         flag("copy_X", self.copy_X)
         non_negative("tol", self.tol)
-        options = Options.checked(self.fit_intercept, positive=self.positive)
-        options.describe, options.drop_rounding = self._has_rank, True
-        return fit_linear(data, self._checked_alpha(), options, ConvergenceWarning)
+        problem = RidgeProblem.checked(self._alpha(), self.fit_intercept, positive=self.positive)
+        effort = Effort(
+            want_rank=self._has_rank,
+            want_singular_values=self._has_rank and not is_sparse,
+            convergence_warning=ConvergenceWarning,
+        )
+        return fit_ridge(reader, problem._replace(drop_rounding=True), effort)
 
     @abstractmethod
-    def _checked_alpha(self) -> float | Floats:
+    def _alpha(self) -> ArrayLike:
         """Check the estimator's own parameters, and return its penalty."""
 
     @abstractmethod
-    def _adopt(self, fit: Fit, routes: list[Route], is_sparse: bool) -> None:
+    def _adopt(self, fit: Fit, triangle: Triangle | None) -> None:
         """Set the fitted attributes."""
 
 
@@ -97,7 +97,7 @@ class LinearRegression(_LeastSquares):
         As in scikit-learn, but always float64.
     rank_, singular_
         The rank and singular values of the centred X; those past the rank are 0. Both are None
-        after an iterative solver, and `singular_` is for sparse X.
+        after an iterative solver, and `singular_` is for sparse X. It is computed when first read.
     """
 
     __module__ = "fastlinreg"
@@ -118,17 +118,28 @@ class LinearRegression(_LeastSquares):
         self.n_jobs = n_jobs
         self.positive = positive
 
-    def _checked_alpha(self) -> float:
+    def _alpha(self) -> float:
         return 0.0
 
-    def _adopt(self, fit: Fit, routes: list[Route], is_sparse: bool) -> None:
+    def _adopt(self, fit: Fit, triangle: Triangle | None) -> None:
         self._set_model(fit, flatten=False)
-        route = routes[0]
-        with blas_policy(route.design, route.n_rows):
-            self.rank_, self.singular_ = fit.rank, None if is_sparse else route.singular_values()
-        if self.singular_ is not None and fit.n_rows is not None:
-            n_zeros = min(fit.n_rows, route.design.d) - len(self.singular_)
-            self.singular_ = np.append(self.singular_, [0.0] * n_zeros)
+        self.rank_, self._triangle = fit.rank, triangle
+        self._n_singular = min(fit.n_rows or 0, self.n_features_in_)
+        self.__dict__.pop("singular_", None)
+
+    @cached_property
+    def singular_(self) -> Floats | None:
+        if self._triangle is None:
+            return None
+        with blas_policy(len(self._triangle.matrix)):
+            values = self._triangle.singular_values()
+        return np.pad(values, (0, max(self._n_singular - len(values), 0)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The singular values take the place of their much larger triangle."""
+        if hasattr(self, "_triangle"):
+            self.singular_, self._triangle = self.singular_, None
+        return super().__getstate__()
 
 
 class Ridge(_LeastSquares):
@@ -170,14 +181,14 @@ class Ridge(_LeastSquares):
         self.positive = positive
         self.random_state = random_state
 
-    def _checked_alpha(self) -> float | Floats:
+    def _alpha(self) -> ArrayLike:
         if self.solver not in _SOLVERS:
             raise ValueError(f"solver must be one of {', '.join(_SOLVERS)}, not {self.solver!r}.")
         if self.max_iter is not None:
             whole_number("max_iter", self.max_iter)
-        return check_alpha(self.alpha)
+        return self.alpha
 
-    def _adopt(self, fit: Fit, routes: list[Route], is_sparse: bool) -> None:
+    def _adopt(self, fit: Fit, triangle: Triangle | None) -> None:
         self._set_model(fit)
         self.solver_ = fit.method
         self.n_iter_ = np.full(np.size(fit.intercept), fit.n_iter or 1)

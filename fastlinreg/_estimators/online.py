@@ -7,14 +7,12 @@ from typing import Any, Literal, Self
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._data import cutting
-from .._data.block import Block
-from .._data.options import flag, non_negative, whole_number
-from .._data.passes import Need
-from .._data.reader import Reader
+from .._base import flag, non_negative, whole_number
+from .._data.blocks import Block, partition
+from .._data.readers import Need, Reader
 from .._solvers.online.filter import LEARNING_ONLINE, Filter
-from .._solvers.online.lms import LMS
-from .._solvers.online.rls import RLS
+from .._solvers.online.least_mean_squares import LMS
+from .._solvers.online.recursive_least_squares import RLS
 from .base import LinearModel
 
 
@@ -117,8 +115,8 @@ class LMSRegressor(_Online):
         if self.random_state is not None:
             reader.require_order(Need("A shuffle that random_state makes repeatable"))
         rows = reader.collect()
-        cutting.check_in_pieces(rows)  # shuffled rows lose their numbers
-        size = rows.n_rows // cutting.for_rows(rows)
+        partition.check_in_pieces(rows)  # shuffled rows lose their numbers
+        size = rows.n_rows // partition.for_rows(rows)
         for _ in range(epochs):
             order = random.permutation(rows.n_rows)
             yield from (rows.take(order[start : start + size]) for start in range(0, rows.n_rows, size))

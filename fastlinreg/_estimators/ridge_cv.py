@@ -5,22 +5,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, UndefinedMetricWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 
-from .._data.block import Block
+from .._base import Floats, flag, warn
+from .._data.blocks import Block
 from .._data.columns import is_dask
-from .._data.options import flag
-from .._data.passes import Need
-from .._data.reader import Reader
-from .._solvers.alphas import check_alphas
-from .._solvers.jobs import Options
-from .._solvers.least_squares import fit_linear
-from .._solvers.routing import blas_policy
-from .._solvers.validation.api import leave_one_out
-from .._solvers.validation.leave_one_out import LeaveOneOut
-from .._types import Floats
+from .._data.readers import Need, Reader
+from .._selection.entry import hold_out
+from .._selection.leave_one_out import LeaveOneOut
+from .._selection.ridge_folds import RidgeFolds
+from .._solvers.least_squares import fit_ridge
+from .._solvers.plan import blas_policy
+from .._solvers.problem import Effort, RidgeProblem, check_alphas
 from .base import LinearModel
 from .least_squares import Ridge
 from .lock import one_at_a_time
@@ -36,8 +34,8 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 class RidgeCV(LinearModel):
     """`flr.ridge_cv` as a replacement for scikit-learn's RidgeCV.
 
-    With `cv=None` it is leave-one-out in closed form. Otherwise, as in scikit-learn, it is a grid
-    search over `Ridge`, scored by R^2 by default. `gcv_mode` is accepted and has no effect.
+    With `cv=None` it is leave-one-out in closed form. Folds are scored by R^2, as in scikit-learn, and come from
+    one pass. Only folds with another `scoring` need a grid search over `Ridge`. `gcv_mode` has no effect.
 
     Attributes
     ----------
@@ -68,42 +66,35 @@ class RidgeCV(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose alpha by cross-validation, and fit X (n x d) and y (n, or n x k) with it."""
-        X, reader = self._training_rows(X, y, sample_weight)
-        alphas, options = (
+        alphas, effort = (
             check_alphas("alphas", self.alphas),
-            Options(flag("fit_intercept", self.fit_intercept), describe=False, drop_rounding=True),
+            Effort(want_rank=False, convergence_warning=ConvergenceWarning),
         )
+        problem = RidgeProblem.checked(0.0, self.fit_intercept)._replace(drop_rounding=True)
         if self.gcv_mode not in (None, "auto", "svd", "eigen"):
             raise ValueError(f'gcv_mode must be None, "auto", "svd" or "eigen", not {self.gcv_mode!r}.')
         for name in ("store_cv_results", "alpha_per_target"):
             if flag(name, getattr(self, name)) and self.cv is not None:
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None.")
 
-        route, results = None, None
-        if self.cv is not None or self.scoring is not None or self.store_cv_results:
-            reader.require_order(Need("RidgeCV with cv, scoring or store_cv_results"))
-        if self.cv is None:
-            prepared = leave_one_out(reader, options)
-            with blas_policy(prepared.design):
-                scores, results = self._score_left_out(prepared, reader, alphas, sample_weight)
-            route = prepared.route
+        if self.cv is not None and self.scoring is None:
+            X, reader, folds = self._training_folds(X, y, sample_weight, self.cv)
         else:
-            search = GridSearchCV(
-                Ridge(fit_intercept=self.fit_intercept),
-                {"alpha": alphas},
-                scoring=self.scoring,
-                cv=self.cv,
-                refit=False,
-                n_jobs=1,  # on the thread that holds the lock
-                error_score="raise",
-            )
-            weighted = {} if sample_weight is None else {"sample_weight": _weights(reader)}
-            rows = _indexable(X, y, reader)
-            with one_at_a_time(wanted=not (callable(self.scoring) or any(map(is_dask, rows)))):
-                scores = search.fit(*rows, **weighted).cv_results_["mean_test_score"]
+            (X, reader), folds = self._training_rows(X, y, sample_weight), None
+        if self.scoring is not None or self.store_cv_results:
+            reader.require_order(Need("RidgeCV with scoring or store_cv_results"))
+        held_out, results = hold_out(reader, folds, problem, effort) if folds or self.cv is None else None, None
+        if isinstance(held_out, LeaveOneOut):
+            with blas_policy(held_out.stats.d):
+                scores, results = self._score_left_out(held_out, reader, alphas, sample_weight)
+        elif isinstance(held_out, RidgeFolds):
+            if np.isnan(scores := held_out.r2(alphas)).all():
+                warn("R^2 is not defined on a fold of one row. Use cv=None, or a scoring.", UndefinedMetricWarning)
+        else:
+            scores = self._search(X, y, reader, alphas, sample_weight)
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         alpha = alphas[best] if best.size > 1 else alphas[best].item()
-        fit, _ = fit_linear(reader, alpha, options, ConvergenceWarning, route)
+        fit, _ = fit_ridge(reader, problem._replace(alpha=alpha), effort, held_out.solver if held_out else None)
 
         self._match_features(X, reset=True)
         self.alpha_, self.best_score_ = alpha, scores[best, np.arange(len(best))] if best.ndim else float(scores[best])
@@ -112,27 +103,35 @@ class RidgeCV(LinearModel):
             self.cv_results_ = results[:, :, 0] if reader.schema.y_is_vector else results.swapaxes(1, 2)
         return self
 
+    def _search(self, X: Any, y: Any, reader: Reader, alphas: Floats, sample_weight: Any) -> Floats:
+        ridge, rows = Ridge(fit_intercept=self.fit_intercept), _indexable(X, y, reader)
+        options = {"refit": False, "error_score": "raise", "n_jobs": 1}  # on the thread that holds the lock
+        search = GridSearchCV(ridge, {"alpha": alphas}, scoring=self.scoring, cv=self.cv, **options)
+        weighted = {} if sample_weight is None else {"sample_weight": _weights(reader)}
+        with one_at_a_time(wanted=not (callable(self.scoring) or any(map(is_dask, rows)))):
+            return np.asarray(search.fit(*rows, **weighted).cv_results_["mean_test_score"])
+
     def _score_left_out(
         self, prepared: LeaveOneOut, reader: Reader, alphas: Floats, sample_weight: Any
     ) -> tuple[Floats, Floats | None]:
         """Scores by alpha, and by target if each gets its own; and the results for each row, if they were needed."""
         weights, separately = _weights(reader), self.alpha_per_target and not reader.schema.y_is_vector
         if self.scoring is None:
-            scores = -prepared.errors(alphas)[0] * np.mean(weights > 0)  # scikit-learn counts every row
+            scores = -prepared.errors_by_target(alphas)[0] * np.mean(weights > 0)  # scikit-learn counts every row
             squares = prepared.residuals(alphas) ** 2 * weights[:, None, None] if self.store_cv_results else None
             return scores if separately else scores.mean(axis=1), squares
 
-        scorer, labels = (
+        scorer, Y = (
             check_scoring(self, self.scoring),
-            np.asarray(reader.map_rows(Block.labels, (reader.schema.n_targets,))),
+            np.asarray(reader.map_rows(Block.targets, (reader.schema.n_targets,))),
         )
-        predictions = labels[:, None, :] - prepared.residuals(alphas)
+        predictions = Y[:, None, :] - prepared.residuals(alphas)
         weighted = {} if sample_weight is None else {"sample_weight": weights}
-        groups: list[Any] = [*range(labels.shape[1])] if separately or reader.schema.y_is_vector else [slice(None)]
+        groups: list[Any] = [*range(Y.shape[1])] if separately or reader.schema.y_is_vector else [slice(None)]
         with one_at_a_time(wanted=not callable(self.scoring)):
             scores = np.array(
                 [
-                    [scorer(_Echo(), predictions[:, i, k], labels[:, k], **weighted) for k in groups]
+                    [scorer(_Echo(), predictions[:, i, k], Y[:, k], **weighted) for k in groups]
                     for i in range(len(alphas))
                 ]
             )
@@ -144,7 +143,7 @@ def _indexable(X: Any, y: Any, reader: Reader) -> tuple[Any, Any]:
     if not is_dask(X) or (reader.keeps_order and not hasattr(X, "columns")):
         return X, y
     rows = reader.collect()
-    return rows.features(), rows.labels()[:, 0] if reader.schema.y_is_vector else rows.labels()
+    return rows.features(), rows.targets()[:, 0] if reader.schema.y_is_vector else rows.targets()
 
 
 def _weights(reader: Reader) -> Floats:

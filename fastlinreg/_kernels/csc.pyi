@@ -1,4 +1,4 @@
-from .._types import Floats, Indices, Sparse
+from .._base.types import Floats, Indices, Sparse
 
 def correlate_dense(transposed: Floats, columns: Indices, vector: Floats) -> Floats: ...
 

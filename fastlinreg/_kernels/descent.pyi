@@ -1,4 +1,4 @@
-from .._types import Floats, Indices
+from .._base.types import Floats, Indices
 
 def refresh(gram: Floats, correlations: Floats, coef: Floats, gradient: Floats) -> None: ...
 def epochs(

@@ -1,4 +1,4 @@
-from .._types import Floats, Indices
+from .._base.types import Floats, Indices
 
 def singular_range(
     root: Floats, order: Indices | None = None, scale: Floats | None = None, roughly: bool = False

@@ -5,7 +5,7 @@ by 1e-7, and the difference of two such means is all that a merge works from.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport sqrt
 from libc.string cimport memset
 
 from .simd cimport FLR_MAX_LANES, FLR_PACK_ROWS
@@ -209,26 +209,25 @@ def merge(double weight_a, means_a, products_a, double weight_b, means_b, produc
     return means, products
 
 
-def describe(double weight, cnp.ndarray means, centred_squares, Py_ssize_t d, bint centred, double precision):
-    """Return the shift, remainder, squares and lengths of the columns, centred or not, and the noise of the first d.
+def column_stats(double weight, cnp.ndarray means, centred_squares, Py_ssize_t d, bint centred, double precision):
+    """Return the columns' shift, remainder, sums of squares and norms, centred or not, and d rounding floors.
 
-    The noise is the squared length of errors of relative size `precision` in a column's stored
-    values, which centring does not shrink. It is infinite where the column is nothing else.
+    A feature's rounding floor is the squared norm of errors of relative size `precision` in its stored
+    values, which centring does not shrink.
     """
     cdef Py_ssize_t p = means.shape[0], j
-    cdef cnp.ndarray shift = zeros(p), remainder = zeros(p), squares = centred_squares.copy()
-    cdef cnp.ndarray lengths = zeros(p), noise = zeros(d)
+    cdef cnp.ndarray shift = zeros(p), remainder = zeros(p), sum_squares = centred_squares.copy()
+    cdef cnp.ndarray norms = zeros(p), rounding_floor = zeros(d)
     cdef const double *mean = doubles(means)
-    cdef double *square = doubles(squares)
-    cdef double raw, rounding
+    cdef double *square = doubles(sum_squares)
+    cdef double raw
     for j in range(p):
         raw = square[j] + weight * mean[2 * j] * mean[2 * j]
         if centred:
             doubles(shift)[j], doubles(remainder)[j] = mean[2 * j], mean[2 * j + 1]
         else:
             square[j] = raw
-        doubles(lengths)[j] = sqrt(square[j])
+        doubles(norms)[j] = sqrt(square[j])
         if j < d:
-            rounding = raw * precision * precision
-            doubles(noise)[j] = rounding if square[j] > rounding else INFINITY
-    return shift, remainder if centred else None, squares, lengths, noise
+            doubles(rounding_floor)[j] = raw * precision * precision
+    return shift, remainder, sum_squares, norms, rounding_floor

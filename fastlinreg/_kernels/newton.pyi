@@ -1,4 +1,4 @@
-from .._types import Floats
+from .._base.types import Floats
 
 class SupportFactor:
     def n_reusable(self, coef: Floats, l2: Floats) -> int: ...

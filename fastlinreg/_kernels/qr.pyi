@@ -1,4 +1,4 @@
-from .._types import Floats
+from .._base.types import Floats
 from .table import Table
 
 def triangle(table: Table, shift: Floats) -> Floats: ...

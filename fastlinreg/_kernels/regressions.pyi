@@ -1,11 +1,11 @@
-from .._types import Floats, Indices
+from .._base.types import Floats, Indices
 
 def contraction(rounding: float, largest: float, smallest: float, is_qr: bool) -> float: ...
 
 class Regressions:
     columns: Indices
     coef: Floats
-    residual_squares: Floats
+    rss: Floats
     errors: Floats
     sizes: Floats
     n_steps: int
@@ -14,7 +14,8 @@ class Regressions:
         self,
         weight: float,
         squares: Floats,
-        remainder: Floats | None,
+        remainder: Floats,
+        has_intercept: bool,
         root: Floats,
         order: Indices,
         n_dependent: int,

@@ -28,29 +28,32 @@ cpdef double contraction(double rounding, double largest, double smallest, bint 
 cdef class Regressions:
     """Each column outside a root's basis, regressed on it: the dependent features, then the targets.
 
-    The arguments are the fields of a Design and a Factor. `errors` and `sizes` are in the scaled norm,
+    The arguments are the fields of a ColumnStats and a Factor. `errors` and `sizes` are in the scaled norm,
     with an entry for each regression. The first `n_open` regressions are those that `step` refines.
     """
 
-    cdef readonly cnp.ndarray columns, coef, residual_squares, errors, sizes
+    cdef readonly cnp.ndarray columns, coef, rss, errors, sizes
     cdef readonly Py_ssize_t n_steps, n_open
     cdef cnp.ndarray root, order, scale, lengths, movements
     cdef object penalty, remainder
+    cdef bint has_intercept
     cdef Py_ssize_t d, n_dependent
     cdef double weight, smallest, contraction
     cdef double reach  # the Frobenius norm of the basis, scaled, without the penalty's rows
 
     def __init__(
-        self, double weight, squares, remainder, cnp.ndarray root, cnp.ndarray order, Py_ssize_t n_dependent, penalty,
-        cnp.ndarray scale, double largest, double smallest, double rounding, bint is_qr,
+        self, double weight, squares, remainder, bint has_intercept, cnp.ndarray root, cnp.ndarray order,
+        Py_ssize_t n_dependent, penalty, cnp.ndarray scale, double largest, double smallest, double rounding,
+        bint is_qr,
     ):
         cdef Py_ssize_t d = scale.shape[0], rank = root.shape[1], m = order.shape[0] - rank, i, j
         self.weight, self.remainder, self.root, self.order, self.d = weight, remainder, root, order, d
         self.n_dependent, self.n_open, self.penalty, self.scale = n_dependent, m, penalty, scale
+        self.has_intercept = has_intercept
         self.smallest, self.contraction = smallest, contraction(rounding, largest, smallest, is_qr)
-        self.residual_squares, self.errors, self.sizes = zeros(m), zeros(m), zeros(m)
+        self.rss, self.errors, self.sizes = zeros(m), zeros(m), zeros(m)
         self.columns, self.lengths, self.movements = order[rank:], zeros(m), zeros(m)
-        plain, fitted_lengths = regress(root, order, d)
+        plain, fitted_norms = regress(root, order, d)
         self.coef = widen(plain, self.columns, remainder)
 
         cdef const Py_ssize_t *column = indices(order)
@@ -67,11 +70,11 @@ cdef class Regressions:
         # instead, and then only the residual meets the square of the condition number.
         cdef double of_length = rounding * (self.reach / smallest + is_qr) / smallest
         for i in range(m):
-            total, fitted = square[column[rank + i]], doubles(fitted_lengths)[i]
+            total, fitted = square[column[rank + i]], doubles(fitted_norms)[i]
             left = total - fitted * fitted
             for j in range(d if ridge else 0):
                 left -= ridge[j] * w[i * d + j] * w[i * d + j]
-            doubles(self.residual_squares)[i], doubles(self.movements)[i] = left, INFINITY
+            doubles(self.rss)[i], doubles(self.movements)[i] = left, INFINITY
             doubles(self.lengths)[i] = fitted if isnan(total) else sqrt(total)  # NaN: not given
             doubles(self.errors)[i] = self.contraction * self.measure_size(i) + of_length * doubles(self.lengths)[i]
 
@@ -96,7 +99,7 @@ cdef class Regressions:
         if self.worst_error() * (4 * sqrt(self.d) if self.n_dependent else 1) > goal:
             return True
         for i in range(self.n_dependent, self.errors.shape[0]):
-            if doubles(self.residual_squares)[i] < least_share * length[i] * length[i]:
+            if doubles(self.rss)[i] < least_share * length[i] * length[i]:
                 return True
         self.n_open = self.n_dependent
         return self.n_dependent > 0
@@ -125,7 +128,7 @@ cdef class Regressions:
                 subtract_product(constant, w + 2 * j, by[j])
             # A step assumes that the offset puts the model through the means, to within their rounding.
             gap = rint(constant[0]) - constant[0]
-            if self.remainder is not None and fabs(gap) * sqrt(self.weight) <= 16 * DBL_EPSILON * size:
+            if self.has_intercept and fabs(gap) * sqrt(self.weight) <= 16 * DBL_EPSILON * size:
                 accumulate(w + 2 * d, gap, -constant[1])
 
     def step(self, sums, double goal):
@@ -133,7 +136,7 @@ cdef class Regressions:
         coef = self.coef[: self.n_open]
         gradients = gradient(sums, coef, self.penalty, self.remainder)
         steps, lengths = solve(self.root, self.order, gradients)
-        new_squares = advance(coef, steps, gradients, sums, self.penalty, self.remainder, self.weight)
+        new_squares = advance(coef, steps, gradients, sums, self.penalty, self.remainder, self.weight, self.has_intercept)
         self.n_steps += 1
 
         # The error shrinks steadily only as measured by |X e|, so that is what bounds it.
@@ -148,7 +151,7 @@ cdef class Regressions:
             wanted = (min(goal, DEPENDENCY_GOAL) if i < self.n_dependent else goal) * self.measure_size(i)
             useful |= not stalled and removable > max(floor, wanted)
             doubles(self.errors)[i] = removable + floor
-            doubles(self.movements)[i], doubles(self.residual_squares)[i] = movement, squares
+            doubles(self.movements)[i], doubles(self.rss)[i] = movement, squares
         return useful
 
     cdef double measure_size(self, Py_ssize_t i):

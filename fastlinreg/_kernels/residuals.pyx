@@ -2,7 +2,7 @@
 
 `coef` is m x (d + 1) x 2: for each of m models, d coefficients and an offset, as (high, low).
 `sums` is m x (d + 2) x 2, as flr_models in kernels.h describes it. `remainder` holds the column
-means minus the shift, and is None when there is no intercept. `penalty` is a diagonal, or None.
+means minus the shift, and zeros when there is no intercept. `penalty` is a diagonal, or None.
 """
 
 cimport numpy as cnp
@@ -78,8 +78,7 @@ def gradient(sums, cnp.ndarray coef, penalty, remainder):
     for i in range(m):
         for j in range(d):
             total[0], total[1] = s[2 * j], s[2 * j + 1]
-            if gap:
-                subtract_product(total, s + 2 * d, gap[j])
+            subtract_product(total, s + 2 * d, gap[j])
             if ridge:
                 subtract_product(total, w + 2 * j, ridge[j])
             g[i * d + j] = total[0]
@@ -87,7 +86,7 @@ def gradient(sums, cnp.ndarray coef, penalty, remainder):
     return result
 
 
-def advance(cnp.ndarray coef, steps, gradients, sums, penalty, remainder, double weight):
+def advance(cnp.ndarray coef, steps, gradients, sums, penalty, remainder, double weight, bint has_intercept):
     """Take Newton steps in place, offset included. Return the new residual sums of squares.
 
     A step e solves (X'X + P)e = g, so it lowers the sum of squares by e'(g + P(2w + e)).
@@ -102,13 +101,12 @@ def advance(cnp.ndarray coef, steps, gradients, sums, penalty, remainder, double
     cdef const double *gap = doubles(remainder)
     cdef double squares, offset
     for i in range(m):
-        offset = s[2 * d] / weight if gap else 0
+        offset = s[2 * d] / weight if has_intercept else 0
         squares = s[2 * d + 2] - offset * s[2 * d]
         for j in range(d):
             squares -= e[j] * (g[j] + (ridge[j] * (2 * w[2 * j] + e[j]) if ridge else 0))
             accumulate(w + 2 * j, e[j], 0)
-            if gap:
-                offset -= gap[j] * e[j]
+            offset -= gap[j] * e[j]
         accumulate(w + 2 * d, offset, 0)
         doubles(result)[i] = max(squares, 0)
         s, w, e, g = s + 2 * (d + 2), w + 2 * (d + 1), e + d, g + d
@@ -124,11 +122,10 @@ def widen(cnp.ndarray coefficients, targets, remainder):
     cdef const double *gap = doubles(remainder)
     cdef const Py_ssize_t *target = indices(targets)
     for i in range(m):
-        w[2 * d] = gap[target[i]] if gap else 0
+        w[2 * d] = gap[target[i]]
         for j in range(d):
             w[2 * j] = plain[i * d + j]
-            if gap:
-                w[2 * d] -= gap[j] * w[2 * j]
+            w[2 * d] -= gap[j] * w[2 * j]
         w += 2 * (d + 1)
     return coef
 

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Sparse
+from .._base.types import Sparse
 
 NATIVE_TYPES: frozenset[np.dtype[Any]]
 

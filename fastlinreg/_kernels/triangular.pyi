@@ -1,7 +1,12 @@
-from .._types import Floats, Indices
+from .._base.types import Floats, Indices, Mask
 
 def pivoted_cholesky(
-    gram: Floats, penalty: Floats | None, noise: Floats, rounding: float, targets: Indices
+    gram: Floats,
+    penalty: Floats | None,
+    rounding_floor: Floats,
+    rounding: float,
+    targets: Indices,
+    allowed: Mask | None = None,
 ) -> tuple[Floats, Indices]: ...
 def regress(root: Floats, order: Indices, d: int) -> tuple[Floats, Floats]: ...
 def solve(root: Floats, order: Indices, gradients: Floats) -> tuple[Floats, Floats]: ...

@@ -10,7 +10,7 @@ from libc.math cimport sqrt
 from scipy.linalg.cython_blas cimport dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpstrf
 
-from .support cimport doubles, indices, zeros
+from .support cimport contents, doubles, indices, zeros
 
 cnp.import_array()
 
@@ -25,18 +25,22 @@ cdef void substitute(char *transposed, double *root, int rank, double *rows, int
         dtrsm(b"L", b"U", transposed, b"N", &rank, &m, &one, root, &rank, rows, &ld)
 
 
-def pivoted_cholesky(cnp.ndarray gram, penalty, cnp.ndarray noise, double rounding, cnp.ndarray targets):
+def pivoted_cholesky(
+    cnp.ndarray gram, penalty, cnp.ndarray rounding_floor, double rounding, cnp.ndarray targets, allowed=None
+):
     """Factor the features' block of `gram`, plus a diagonal penalty. Return (root, order).
 
-    A feature joins the basis while its squared distance from it exceeds its noise and the rounding
-    in its squares. One whose own length does not is left out of `order`, which ends with `targets`.
+    A feature joins the basis while its squared distance from it exceeds its rounding floor and the rounding
+    in its sum of squares. One whose own norm does not, or that the mask `allowed` excludes, is left out of
+    `order`, which ends with `targets`.
     """
-    cdef Py_ssize_t p = gram.shape[0], d = noise.shape[0], k = targets.shape[0], i, j
+    cdef Py_ssize_t p = gram.shape[0], d = rounding_floor.shape[0], k = targets.shape[0], i, j
+    cdef const char *mask = NULL if allowed is None else <char *> contents(allowed, cnp.NPY_BOOL)
     cdef cnp.npy_intp most = d + k
     cdef cnp.ndarray order = cnp.PyArray_EMPTY(1, &most, cnp.NPY_INTP, 0), root = zeros(most * d), space = zeros(5 * d)
     cdef const double *g = doubles(gram)
     cdef const double *ridge = doubles(penalty)
-    cdef const double *floor = doubles(noise)
+    cdef const double *floor = doubles(rounding_floor)
     cdef const Py_ssize_t *target = indices(targets)
     cdef Py_ssize_t *column = indices(order)
     cdef double *r = doubles(root)
@@ -51,7 +55,7 @@ def pivoted_cholesky(cnp.ndarray gram, penalty, cnp.ndarray noise, double roundi
         for j in range(d):
             squares = g[j * p + j] + (ridge[j] if ridge else 0)
             tolerance = floor[j] + rounding * d * squares
-            if squares > tolerance:
+            if squares > tolerance and (not mask or mask[j]):
                 live[n], inverse[n] = j, 1 / sqrt(tolerance)
                 n += 1
         for i in range(n):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base import Floats
 from .._version import __version__
 from .atomic import replacing
 
@@ -77,3 +78,11 @@ def _decoded(value: dict[str, Any], archive: zipfile.ZipFile) -> Any:
         array = np.load(io.BytesIO(data), allow_pickle=False)
         return np.ascontiguousarray(array, np.float64 if array.dtype.kind == "f" else np.intp)
     return float(value["$float"]) if "$float" in value else value
+
+
+def shaped(value: Any, *shape: int) -> Any:
+    """A float64 array of this shape, or a float if it has no axes."""
+    array: Floats = np.asarray(value, np.float64)
+    if array.shape != shape or value is None:
+        raise ValueError(f"an array's shape is {array.shape}, not {shape}")
+    return array if shape else float(array)

@@ -2,20 +2,19 @@
 
 from typing import Any
 
-from .._data.recipe import Factor, Names, Polynomial, Recipe, Selection, Step
-from .._data.schema import Schema
+from .._data.blocks import Categories, FeaturePipeline, Names, Polynomial, Schema, Selection, Step
 
 
-def recipe_record(recipe: Recipe) -> dict[str, Any]:
+def pipeline_record(pipeline: FeaturePipeline) -> dict[str, Any]:
     return {
-        "n_inputs": recipe.n_inputs,
-        "names": recipe.input_names,
+        "n_inputs": pipeline.n_inputs,
+        "names": pipeline.input_names,
         "categorical": [
             {"column": j, "levels": factor.levels, "drop_first": factor.has_reference}
-            for j, factor in recipe.factors.items()
+            for j, factor in pipeline.factors.items()
         ],
-        "dates": recipe.dates,
-        "steps": [_step_record(step) for step in recipe.steps],
+        "dates": pipeline.dates,
+        "steps": [_step_record(step) for step in pipeline.steps],
     }
 
 
@@ -29,36 +28,38 @@ def _step_record(step: Step) -> dict[str, Any]:
     )
 
 
-def read_recipe(record: dict[str, Any]) -> tuple[Recipe, int, Names]:
+def read_pipeline(record: dict[str, Any]) -> tuple[FeaturePipeline, int, Names]:
     """The recipe, and the number and names of the features that it ends in."""
-    factors = {int(f["column"]): Factor(_texts(f["levels"]), bool(f["drop_first"])) for f in record["categorical"]}
+    factors = {int(f["column"]): Categories(_texts(f["levels"]), bool(f["drop_first"])) for f in record["categorical"]}
     names = None if record["names"] is None else _texts(record["names"])
-    recipe = Recipe(int(record["n_inputs"]), names, (), factors, tuple(record["dates"]))
-    if len(names or range(recipe.n_inputs)) != recipe.n_inputs or not all(0 <= j < recipe.n_inputs for j in factors):
+    pipeline = FeaturePipeline(int(record["n_inputs"]), names, (), factors, tuple(record["dates"]))
+    if len(names or range(pipeline.n_inputs)) != pipeline.n_inputs or not all(
+        0 <= j < pipeline.n_inputs for j in factors
+    ):
         raise ValueError("the columns")
-    d, names = recipe.n_encoded, recipe.encoded_names()
+    d, names = pipeline.n_encoded, pipeline.encoded_names()
     for step in record["steps"]:
         if "polynomial" in step:
             polynomial = Polynomial(int(step["polynomial"]))
-            recipe = recipe.then(Step(polynomial, polynomial.width(d), polynomial.names(d, names)))
+            pipeline = pipeline.then(Step(polynomial, polynomial.width(d), polynomial.names(d, names)))
         else:
             columns = tuple(range(d)[j] for j in step["select"])
-            recipe = recipe.then(Step(Selection(columns), len(columns), names and tuple(names[j] for j in columns)))
-        d, names = recipe.steps[-1].width, recipe.steps[-1].names
-    return recipe, d, names
+            pipeline = pipeline.then(Step(Selection(columns), len(columns), names and tuple(names[j] for j in columns)))
+        d, names = pipeline.steps[-1].width, pipeline.steps[-1].names
+    return pipeline, d, names
 
 
 def schema_record(schema: Schema) -> dict[str, Any]:
-    names = None if isinstance(schema.target_labels, range) else schema.target_labels
+    names = None if isinstance(schema.target_names, range) else schema.target_names
     targets = {"count": schema.n_targets, "is_vector": schema.y_is_vector, "names": names}
-    return {"columns": recipe_record(schema.inputs), "targets": targets}
+    return {"columns": pipeline_record(schema.inputs), "targets": targets}
 
 
 def read_schema(record: dict[str, Any]) -> Schema:
-    (recipe, d, names), targets = read_recipe(record["columns"]), record["targets"]
-    k, is_plain = int(targets["count"]), not (recipe.steps or recipe.factors or recipe.dates)
+    (pipeline, d, names), targets = read_pipeline(record["columns"]), record["targets"]
+    k, is_plain = int(targets["count"]), not (pipeline.steps or pipeline.factors or pipeline.dates)
     labels = range(k) if targets["names"] is None else _texts(targets["names"])
-    return Schema(d, k, names, bool(targets["is_vector"]), labels, None if is_plain else recipe)
+    return Schema(d, k, names, bool(targets["is_vector"]), labels, None if is_plain else pipeline)
 
 
 def _texts(values: list[object]) -> tuple[str, ...]:

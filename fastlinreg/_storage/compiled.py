@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from .._data.columns import from_sparse
-from .._kernels.jit import lms as lms_kernels
-from .._solvers.kernel.functions import Kernel, Polynomial, Radial
-from .._solvers.kernel.model import KernelFit
+from .._kernels.jit import lms
+from .._solvers.kernel_ridge.functions import Kernel, PolynomialKernel, RadialKernel
+from .._solvers.kernel_ridge.model import KernelFit
 from .._solvers.online.filter import Filter
-from .._solvers.online.lms import LMS, Target
-from .._solvers.online.rls import RLS
-from .columns import read_recipe, read_schema, recipe_record, schema_record
-from .records import shaped
+from .._solvers.online.least_mean_squares import LMS, LMSState
+from .._solvers.online.recursive_least_squares import RLS
+from .archive import shaped
+from .columns import pipeline_record, read_pipeline, read_schema, schema_record
 
 
 def compiled_record(obj: Any) -> dict[str, Any] | None:
@@ -22,7 +22,7 @@ def compiled_record(obj: Any) -> dict[str, Any] | None:
             centers = {"values": centers.data, "columns": centers.indices, "row_starts": centers.indptr}
         return {
             "kind": "KernelFit",
-            "columns": recipe_record(obj._inputs),
+            "columns": pipeline_record(obj._inputs),
             "kernel": _kernel_record(obj._kernel),
             "centers": centers,
             **{
@@ -33,7 +33,7 @@ def compiled_record(obj: Any) -> dict[str, Any] | None:
     state: object
     if isinstance(obj, LMS):
         rule = obj._rule
-        step_size = "auto" if rule[lms_kernels.QUIET_SHARE] else rule[lms_kernels.GAIN] / 2
+        step_size = "auto" if rule[lms.QUIET_SHARE] else rule[lms.GAIN] / 2
         state = obj._schema and {
             "models": np.array([t.model for t in obj._state]),
             "gauges": np.array([t.gauges for t in obj._state]),
@@ -41,7 +41,7 @@ def compiled_record(obj: Any) -> dict[str, Any] | None:
         return {
             "kind": "LMS",
             "step_size": step_size,
-            "normalized": bool(rule[lms_kernels.NORMALIZED]),
+            "normalized": bool(rule[lms.NORMALIZED]),
         } | _filter_record(obj, state)
     if isinstance(obj, RLS):
         state = obj._schema and {
@@ -74,7 +74,7 @@ def from_compiled_record(record: dict[str, Any]) -> Any:
     state: Any
     if isinstance(learner, LMS):
         pairs = zip(shaped(saved["models"], k, d + 1), shaped(saved["gauges"], k, 3), strict=True)
-        state = [Target(model, np.zeros(0), gauges) for model, gauges in pairs]
+        state = [LMSState(model, np.zeros(0), gauges) for model, gauges in pairs]
     else:
         state = learner._start(np.zeros((k, d)))
         state.factor[:, : d + k], state.columns = shaped(saved["factor"], d, d + k), shaped(saved["columns"], 4, d + k)
@@ -97,9 +97,9 @@ def _filter_record(learner: Filter[Any], state: object) -> dict[str, Any]:
 
 
 def _kernel_record(kernel: Kernel | None) -> dict[str, Any]:
-    if isinstance(kernel, Radial):
+    if isinstance(kernel, RadialKernel):
         return {"name": "laplacian" if kernel.manhattan else "rbf", "gamma": kernel.gamma}
-    if isinstance(kernel, Polynomial):
+    if isinstance(kernel, PolynomialKernel):
         return {
             "name": "poly",
             "gamma": kernel.gamma,
@@ -115,14 +115,16 @@ def _kernel_record(kernel: Kernel | None) -> dict[str, Any]:
 
 
 def _kernel_fit(record: dict[str, Any]) -> KernelFit:
-    (recipe, d, names), settings, centers = read_recipe(record["columns"]), record["kernel"], record["centers"]
+    (pipeline, d, names), settings, centers = read_pipeline(record["columns"]), record["kernel"], record["centers"]
     m, *targets = np.shape(record["dual_coef"])[:2]
     kernel: Kernel | None = None
     if settings["name"] == "poly":
         origin = None if settings["origin"] is None else shaped(settings["origin"], d)
-        kernel = Polynomial(shaped(settings["gamma"]), shaped(settings["coef0"]), shaped(settings["degree"]), origin)
+        kernel = PolynomialKernel(
+            shaped(settings["gamma"]), shaped(settings["coef0"]), shaped(settings["degree"]), origin
+        )
     elif settings["name"] != "precomputed":
-        kernel = Radial(shaped(settings["gamma"]), {"rbf": False, "laplacian": True}[settings["name"]])
+        kernel = RadialKernel(shaped(settings["gamma"]), {"rbf": False, "laplacian": True}[settings["name"]])
     if isinstance(centers, dict):
         from scipy.sparse import csr_array
 
@@ -138,5 +140,5 @@ def _kernel_fit(record: dict[str, Any]) -> KernelFit:
         **{name: record[name] for name in ("method", "n_iter", "converged", "n_rows")},
         feature_names=names,
         _kernel=kernel,
-        _inputs=recipe,
+        _inputs=pipeline,
     )

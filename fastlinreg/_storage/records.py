@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.moments import Moments
-from .._data.sums import Sums
-from .._solvers.results import CrossValidation, Fit, History
-from .._types import Floats
-from .columns import read_recipe, read_schema, recipe_record, schema_record
+from .._data.blocks import Scaling
+from .._data.moments import Moments, Sums
+from .._models import CrossValidation, Fit, History
+from .archive import shaped
+from .columns import pipeline_record, read_pipeline, read_schema, schema_record
 
 _OF_A_FIT = (
     "n_rows",
@@ -40,15 +40,16 @@ def to_record(obj: Any) -> dict[str, Any]:
     if isinstance(obj, Fit):
         return {
             "kind": "Fit",
-            "columns": recipe_record(obj._inputs),
+            "columns": pipeline_record(obj._inputs),
             **{name: getattr(obj, name) for name in ("coef", "intercept", "mse", "r2", *_OF_A_FIT)},
             "fit_intercept": obj._has_intercept,
             "history": obj.history and {"loss": obj.history.loss, "coef": obj.history.coef, "rate": obj._rate},
         }
     if isinstance(obj, Moments):
         sums = obj._sums
+        exponents = None if sums.scaling.is_identity else sums.scaling.exponents
         scalars = {key: getattr(sums, name) for key, name in _OF_SUMS.items()}
-        arrays = {"means": sums.means, "products": sums.products, "exponents": sums.exponents}
+        arrays = {"means": sums.means, "products": sums.products, "exponents": exponents}
         return {"kind": "Moments", **schema_record(obj._schema), **scalars, **arrays}
     if "numba" in sys.modules:  # or else it cannot be one of these
         from .compiled import compiled_record
@@ -65,10 +66,11 @@ def from_record(record: dict[str, Any]) -> Any:
     if record["kind"] == "Moments":
         schema, exponents = read_schema(record), record["exponents"]
         p = schema.n_columns
+        exponents = None if exponents is None else shaped(exponents, p + 1).astype(np.intp)
         sums = Sums(
             means=shaped(record["means"], p, 2),
             products=shaped(record["products"], p, p),
-            exponents=None if exponents is None else shaped(exponents, p + 1).astype(np.intp),
+            scaling=Scaling.of(exponents, schema.n_features, schema.n_targets),
             **{name: record[key] for key, name in _OF_SUMS.items()},
         )
         return Moments(schema, sums)
@@ -78,7 +80,7 @@ def from_record(record: dict[str, Any]) -> Any:
 
 
 def _fit(record: dict[str, Any]) -> Fit:
-    (recipe, d, names), history = read_recipe(record["columns"]), record["history"]
+    (pipeline, d, names), history = read_pipeline(record["columns"]), record["history"]
     targets = np.shape(record["coef"])[:-1][:1]
     return Fit(
         coef=shaped(record["coef"], *targets, d),
@@ -86,15 +88,7 @@ def _fit(record: dict[str, Any]) -> Fit:
         **{name: record[name] for name in _OF_A_FIT},
         feature_names=names,
         history=history and History(history["loss"], history["coef"]),
-        _recipe=recipe,
+        _pipeline=pipeline,
         _has_intercept=bool(record.get("fit_intercept", np.any(record["intercept"]))),
         _rate=history and history["rate"],
     )
-
-
-def shaped(value: Any, *shape: int) -> Any:
-    """A float64 array of this shape, or a float if it has no axes."""
-    array: Floats = np.asarray(value, np.float64)
-    if array.shape != shape or value is None:
-        raise ValueError(f"an array's shape is {array.shape}, not {shape}")
-    return array if shape else float(array)

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from ..._text import folded
+from ..._base import folded
 
 Kind: TypeAlias = Literal["number", "number with a unit", "date", "text", "empty", "other"]
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import polars as pl
 
-from ..stream import prefetched
+from ..readers import prefetched
 from .file import Piece
-from .grid import ROWS_EXAMINED, Grid, header_row
+from .header import ROWS_EXAMINED, Grid, header_row
 from .text import Text
 
 _SEPARATORS = "\t;|,"  # a comma may be part of a number, so it loses a tie

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..._progress import notice
-from ..._text import folded, no_such_column
-from ..indexes import UNNAMED_INDEX
-from ..limits import MAX_FILE_COLUMNS
-from ..passes import Order
+from ..._base import folded, no_such_column
+from ..._runtime import notice
+from ..columns import MAX_FILE_COLUMNS, UNNAMED_INDEX
+from ..readers import Order
 from .cells import as_numbers, decimal_evidence, kind_of
 
 

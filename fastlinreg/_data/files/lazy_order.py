@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from ..passes import Order
+from ..readers import Order
 
 _KEEPS_ORDER = re.compile(
     r"FILTER|FROM$|SELECT|WITH_COLUMNS|\[|simple π|SLICE|CACHE|RENAME|DROP|UNNEST|EXPLODE|ROW.INDEX|hint\.sorted"

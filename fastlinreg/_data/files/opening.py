@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .columnar import open_arrow, open_parquet
 from .delimited import Delimited
+from .excel import Spreadsheet
 from .file import File
-from .spreadsheet import Spreadsheet
-from .typed import open_arrow, open_parquet
 
 
 class Format(NamedTuple):

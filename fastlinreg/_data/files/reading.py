@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from ..._progress import report
-from ..stream import prefetched
+from ..._runtime import report
+from ..readers import prefetched
 from .cells import MISSING_MARKS, as_days, as_text
 from .file import File, Piece
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..._progress import notice
+from ..._runtime import notice
 
 _GZIP = b"\x1f\x8b"
 CHUNK_BYTES = 2**24

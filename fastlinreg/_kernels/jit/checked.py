@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..._types import Floats
+from ..._base.types import Floats
 from . import gradient, kernel, lms, radial
 from .lanes import copy
 

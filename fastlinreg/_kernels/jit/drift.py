@@ -2,7 +2,7 @@
 
 import math
 
-from ..._types import Floats
+from ..._base.types import Floats
 from . import kernel
 from .lanes import dot
 

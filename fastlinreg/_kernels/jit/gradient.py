@@ -5,7 +5,7 @@
 
 import math
 
-from ..._types import Floats
+from ..._base.types import Floats
 from . import inlined, kernel
 from .lanes import LANES, copy, dot, fma, load, load_first, prefetch, scratch, spread, store, total
 

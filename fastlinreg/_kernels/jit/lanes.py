@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from ..._types import Floats
+from ..._base.types import Floats
 from . import inlined, kernel
 
 LANES = 8

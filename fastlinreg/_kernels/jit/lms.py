@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from ..._types import Array, Floats
+from ..._base.types import Array, Floats
 from . import inlined, kernel
 from .lanes import LANES, copy, fma, load, load_first, prefetch, scratch, spread, store, total
 

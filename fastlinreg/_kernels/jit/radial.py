@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..._types import Floats
+from ..._base.types import Floats
 from . import inlined, kernel
 from .lanes import (
     LANES,

@@ -7,7 +7,7 @@ column of [X y].
 
 import math
 
-from ..._types import Floats
+from ..._base.types import Floats
 from . import inlined, kernel
 from .lanes import LANES, fma, load, scratch, store
 

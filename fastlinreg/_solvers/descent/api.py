@@ -7,15 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._base import Floats, flag
 from ..._data.columns import as_floats
-from ..._data.entry import open_data, schema_of
-from ..._data.options import flag, non_negative, positive_or_auto
-from ..._types import Floats
-from ..jobs import Options
-from ..least_squares import penalisable
-from ..results import Fit
-from ..tall import Tall
-from .driver import Settings, fit_by_descent
+from ..._data.sources import open_data
+from ..._models import Fit
+from ..problem import DescentProblem, Effort
+from .entry import fit_by_descent
 from .on_gram import GramLoss
 
 
@@ -69,16 +66,14 @@ def gd_operator(
 
     With an intercept, X and y are centred. A step that is too large is no error here: its `contraction` is 1 or more.
     """
-    alpha, chosen = non_negative("alpha", alpha), positive_or_auto("step_size", step_size)
-    options = Options(flag("fit_intercept", fit_intercept), polish=False)
-    data = open_data(X, y, sample_weight)
-    loss = GramLoss(Tall.of(penalisable(data) if alpha else data, options), alpha)
+    problem, reader = DescentProblem.checked(alpha, fit_intercept, step_size), open_data(X, y, sample_weight)
+    loss, chosen = GramLoss(reader, problem.ridge, Effort(extra_refinement=False)), problem.step_size
     largest, smallest = loss.largest, loss.smallest
     step = loss.default_step() if chosen is None else loss.step_of(chosen)
-    b = np.ldexp(step * loss.pulls, loss.of_labels[:, None] - loss.exponent)
+    b = np.ldexp(step * loss.correlations, loss.target_exponents[:, None] - loss.exponent)
     return GDOperator(
-        M=np.eye(loss.design.d) - step * loss.gram,
-        b=b[0] if schema_of(data).y_is_vector else b,
+        M=np.eye(loss.stats.d) - step * loss.gram,
+        b=b[0] if reader.schema.y_is_vector else b,
         step_size=chosen or loss.step_size_of(step),
         max_step=loss.step_size_of(2 / largest) if largest else math.inf,
         best_step=loss.step_size_of(2 / (largest + smallest) if largest else step),
@@ -121,5 +116,6 @@ def gradient_descent(
     history
         Keep the start and every step's result in `history.coef`, and their losses in `history.loss`.
     """
-    settings = Settings(alpha, step_size, momentum, tol, max_iter, history, fit_intercept)
-    return fit_by_descent(open_data(X, y, sample_weight, once=True), settings, w0)
+    problem = DescentProblem.checked(alpha, fit_intercept, step_size, momentum)
+    effort = Effort.iterative(tol, max_iter, want_history=flag("history", history))
+    return fit_by_descent(open_data(X, y, sample_weight, once=True), problem, effort, w0)

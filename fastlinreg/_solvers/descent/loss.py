@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.memory import require_memory
-from ..._types import Floats
-from ..design import Design
+from ..._base import Floats
+from ..._runtime import require_memory
+from ..problem import ColumnStats
 
 
 @dataclass(slots=True)
@@ -21,7 +21,7 @@ class Descent:
     """One target's progress."""
 
     w: Floats
-    downhill: Floats  # X'(y - Xw) - alpha w
+    neg_gradient: Floats  # X'(y - Xw) - alpha w
     loss: float  # |y - Xw|^2 + alpha |w|^2
     plain: Floats
     age: int = 0
@@ -30,7 +30,7 @@ class Descent:
 
     @property
     def slope(self) -> float:
-        return math.sqrt(np.einsum("i,i", self.downhill, self.downhill))
+        return math.sqrt(np.einsum("i,i", self.neg_gradient, self.neg_gradient))
 
     def record(self, rows: Floats) -> None:
         assert self.trail is not None
@@ -39,29 +39,29 @@ class Descent:
 
 
 class Loss(ABC):
-    def __init__(self, design: Design, alpha: float) -> None:
-        self.design = design
-        exponents = design.all_exponents()
-        varies = design.squares[: design.d] > 0
-        self.exponent = int(exponents[: design.d][varies].max()) if varies.any() else 0
-        self.of_labels = exponents[design.d : -1]
-        self.excess = self.exponent - exponents[: design.d]
+    def __init__(self, stats: ColumnStats, alpha: float | Floats) -> None:
+        assert isinstance(alpha, float)
+        self.stats, scaling = stats, stats.scaling
+        varies = stats.sum_squares[: stats.d] > 0
+        self.exponent = int(scaling.features[varies].max()) if varies.any() else 0
+        self.target_exponents = scaling.targets
+        self.excess = self.exponent - scaling.features
         # A feature here, over the same in the main pass. A constant one is 0 in both, and its ratio might overflow.
         self.units = np.ldexp(1.0, np.where(varies, -self.excess, 0))
-        self.alpha = _ldexp(alpha, -2 * self.exponent - int(exponents[-1]))
+        self.alpha = _ldexp(alpha, -2 * self.exponent - scaling.weight)
         if self.alpha > 2.0**500:
             raise ValueError("alpha is too large beside the squares of X for descent. Rescale X, or use flr.ridge.")
-        self.squares = design.squares[: design.d] * self.units**2 + self.alpha
+        self.squares = stats.sum_squares[: stats.d] * self.units**2 + self.alpha
 
     def step_of(self, step_size: float) -> float:
-        return _ldexp(2 * step_size / self.design.weight, 2 * self.exponent)
+        return _ldexp(2 * step_size / self.stats.weight, 2 * self.exponent)
 
     def step_size_of(self, step: float) -> float:
-        return _ldexp(step * self.design.weight / 2, -2 * self.exponent)
+        return _ldexp(step * self.stats.weight / 2, -2 * self.exponent)
 
     def start(self, target: int, w: Floats, *, history: bool = False) -> Descent:
-        downhill, loss = self.evaluate(target, w)
-        return Descent(w.copy(), downhill, loss, w.copy(), trail=[np.append(w, loss)[None]] if history else None)
+        neg_gradient, loss = self.evaluate(target, w)
+        return Descent(w.copy(), neg_gradient, loss, w.copy(), trail=[np.append(w, loss)[None]] if history else None)
 
     def rate(self, step: float, momentum: bool) -> float | None:
         """The share of the error that a step leaves, where the whole spectrum is known."""

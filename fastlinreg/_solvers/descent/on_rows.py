@@ -8,14 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from ..._data.blas import blas_threads
-from ..._data.block import Block
-from ..._data.threads import thread_count
+from ..._base import Floats
+from ..._data.readers import Reader
 from ..._kernels.jit import gradient
-from ..._types import Floats
-from ..centring import centre
-from ..jobs import Options
-from ..sweeps import Sweeper
+from ..._runtime import blas_threads, thread_count
+from ..plan import thresholds
+from ..problem import Effort, RidgeProblem, RowGradient, centre
 from .loss import Descent, Loss
 from .row_basis import RowBasis
 
@@ -23,25 +21,24 @@ from .row_basis import RowBasis
 # 1.65 sqrt(d) exp(-(2k - 1) sqrt(e)) (Kuczynski and Wozniakowski). These make that 1e-10 sqrt(d).
 _LANCZOS_STEPS = 24
 _MARGIN = 4 / 3
-_ROWS_PER_SWEEP, _FEWEST_SWEEPS = 8, 30
-_MIN_WIDTH_RATIO = 4
 
 
 class RowLoss(Loss):
-    def __init__(self, rows: Block, alpha: float, options: Options, sure_steps: int) -> None:
-        """`sure_steps` will be taken however soon descent converges."""
-        centred = centre(rows, options, order="C")
-        super().__init__(centred.design, alpha)
-        self._rows, self._is_rescaled = Sweeper(centred), bool((self.units != 1).any())
-        # The basis costs about as much as n / 8 sweeps. It is made once they have been spent, or are sure to be.
-        self._worth, self._sure_steps = max(len(centred.roots) // _ROWS_PER_SWEEP, _FEWEST_SWEEPS), sure_steps
+    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
+        centred, limits = centre(reader.collect(), problem, order="C"), thresholds()
+        super().__init__(centred.stats, problem.alpha)
+        self._rows, self._is_rescaled = RowGradient(centred), bool((self.units != 1).any())
+        # The basis is made once as many sweeps as it costs have been spent, or are sure to be.
+        n, self._sure_steps = len(centred.sqrt_weights), 0 if effort.tol else effort.max_iter
+        self._basis_cost = max(n // limits.row_basis_rows_per_sweep, limits.min_row_basis_sweeps)
+        self._is_wide = self.stats.d >= limits.min_row_basis_width * n
 
     def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:
-        downhill = self._sweep(w, target)
-        loss = self._rows.residual_squares()
+        neg_gradient = self._sweep(w, target)
+        loss = self._rows.rss()
         if self.alpha:
-            return downhill - self.alpha * w, loss + self.alpha * float(np.einsum("i,i", w, w))
-        return downhill, loss
+            return neg_gradient - self.alpha * w, loss + self.alpha * float(np.einsum("i,i", w, w))
+        return neg_gradient, loss
 
     def default_step(self) -> float:
         return 2 / (_MARGIN * self._estimate) if self._estimate else 1.0
@@ -57,40 +54,39 @@ class RowLoss(Loss):
 
     def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
         if self._suits_basis(most):
-            self._sweeps(target, state, step, most_momentum, enough, 0 if self._sure_steps else self._worth)
+            self._sweeps(target, state, step, most_momentum, enough, 0 if self._sure_steps else self._basis_cost)
             if state.slope > enough:
                 with blas_threads(thread_count()):
-                    squares = self.design.squares[target]
-                    self._basis.descend(target - self.design.d, squares, state, step, most_momentum, enough, most)
-                state.downhill, state.loss = self.evaluate(target, state.w)
+                    squares = self.stats.sum_squares[target]
+                    self._basis.descend(target - self.stats.d, squares, state, step, most_momentum, enough, most)
+                state.neg_gradient, state.loss = self.evaluate(target, state.w)
         self._sweeps(target, state, step, most_momentum, enough, most)
 
     def _suits_basis(self, n_steps: int) -> bool:
-        is_wide = self.design.d >= _MIN_WIDTH_RATIO * len(self._rows.weights)
-        return is_wide and isinstance(self._rows.matrix, np.ndarray) and n_steps > 2 * self._worth
+        return self._is_wide and isinstance(self._rows.matrix, np.ndarray) and n_steps > 2 * self._basis_cost
 
     def _sweeps(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
         with blas_threads(1):
             while state.n_steps < most and state.slope > enough:
-                state.age = gradient.advance(state.w, state.downhill, state.plain, step, most_momentum, state.age)
-                state.downhill, state.loss = self.evaluate(target, state.w)
+                state.age = gradient.advance(state.w, state.neg_gradient, state.plain, step, most_momentum, state.age)
+                state.neg_gradient, state.loss = self.evaluate(target, state.w)
                 state.n_steps += 1
                 if state.trail is not None:
                     state.record(np.append(state.w, state.loss)[None])
 
     @cached_property
     def _basis(self) -> RowBasis:
-        d, roots = self.design.d, np.sqrt(self._rows.weights)[:, None]
+        d, sqrt_weights = self.stats.d, np.sqrt(self._rows.weights)[:, None]
         matrix, means = self._rows.matrix, self._rows.means
         # With the longest features first, rounding in each is relative to its own length.
-        order = np.argsort(-self.design.lengths[:d] * self.units, kind="stable")
+        order = np.argsort(-self.stats.norms[:d] * self.units, kind="stable")
         features = matrix.take(order, axis=1)
         features -= means[order]
-        if (roots != 1).any() or self._is_rescaled:
-            features *= roots
+        if (sqrt_weights != 1).any() or self._is_rescaled:
+            features *= sqrt_weights
             features *= self.units[order]
         with blas_threads(thread_count()):
-            return RowBasis(features, order, (matrix[:, d:] - means[d:]) * roots, self.alpha)
+            return RowBasis(features, order, (matrix[:, d:] - means[d:]) * sqrt_weights, self.alpha)
 
     @cached_property
     def _estimate(self) -> float:
@@ -98,8 +94,8 @@ class RowLoss(Loss):
 
     def _lanczos(self, tolerance: float) -> float:
         """The largest eigenvalue, from below."""
-        d, unit = self.design.d, float(self.squares.max())
-        if not self.design.squares[:d].any():
+        d, unit = self.stats.d, float(self.squares.max())
+        if not self.stats.sum_squares[:d].any():
             return self.alpha
         product = LinearOperator((d, d), lambda w: -self._sweep(w.ravel(), None) / unit, dtype=float)
         start = np.random.default_rng(0).standard_normal(d)
@@ -111,5 +107,5 @@ class RowLoss(Loss):
 
     def _sweep(self, w: Floats, target: int | None) -> Floats:
         if not self._is_rescaled:
-            return self._rows.downhill(w, target)
-        return self._rows.downhill(w * self.units, target) * self.units
+            return self._rows.neg_gradient(w, target)
+        return self._rows.neg_gradient(w * self.units, target) * self.units

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import eigvalsh, qr
 from scipy.linalg.lapack import dgemqrt, dgeqrt
 
-from ..._types import Floats, Indices
+from ..._base import Floats, Indices
 from .loss import Descent
 from .on_gram import descend_on_gram
 
@@ -16,14 +16,14 @@ _PANEL = 64
 
 
 class RowBasis:
-    def __init__(self, features: Floats, order: Indices, labels: Floats, alpha: float) -> None:
+    def __init__(self, features: Floats, order: Indices, Y: Floats, alpha: float) -> None:
         """The rows are weighted and centred. `features` has its columns in this order, and is overwritten."""
         n, self._order = len(features), order
         self._reflectors, self._blocks, _ = dgeqrt(min(_PANEL, n), features.T, overwrite_a=True)
         triangle = np.triu(self._reflectors[:n])
         self._gram = np.diag(np.full(n + 2, alpha))  # the last two axes are for what lies outside the rows' span
         self._gram[:n, :n] += triangle @ triangle.T
-        self._pulls = np.pad(labels.T @ triangle.T, [(0, 0), (0, 2)])
+        self._correlations = np.pad(Y.T @ triangle.T, [(0, 0), (0, 2)])
 
     def curvature(self) -> float:
         """The largest eigenvalue."""
@@ -33,13 +33,15 @@ class RowBasis:
         self, target: int, squares: float, state: Descent, step: float, most_momentum: float, enough: float, most: int
     ) -> None:
         """As `Loss.descend`. `target` counts from 0, and `squares` is its loss at w = 0."""
-        n, pull = len(self._gram) - 2, self._pulls[target]
+        n, correlation = len(self._gram) - 2, self._correlations[target]
         rotated = self._rotate(np.column_stack([state.w, state.plain])[self._order], "T")
         outside, small = qr(rotated[n:], mode="economic", check_finite=False)
         start = np.ascontiguousarray(np.vstack([rotated[:n], small]).T)
         trail: list[Floats] | None = None if state.trail is None else []
-        inner = Descent(start[0], pull - self._gram @ start[0], state.loss, start[1], state.age, state.n_steps, trail)
-        descend_on_gram(self._gram, pull, squares, inner, step, most_momentum, enough, most)
+        inner = Descent(
+            start[0], correlation - self._gram @ start[0], state.loss, start[1], state.age, state.n_steps, trail
+        )
+        descend_on_gram(self._gram, correlation, squares, inner, step, most_momentum, enough, most)
 
         def in_features(rows: Floats) -> Floats:
             found = np.empty((len(rows), len(self._order)))

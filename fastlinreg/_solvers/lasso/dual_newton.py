@@ -7,40 +7,35 @@ at l1 and divided by l2. The solution's r solves r + X w(r) = y, whose Jacobian 
 import numpy as np
 import scipy.linalg
 
-from ..._types import Floats
+from ..._base import Floats
 from .objective import Terms
 
 _MAX_STEPS = 50
 _MAX_HALVINGS = 30
-_MAX_ROWS = 1000
-# With fewer features than this, or than this many for each row, their own Gram matrix is quicker.
-_MIN_FEATURES, _MIN_FEATURES_A_ROW = 500, 4
-
-
-def suits_residual(n_rows: int, l2: Floats) -> bool:
-    return n_rows <= _MAX_ROWS and len(l2) >= max(_MIN_FEATURES, _MIN_FEATURES_A_ROW * n_rows) and bool(l2.all())
 
 
 def solve_through_residual(
-    columns: Floats, label: Floats, residual: Floats, terms: Terms, max_iter: int
+    columns: Floats, y: Floats, residual: Floats, terms: Terms, max_iter: int
 ) -> tuple[Floats, int]:
     """Newton's method from `residual`, on the dual objective. Return the coefficients and the steps taken."""
 
     def coef_at(r: Floats) -> Floats:
-        pulls = r @ columns
+        correlations = r @ columns
         return np.asarray(
-            np.sign(pulls) * np.maximum((pulls if terms.positive else abs(pulls)) - terms.l1, 0) / terms.l2
+            np.sign(correlations)
+            * np.maximum((correlations if terms.positive else abs(correlations)) - terms.l1, 0)
+            / terms.l2
         )
 
     def dual(r: Floats, w: Floats) -> float:
-        return float((r - label) @ (r - label) + terms.l2 @ (w * w)) / 2
+        return float((r - y) @ (r - y) + terms.l2 @ (w * w)) / 2
 
     coef, n_steps = coef_at(residual), 0
     while n_steps < min(max_iter, _MAX_STEPS):
         n_steps += 1
         active = columns[:, coef != 0] / np.sqrt(terms.l2[coef != 0])
         values, vectors = scipy.linalg.eigh(active @ active.T, driver="evd", check_finite=False)
-        step = vectors @ ((label - residual - columns @ coef) @ vectors / (1 + values.clip(0)))
+        step = vectors @ ((y - residual - columns @ coef) @ vectors / (1 + values.clip(0)))
         before, signs = dual(residual, coef), np.sign(coef)
         for halvings in range(_MAX_HALVINGS):  # noqa: B007
             moved = coef_at(residual + step)

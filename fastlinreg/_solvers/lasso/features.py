@@ -7,10 +7,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ..._data.pool import mapped
-from ..._data.threads import thread_count
+from ..._base import Floats, Indices, Sparse
 from ..._kernels.csc import RowLists, SparseColumns, correlate_dense
-from ..._types import Floats, Indices, Sparse
+from ..._runtime import mapped, thread_count
 
 _BYTES_WORTH_A_THREAD = 2**22
 # Starting a sparse column costs about as much as this many of its entries.
@@ -20,13 +19,13 @@ _COLUMN_OVERHEAD = 12
 class Features(ABC):
     """All the features, and a growing working set of them."""
 
-    def __init__(self, matrix: Floats | Sparse, means: Floats, roots: Floats) -> None:
-        self.matrix, self.means, self.roots = matrix, means, roots
+    def __init__(self, matrix: Floats | Sparse, means: Floats, sqrt_weights: Floats) -> None:
+        self.matrix, self.means, self.sqrt_weights = matrix, means, sqrt_weights
         self.members: Indices = np.empty(0, np.intp)
 
     def correlate(self, columns: Indices, residual: Floats) -> Floats:
         """x'r for some features, on threads if they are many."""
-        weighted = self.roots * residual
+        weighted = self.sqrt_weights * residual
         products = mapped(lambda piece: self._correlate_stored(piece, weighted), self._pieces(columns))
         return np.asarray(np.concatenate(products) - self.means[columns] * weighted.sum())
 
@@ -68,18 +67,18 @@ class Features(ABC):
 class DenseFeatures(Features):
     """The matrix is in Fortran order."""
 
-    def __init__(self, matrix: Floats, means: Floats, roots: Floats) -> None:
-        super().__init__(matrix, means, roots)
-        self._copies = np.empty((0, len(roots)))
+    def __init__(self, matrix: Floats, means: Floats, sqrt_weights: Floats) -> None:
+        super().__init__(matrix, means, sqrt_weights)
+        self._copies = np.empty((0, len(sqrt_weights)))
 
     def combine(self, coef: Floats) -> Floats:
         return coef @ self._copies[: len(coef)]
 
     def empty(self) -> Features:
-        return DenseFeatures(self.matrix, self.means, self.roots)
+        return DenseFeatures(self.matrix, self.means, self.sqrt_weights)
 
     def costs(self, columns: Indices) -> Floats | Indices:
-        return np.full(len(columns), 8 * len(self.roots))
+        return np.full(len(columns), 8 * len(self.sqrt_weights))
 
     def _correlate_stored(self, columns: Indices, vector: Floats) -> Floats:
         return correlate_dense(self.matrix.T, columns, vector)
@@ -87,22 +86,22 @@ class DenseFeatures(Features):
     def _products(self, columns: Indices) -> Floats:
         start, stop = len(self.members), len(self.members) + len(columns)
         if stop > len(self._copies):
-            self._copies = np.vstack([self._copies[:start], np.empty((2 * stop - start, len(self.roots)))])
-        self._copies[start:stop] = (self.matrix[:, columns] - self.means[columns]).T * self.roots
+            self._copies = np.vstack([self._copies[:start], np.empty((2 * stop - start, len(self.sqrt_weights)))])
+        self._copies[start:stop] = (self.matrix[:, columns] - self.means[columns]).T * self.sqrt_weights
         return self._copies[start:stop] @ self._copies[:stop].T
 
 
 class SparseFeatures(Features):
-    def __init__(self, matrix: Sparse, means: Floats, roots: Floats, kernel: SparseColumns) -> None:
-        super().__init__(matrix, means, roots)
-        self._kernel, self._lists, self._weights = kernel, RowLists(kernel), roots * roots
+    def __init__(self, matrix: Sparse, means: Floats, sqrt_weights: Floats, kernel: SparseColumns) -> None:
+        super().__init__(matrix, means, sqrt_weights)
+        self._kernel, self._lists, self._weights = kernel, RowLists(kernel), sqrt_weights * sqrt_weights
         self._bytes = 16 * (np.diff(matrix.indptr).astype(np.intp) + _COLUMN_OVERHEAD)
 
     def combine(self, coef: Floats) -> Floats:
-        return self.roots * (self._kernel.combine(self.members, coef) - self.means[self.members] @ coef)
+        return self.sqrt_weights * (self._kernel.combine(self.members, coef) - self.means[self.members] @ coef)
 
     def empty(self) -> Features:
-        return SparseFeatures(self.matrix, self.means, self.roots, self._kernel)
+        return SparseFeatures(self.matrix, self.means, self.sqrt_weights, self._kernel)
 
     def costs(self, columns: Indices) -> Floats | Indices:
         return np.asarray(self._bytes[columns])

@@ -2,24 +2,14 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._types import Floats, Indices
-from ..design import ROUNDING, Design
+from ..._base import Floats, Indices
+from ..problem import ROUNDING, ColumnStats, LassoProblem
 
 _LEAST_POSITIVE = float(np.finfo(float).tiny)
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    l1_ratio: float
-    factors: Floats | None
-    positive: bool
-    tol: float
-    max_iter: int
 
 
 class Terms(NamedTuple):
@@ -34,18 +24,17 @@ class Terms(NamedTuple):
 class Penalty:
     """One target's penalty at an alpha of 1. It carries the total weight, which the loss then need not."""
 
-    def __init__(self, design: Design, target: int, settings: Settings) -> None:
-        squares, exponents = design.units()
-        factors = 1.0 if settings.factors is None else settings.factors
-        of_label = design.all_exponents()[target]
+    def __init__(self, stats: ColumnStats, target: int, problem: LassoProblem) -> None:
+        squares, exponents = stats.units()
+        factors = 1.0 if problem.penalty_factor is None else problem.penalty_factor
         with np.errstate(over="ignore", invalid="ignore"):
-            self.unit = np.ldexp(design.weight * np.sqrt(squares), exponents - of_label)
-            self.l1 = settings.l1_ratio * factors * self.unit
-            self.l2 = np.ldexp((1 - settings.l1_ratio) * factors * design.weight * squares, 2 * exponents)
-        self.positive, dead = settings.positive, np.isinf(design.noise)
-        if not (np.isfinite(self.l2) & np.isfinite(self.unit) & (self.unit > 0) | dead).all():
+            self.unit = np.ldexp(stats.weight * np.sqrt(squares), exponents - stats.scaling.targets[target - stats.d])
+            self.l1 = problem.l1_ratio * factors * self.unit
+            self.l2 = np.ldexp((1 - problem.l1_ratio) * factors * stats.weight * squares, 2 * exponents)
+        self.positive, is_constant = problem.unpenalised.positive, ~stats.varies
+        if not (np.isfinite(self.l2) & np.isfinite(self.unit) & (self.unit > 0) | is_constant).all():
             raise ValueError("X and y are so large or small that the penalty does not fit in float64. Rescale them.")
-        self.l1[dead], self.l2[dead] = np.inf, 0
+        self.l1[is_constant], self.l2[is_constant] = np.inf, 0
 
     def in_the_limit(self) -> "Level":
         """For a large enough alpha, only features without an l1 penalty may move."""
@@ -55,9 +44,9 @@ class Penalty:
 
     def largest_alpha(self, gradient: Floats) -> float:
         """The least alpha that keeps every penalised coefficient at 0, given the gradient there."""
-        pulls = np.maximum(gradient, 0) if self.positive else abs(gradient)
+        correlations = np.maximum(gradient, 0) if self.positive else abs(gradient)
         with np.errstate(over="ignore"):
-            largest = np.divide(pulls, self.l1, out=np.zeros(len(pulls)), where=self.l1 > 0).max()
+            largest = np.divide(correlations, self.l1, out=np.zeros(len(correlations)), where=self.l1 > 0).max()
         return float(min(largest, np.finfo(float).max))
 
 
@@ -76,13 +65,13 @@ class Level(NamedTuple):
             return Terms(alpha * penalty.l1[columns], alpha * penalty.l2[columns], slack, penalty.positive)
 
 
-def with_rounding(terms: Terms, coef: Floats, lengths: Floats, label_length: float) -> Terms:
+def with_rounding(terms: Terms, coef: Floats, norms: Floats, y_norm: float) -> Terms:
     """No slack can be less than the rounding error in the gradient. These features must include the support."""
-    blur = ROUNDING * (label_length + float(abs(coef) @ lengths))
-    return Terms(terms.l1, terms.l2, np.maximum(terms.slack, blur * lengths), terms.positive)
+    blur = ROUNDING * (y_norm + float(abs(coef) @ norms))
+    return Terms(terms.l1, terms.l2, np.maximum(terms.slack, blur * norms), terms.positive)
 
 
-class Solver(ABC):
+class LassoSolver(ABC):
     """The coefficients for one target, which each call of `solve` takes as its starting point."""
 
     coef: Floats
@@ -96,7 +85,7 @@ class Solver(ABC):
     def restart(self, coef: Floats) -> None: ...
 
     @abstractmethod
-    def residual_squares(self) -> float: ...
+    def rss(self) -> float: ...
 
     def whole_gradient(self) -> Floats:
         return self.gradient
@@ -105,9 +94,9 @@ class Solver(ABC):
         """A bound on the objective's excess over its minimum, from the residual scaled to be dual feasible."""
         live = np.flatnonzero(np.isfinite(level.terms().l1))
         w, gradient, (l1, l2, _, positive) = self.coef[live], self.whole_gradient()[live], level.terms(live)
-        pulls = gradient - l2 * w
+        correlations = gradient - l2 * w
         if not l1.all():  # the dual of a smooth objective has no constraint to scale into
-            return float(pulls**2 @ np.divide(0.5, l2, out=np.zeros(len(w)), where=l2 > 0))
-        scale = 1 / max(1.0, ((pulls if positive else abs(pulls)) / l1).max(initial=0))
-        squares = self.residual_squares() + l2 @ w**2
-        return max(0.0, float((1 - scale) ** 2 * squares / 2 + l1 @ abs(w) - scale * (w @ pulls)))
+            return float(correlations**2 @ np.divide(0.5, l2, out=np.zeros(len(w)), where=l2 > 0))
+        scale = 1 / max(1.0, ((correlations if positive else abs(correlations)) / l1).max(initial=0))
+        squares = self.rss() + l2 @ w**2
+        return max(0.0, float((1 - scale) ** 2 * squares / 2 + l1 @ abs(w) - scale * (w @ correlations)))

@@ -2,25 +2,25 @@
 
 import numpy as np
 
+from ..._base import Floats
 from ..._kernels import descent
 from ..._kernels.newton import SupportFactor
-from ..._types import Floats
-from .objective import Level, Solver, Terms, with_rounding
+from .objective import LassoSolver, Level, Terms, with_rounding
 
 _MIN_EPOCHS, _MAX_EPOCHS = 2, 50
 
 
-class GramSolver(Solver):
-    def __init__(self, gram: Floats, correlations: Floats, label_squares: float) -> None:
+class GramSolver(LassoSolver):
+    def __init__(self, gram: Floats, correlations: Floats, y_sum_squares: float) -> None:
         """`gram` may be larger than `correlations`: only its leading block is read."""
-        self._factor, self._label_squares = SupportFactor(), label_squares
-        self._label_length = float(np.sqrt(np.nan_to_num(label_squares)))
+        self._factor, self._y_sum_squares = SupportFactor(), y_sum_squares
+        self._y_norm = float(np.sqrt(np.nan_to_num(y_sum_squares)))
         self.start_at(gram, np.zeros(len(correlations)), correlations.copy())
 
     def start_at(self, gram: Floats, coef: Floats, gradient: Floats) -> None:
         """Go on from a point whose gradient is known. Features may have been added after the present ones."""
         self._gram, self.coef, self.gradient = gram, coef, gradient
-        self._lengths, self._correlations = np.sqrt(gram.diagonal()[: len(coef)]), np.empty(len(coef))
+        self._norms, self._correlations = np.sqrt(gram.diagonal()[: len(coef)]), np.empty(len(coef))
         descent.refresh(gram, gradient, -coef, self._correlations)
 
     def restart(self, coef: Floats) -> None:
@@ -33,7 +33,7 @@ class GramSolver(Solver):
     def minimise(self, terms: Terms, max_iter: int) -> tuple[int, bool]:
         gram, coef, gradient, n_iter = self._gram, self.coef, self.gradient, 0
         while True:
-            reachable = with_rounding(terms, coef, self._lengths, self._label_length)
+            reachable = with_rounding(terms, coef, self._norms, self._y_norm)
             if not descent.violators(coef, gradient, *reachable).size:
                 return n_iter, True
             if n_iter >= max_iter:
@@ -47,8 +47,8 @@ class GramSolver(Solver):
                 n_iter += 1
             descent.refresh(gram, self._correlations, coef, gradient)
 
-    def residual_squares(self) -> float:
-        return float(np.maximum(self._label_squares - self.coef @ (self._correlations + self.gradient), 0))
+    def rss(self) -> float:
+        return float(np.maximum(self._y_sum_squares - self.coef @ (self._correlations + self.gradient), 0))
 
     def _patience(self, terms: Terms) -> int:
         """Descent gets about as long as bringing the factor up to date would take, in case that is enough."""

@@ -10,21 +10,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from ..._data.block import Block
-from ..._data.columns import as_floats, is_sparse
-from ..._data.entry import as_source, require_labels
-from ..._data.in_memory import reader_to_fit
-from ..._data.inputs import as_block
+from ..._base import Floats, flag, whole_number
+from ..._data.blocks import Block, FeaturePipeline, Schema, as_block
+from ..._data.columns import as_floats, index_names, is_sparse, positions
 from ..._data.moments import Moments
-from ..._data.names import index_names, positions
-from ..._data.options import flag, starting_point, whole_number
-from ..._data.passes import Need
-from ..._data.reader import MappedReader, Reader
-from ..._data.recipe import Recipe
-from ..._data.schema import Schema
-from ..._data.source import Source
-from ..._types import Floats
-from ..predict import features_of, predict_linear
+from ..._data.readers import MappedReader, Need, Reader
+from ..._data.sources import Source, as_source, reader_to_fit, require_y
+from ..._models import features_of, predict_linear
+from ..problem import starting_point
 
 State = TypeVar("State")
 LEARNING_ONLINE = Need("What a filter learns", "To learn from batches as they come, pass them one at a time.")
@@ -114,8 +107,8 @@ class Filter(ABC, Generic[State]):
         coef = self.coef
         if not coef.size:
             coef = np.zeros((rows._open() if isinstance(rows, Source) else as_block(rows)).schema.n_features)
-        recipe = self._inputs if self._schema else Recipe(coef.shape[-1], self._w0_names)
-        predictions = predict_linear(rows, coef, self.intercept, recipe)
+        pipeline = self._inputs if self._schema else FeaturePipeline(coef.shape[-1], self._w0_names)
+        predictions = predict_linear(rows, coef, self.intercept, pipeline)
         return predictions if not is_single else predictions[0] if predictions.ndim == 2 else predictions.item()
 
     def __copy__(self) -> Self:
@@ -126,7 +119,7 @@ class Filter(ABC, Generic[State]):
         return f"<{type(self).__name__} filter of {self.coef.shape[-1]:,} coefficients, after {self._n_seen:,} rows>"
 
     @property
-    def _inputs(self) -> Recipe:
+    def _inputs(self) -> FeaturePipeline:
         assert self._schema is not None
         return self._schema.inputs
 
@@ -153,12 +146,12 @@ class Filter(ABC, Generic[State]):
             raise TypeError("A filter learns from rows in order, and Moments hold none.")
         rows = as_source(X, y)
         if self._schema is not None:
-            reader = features_of(rows, self._inputs, labelled=True)
+            reader = features_of(rows, self._inputs, with_y=True)
         elif isinstance(X, np.ndarray):  # which may have no rows
             reader = reader_to_fit(as_block(X, y), X, y, None)
         else:
             reader = rows._open(once=True)
-        return self._matching(require_labels(reader))
+        return self._matching(require_y(reader))
 
     def _matching(self, reader: Reader) -> Reader:
         """The rows, with their targets in the order of those seen so far."""
@@ -209,7 +202,7 @@ class Filter(ABC, Generic[State]):
 
     def _adopt(self, schema: Schema, state: State, n_seen: int) -> None:
         self._schema, self._state, self._n_seen = schema, state, n_seen
-        self._row_shape = (schema.n_features,) if schema.y_is_vector and schema.recipe is None else None
+        self._row_shape = (schema.n_features,) if schema.y_is_vector and schema.pipeline is None else None
 
     @abstractmethod
     def _start(self, coef: Floats) -> State:

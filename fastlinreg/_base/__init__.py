@@ -1,0 +1,7 @@
+"""Types, text, warnings and checks of arguments. It holds no numerics."""
+
+from .checks import flag, non_negative, positive, positive_or_auto, whole_number
+from .extras import require
+from .text import count, folded, listed, no_such_column, printable, width
+from .types import Array, Floats, Indices, Mask, Sparse
+from .warnings import WARNING_TOLERANCE, AccuracyWarning, ConvergenceWarning, DivergenceError, warn

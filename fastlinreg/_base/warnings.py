@@ -1,0 +1,36 @@
+"""The library's own warnings and errors."""
+
+import os
+import sys
+import warnings
+from types import FrameType
+
+WARNING_TOLERANCE = 1e-6  # a relative error
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class AccuracyWarning(UserWarning):
+    """The coefficients' estimated relative error is above 1e-6."""
+
+    __module__ = "fastlinreg"
+
+
+class ConvergenceWarning(UserWarning):
+    """An iterative solver stopped before it reached its tolerance."""
+
+    __module__ = "fastlinreg"
+
+
+class DivergenceError(ValueError):
+    """A step size is too large for the data. The message names a safe one."""
+
+    __module__ = "fastlinreg"
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn from the line that called into the package, however deep this is."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,92 @@
+"""Where rows are cut into blocks. It never depends on the number of threads, so neither do results."""
+
+from collections.abc import Iterator
+
+from .block import Block
+from .categorical import Coded
+
+# Fits take more targets than this in groups, since the products among targets are of no use to them.
+TARGETS_PER_GROUP = 128
+
+# Work is counted as p (p + _READING) for a row of p values: a unit is about 16 picoseconds.
+_READING = 50
+_WORTH_A_THREAD = 2**24
+_HIDES_OVERHEAD = 2**26
+_KEEPS_CTRL_C_PROMPT = 2**34
+_SPARSE_PRODUCT = 2**7
+_CODES_ARE_CHEAPER = 8
+_VALUES_IN_A_COPY = 1_400_000
+_VALUES_IN_CACHE = 2**18
+
+
+def for_reduce(rows: Block, *, as_dense: bool) -> int:
+    """The number of blocks for a pass whose result, and so each merge, is of size p x p."""
+    n, p = rows.n_rows, rows.schema.n_features + min(rows.schema.n_targets, TARGETS_PER_GROUP)
+    if rows.is_sparse and not as_dense:
+        per_row = rows.x.nnz // max(n, 1) + rows.schema.n_targets + 2  # type: ignore[union-attr]
+        work = n * per_row * (per_row + 8) * _SPARSE_PRODUCT // 2
+        work //= _CODES_ARE_CHEAPER if isinstance(rows.x, Coded) else 1
+        return min(n, _power_of_two(work // max(8 * _HIDES_OVERHEAD, 16 * p * p * _SPARSE_PRODUCT)))
+    return _for_dense(n, p, rows.is_deferred)
+
+
+def for_copies(n: int, p: int) -> int:
+    """As `for_reduce`, for n rows that are each turned into p values first."""
+    return max(_for_dense(n, p, False), min(n, _divide_up(n * p, min(max(_VALUES_IN_A_COPY, 4 * p * p), 3 * 2**20))))
+
+
+def is_one_block(n: int, p: int) -> bool:
+    """Whether n dense rows of p values are too few to share out."""
+    return n * p * (p + _READING) < 2 * _WORTH_A_THREAD
+
+
+def _for_dense(n: int, p: int, is_copied: bool) -> int:
+    if is_one_block(n, p):
+        return 1
+    work = n * p * (p + _READING)
+    count = _power_of_two(
+        max(
+            min(2, n // p),
+            min(8, n // (8 * p), work // _WORTH_A_THREAD),
+            min(n // (32 * p), work // _HIDES_OVERHEAD),
+            min(n // 2048, work // _KEEPS_CTRL_C_PROMPT),
+        )
+    )
+    if is_copied:
+        count = max(count, min(n // 512, _divide_up(n * p, _VALUES_IN_A_COPY)))
+    return count
+
+
+def for_rows(rows: Block) -> int:
+    """The number of blocks for a pass that may copy each block, and has nothing large to merge."""
+    per_row = rows.x.nnz // max(rows.n_rows, 1) + 1 if rows.is_sparse else rows.schema.n_columns  # type: ignore[union-attr]
+    return for_cache(rows.n_rows, per_row)
+
+
+def for_cache(n: int, p: int) -> int:
+    return max(1, min(n, _divide_up(n * p, _VALUES_IN_CACHE)))
+
+
+def piece(rows: Block, index: int, count: int) -> Block:
+    return rows.rows(rows.n_rows * index // count, rows.n_rows * (index + 1) // count)
+
+
+def pieces(rows: Block, count: int | None = None) -> Iterator[Block]:
+    """All of them in order. By default they are sized by `for_rows`."""
+    count = count or for_rows(rows)
+    return (piece(rows, index, count) for index in range(count))
+
+
+def check_in_pieces(rows: Block) -> None:
+    """`Block.check`, which copies what it checks, without a copy of all the rows."""
+    for part in pieces(rows):
+        part.check()
+
+
+def _power_of_two(at_least: int) -> int:
+    """Such a count divides evenly among the usual numbers of threads."""
+    return 1 << (max(at_least, 1) - 1).bit_length()
+
+
+def _divide_up(a: int, b: int) -> int:
+    return -(-a // b)

@@ -1,0 +1,79 @@
+"""Side columns: what a row carries beside its features, targets and weight, such as its fold or its group."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._base import Array, Indices
+from ..columns import Factorized, factorize, level_of, text_kind
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """A value for each row, which means the same in every block, so no pass is needed to agree on codes.
+
+    Numbers and times are held as they are. Other values are places among `texts`, which are distinct.
+    """
+
+    values: Array
+    texts: Sequence[str] | None = None
+
+    def __getitem__(self, rows: slice | Array) -> "Side":
+        return Side(self.values[rows], self.texts)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def codes(self) -> Indices:
+        """The distinct values numbered from 0, within these rows alone."""
+        return np.unique(self.values, return_inverse=True)[1]
+
+    def labels(self) -> Factorized:
+        """The values as text, which is the same whether a batch held them as integers, floats or text."""
+        if self.texts is not None:
+            return Factorized(self.values, [*self.texts, None])
+        if self.values.dtype.kind not in "mM":
+            return factorize(self.values)
+        times, codes = np.unique(self.values, return_inverse=True)  # spelled alike in any unit
+        texts = np.datetime_as_string(times, "auto") if times.dtype.kind == "M" else times / np.timedelta64(1, "s")
+        return Factorized(codes, [*map(str, texts), None])
+
+
+def side_of(
+    argument: str, column: Any, locate: Callable[[int], str], spell: Callable[[Any], str | None] = level_of
+) -> Side:
+    """A column of any library, with no value missing. `spell` gives the text of a value that is no number."""
+    if not (text_kind(column) or np.ma.is_masked(column)):
+        values = np.asarray(column)
+        if values.dtype.kind in "biufmM" and not (values != values).any():
+            return Side(values)
+    labels = factorize(column, spell)
+    if (missing := np.array([value is None for value in labels.values])[labels.codes]).any():
+        raise ValueError(f"{argument} has no label at {locate(int(missing.argmax()))}.")
+    return _from_labels([labels])
+
+
+def concatenate_sides(sides: Sequence[Side]) -> Side:
+    first = sides[0]
+    if all(side.texts is first.texts and side.values.dtype.kind == first.values.dtype.kind for side in sides):
+        return Side(np.concatenate([side.values for side in sides]), first.texts)
+    return _from_labels([side.labels() for side in sides])
+
+
+def cells(sides: Sequence[Side]) -> Indices:
+    """The distinct combinations of some columns' values, numbered from 0."""
+    codes = sides[0].codes()
+    for side in sides[1:]:
+        codes = Side(codes * len(codes) + side.codes()).codes()
+    return codes
+
+
+def _from_labels(pieces: Sequence[Factorized]) -> Side:
+    places: dict[str, int] = {}
+    codes = [
+        np.array([-1 if text is None else places.setdefault(text, len(places)) for text in texts], np.intp)[own]
+        for own, texts in pieces
+    ]
+    return Side(np.concatenate(codes), list(places))

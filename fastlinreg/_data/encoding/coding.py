@@ -1,0 +1,137 @@
+"""Which columns are categorical, and the levels that they hold."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, Literal, NamedTuple
+
+from ..._base import listed
+from ..._runtime import notice
+from ..blocks import Categories, FeaturePipeline, Names
+from ..columns import (
+    MAX_EXPANDED_FEATURES,
+    MAX_LEVELS,
+    NotNumericError,
+    column_labels,
+    library_of,
+    like_identifiers,
+    mostly_numbers,
+    named_levels,
+    pick,
+    positions,
+    sorted_levels,
+    stored_index,
+    stray_words,
+)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """What the user asked for."""
+
+    categorical: tuple[str | int, ...] = ()
+    # The factors whose first level gets no dummy. Without an intercept, the first factor must keep all of its own.
+    reference: Literal["none", "all", "but the first"] = "none"
+    side: Mapping[str, str] = field(default_factory=dict)  # the column that an argument such as `groups` names
+    index: tuple[str, ...] = ()  # the columns that hold pandas' index
+
+    @property
+    def left_out(self) -> set[str]:
+        """The columns that are no features, since `categorical` does not name them too."""
+        return {*self.side.values(), *self.index}.difference(self.categorical)
+
+    def for_table(self, X: Any) -> "Coding":
+        """With the table's index, and with names for positions, which would shift as columns are left out."""
+        if not ((index := stored_index(X)) or self.side):
+            return self
+        names = pick("X", column_labels(X), None)[1] if library_of(X) else None
+        if names is None:
+            name = next(iter(self.side.values()))
+            raise TypeError(f"X has no column names, so {name!r} cannot name one. Pass a label for each row.")
+        positions("X", names, list(self.side.values()))
+        categorical = [c if isinstance(c, str) else names[checked_position(c, len(names))] for c in self.categorical]
+        return replace(self, categorical=tuple(categorical), index=tuple(index))
+
+    def explain(self) -> None:
+        """Say which columns would otherwise have been features."""
+        advice = "To make it one too, name it in flr.source(..., categorical=)."
+        for argument, name in self.side.items():
+            if name in self.left_out and name not in self.index:
+                notice(f"{argument} names the column {name!r}, so it is no feature. {advice}")
+        if index := [name for name in self.index if name in self.left_out and name not in self.side.values()]:
+            notice(f"Left out: {listed(index)} (pandas' index). To use it, call reset_index() before converting.")
+
+    def pipeline(self, names: Names, n_inputs: int, levels: Mapping[int, Iterable[str]]) -> FeaturePipeline:
+        factors: dict[int, Categories] = {}
+        for j in sorted(levels):
+            has_reference = self.reference == "all" or (self.reference == "but the first" and bool(factors))
+            factors[j] = Categories(
+                sorted_levels(names[j] if names else f"x{j}", named_levels(set(levels[j]))), has_reference
+            )
+        pipeline = FeaturePipeline(n_inputs, names, factors=factors)
+        if sum(len(factor.levels) for factor in factors.values()) > MAX_EXPANDED_FEATURES:
+            raise ValueError(
+                f"The categorical columns have over {MAX_EXPANDED_FEATURES:,} levels in all, which is the limit."
+            )
+        if not pipeline.n_encoded:
+            raise ValueError("No features are left: each categorical column has only its reference level.")
+        if repeated := [name for name, count in Counter(pipeline.encoded_names() or ()).items() if count > 1]:
+            raise ValueError(f"A dummy would have the name of another column, {listed(repeated)}. Rename that.")
+        return pipeline
+
+
+class Survey(NamedTuple):
+    """The values in the categorical columns of some rows. Those of `guessed` columns were merely text.
+
+    `levels` has those that get a place in the model.
+    """
+
+    names: Names
+    n_inputs: int
+    counts: dict[int, Counter[str]]
+    guessed: frozenset[int]
+    levels: dict[int, set[str]]
+
+    def merged(self, other: "Survey") -> "Survey":
+        if self.n_inputs != other.n_inputs:
+            raise ValueError(f"Some rows have {self.n_inputs} columns, and others {other.n_inputs}.")
+        counts = {
+            j: self.counts.get(j, Counter()) + other.counts.get(j, Counter()) for j in {*self.counts, *other.counts}
+        }
+        levels = {j: self.levels.get(j, set()) | other.levels.get(j, set()) for j in counts}
+        merged = self._replace(counts=counts, guessed=self.guessed | other.guessed, levels=levels)
+        if any(len(values) > MAX_LEVELS for values in levels.values()):
+            merged.pipeline(Coding())  # to refuse without reading on
+        return merged
+
+    def pipeline(self, coding: Coding) -> FeaturePipeline:
+        for j in self.guessed:
+            name, advice = self.names[j] if self.names else j, "or name it in flr.source(..., categorical=)"
+            if mostly_numbers(self.counts[j]):
+                among = f", among them {words}" if (words := stray_words(self.counts[j])) else ""
+                raise NotNumericError(
+                    f"Column {name!r} of X holds numbers as text{among}. Convert it to numbers, {advice}."
+                )
+            if like_identifiers(self.counts[j]):
+                raise NotNumericError(
+                    f"Column {name!r} of X holds different text in nearly every row, like an identifier or a date. "
+                    f"Leave it out, {advice}."
+                )
+        return coding.pipeline(self.names, self.n_inputs, {j: self.levels[j] or self.counts[j] for j in self.counts})
+
+
+def column_list(argument: str, value: Any) -> tuple[Any, ...]:
+    """Names or positions. One name may stand alone."""
+    if value is None:
+        return ()
+    columns = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    if not all(isinstance(column, str | Integral) and not isinstance(column, bool) for column in columns):
+        raise TypeError(f"{argument} must be a list of columns, not {value!r}.")
+    return columns
+
+
+def checked_position(column: int, n_columns: int) -> int:
+    if not 0 <= column < n_columns:
+        raise ValueError(f"categorical names column {column}, but X has {n_columns}.")
+    return column

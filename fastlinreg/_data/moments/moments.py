@@ -1,0 +1,182 @@
+"""Moments: all that a linear fit needs to know about its rows."""
+
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base import Floats
+from ..blocks import Categories, Scaling, Schema, Selection, Step
+from ..columns import positions
+from .covariance import sums_from_covariance
+from .sums import Sums, merge_sums
+
+
+class Moments:
+    """The count, weight, means and centred sums of products of [X y]. Make them with `flr.moments`.
+
+    They are immutable and picklable, their size does not grow with the rows, and `a + b` gives
+    those of two sets of rows together. Pass them to a fit in place of X and y.
+
+    With d features and k targets, `xx` is d x d, `xy` is d x k and `yy` is k x k. A 1-D y drops
+    the axes of length k.
+    """
+
+    __module__ = "fastlinreg"
+    __slots__ = ("_schema", "_sums")
+
+    def __init__(self, schema: Schema, sums: Sums) -> None:
+        if not isinstance(sums, Sums):
+            raise TypeError("Moments has no public constructor. Call flr.moments(X, y).")
+        self._schema, self._sums = schema, sums
+
+    @classmethod
+    def from_covariance(
+        cls,
+        cov_x: ArrayLike,
+        cov_xy: ArrayLike,
+        *,
+        var_y: ArrayLike | None = None,
+        mean_x: ArrayLike | None = None,
+        mean_y: ArrayLike | None = None,
+        n: int | None = None,
+    ) -> "Moments":
+        """The Moments of a distribution, on which `flr.ols` gives the best linear predictor.
+
+        `cov_x` is d x d, and `cov_xy` is d or d x k. Means default to 0. Without `var_y`, a fit's
+        `mse` and `r2` are NaN. `n` is the number of rows that the covariances stand for, as means
+        over them (ddof=0); merging and ridge need it.
+        """
+        return cls(*sums_from_covariance(cov_x, cov_xy, var_y, mean_x, mean_y, n))
+
+    @property
+    def n(self) -> int | None:
+        """The number of rows, those of weight 0 included."""
+        return self._sums.n_rows
+
+    @property
+    def weight(self) -> float:
+        """The sum of the rows' weights."""
+        return self._plain().weight
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self._schema.feature_names
+
+    @property
+    def mean_x(self) -> Floats:
+        return _frozen(self._plain().means[self._x, 0])  # type: ignore[no-any-return]
+
+    @property
+    def mean_y(self) -> float | Floats:
+        return _frozen(self._plain().means[self._y, 0])  # type: ignore[no-any-return]
+
+    @property
+    def xx(self) -> Floats:
+        return _frozen(self._plain().products[self._x, self._x])  # type: ignore[no-any-return]
+
+    @property
+    def xy(self) -> Floats:
+        return _frozen(self._plain().products[self._x, self._y])  # type: ignore[no-any-return]
+
+    @property
+    def yy(self) -> float | Floats:
+        return _frozen(self._plain().products[self._y, self._y])  # type: ignore[no-any-return]
+
+    def select(self, features: Iterable[str | int]) -> "Moments":
+        """The Moments of some features, given by name or position, in the order given."""
+        if isinstance(features, str) or not isinstance(features, Iterable):
+            raise TypeError(f"features must be a list of names or positions, such as [{features!r}].")
+        schema, names = self._schema, self.feature_names
+        columns = [self._position(feature) for feature in features]
+        if not columns or len(set(columns)) < len(columns):
+            raise ValueError("features must name at least one column, and none of them twice.")
+        names = names and tuple(names[j] for j in columns)
+        pipeline = schema.pipeline and schema.pipeline.then(Step(Selection(tuple(columns)), len(columns), names))
+        return Moments(
+            schema._replace(
+                n_features=len(columns), feature_names=names, pipeline=pipeline, precision=schema.precision_at(columns)
+            ),
+            self._sums.select(np.array([*columns, *range(schema.n_features, schema.n_columns)], dtype=np.intp)),
+        )
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        ours, theirs, sums = self._schema, other._schema, other._sums
+        features, targets = ours.align(theirs, "The Moments to be merged")
+        if features or targets:
+            d, k = ours.n_features, ours.n_targets
+            sums = sums.select(np.append(features or range(d), np.add(d, targets or range(k))))
+        labels = (theirs if isinstance(ours.target_names, range) else ours).target_names
+        schema = ours._replace(feature_names=ours.feature_names or theirs.feature_names, target_names=labels)
+        return Moments(schema, merge_sums(self._sums, sums))
+
+    def __radd__(self, other: int) -> "Moments":
+        """`sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._schema._asdict(), self._sums._asdict() | {"scaling": self._sums.scaling.exponents}
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        """Fields go by position, since release 0.1 had other names for them."""
+        self._schema = schema = Schema(*state[0].values())
+        n_rows, n_weighted, weight, means, products, exponents, *rest = state[1].values()
+        means, products = (np.require(a, requirements=["C", "A"]) for a in (means, products))  # a network's buffer
+        scaling = Scaling.of(exponents, schema.n_features, schema.n_targets)
+        self._sums = Sums(n_rows, n_weighted, weight, means, products, scaling, *rest)
+
+    def __repr__(self) -> str:
+        return f"Moments(n={self.n}, features={self._schema.n_features}, targets={self._schema.n_targets})"
+
+    @property
+    def _x(self) -> slice:
+        return slice(self._schema.n_features)
+
+    @property
+    def _y(self) -> Any:
+        return self._schema.n_features if self._schema.y_is_vector else slice(self._schema.n_features, None)
+
+    def _with_references(self, has_intercept: bool) -> "Moments":
+        """As `Source._with_references`, unless the dummies have been through a feature map."""
+        pipeline = self._schema.pipeline
+        if pipeline is None or pipeline.steps or all(factor.has_reference for factor in pipeline.factors.values()):
+            return self
+        starts, factors, kept = [*accumulate(pipeline.widths(), initial=0)], dict(pipeline.factors), list[int]()
+        for j, (start, stop) in enumerate(pairwise(starts)):
+            columns = list(range(start, stop))
+            if j in factors and not factors[j].has_reference:
+                columns = [column for column in columns if self._sums.means[column, 0]]  # the levels that have weight
+                levels = tuple(factors[j].levels[column - start] for column in columns)
+                factors[j] = Categories(levels, has_intercept or j != min(factors))
+                columns = columns[factors[j].has_reference :]
+            kept += columns
+        chosen = self.select(kept)
+        return Moments(chosen._schema._replace(pipeline=pipeline._replace(factors=factors)), chosen._sums)
+
+    def _plain(self) -> Sums:
+        return self._sums.in_units(Scaling.identity(self._schema.n_features, self._schema.n_targets))
+
+    def _position(self, feature: object) -> int:
+        d = self._schema.n_features
+        if isinstance(feature, str):
+            if self.feature_names is None:
+                raise ValueError(f"These Moments have no column names, so select {feature!r} by its position.")
+            return positions("The data", self.feature_names, [feature])[0]
+        if not isinstance(feature, Integral) or isinstance(feature, bool):
+            raise TypeError(f"features must hold names or positions, not {feature!r}.")
+        if not -d <= int(feature) < d:
+            raise ValueError(f"There is no feature at position {feature}: there are {d}.")
+        return int(feature) % d
+
+
+def _frozen(values: Any) -> Any:
+    if values.ndim == 0:
+        return float(values)
+    values = values.copy()
+    values.flags.writeable = False
+    return values

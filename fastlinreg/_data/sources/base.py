@@ -1,0 +1,143 @@
+"""Sources: rows that can be read again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..._base import whole_number
+from ..blocks import FeaturePipeline, Function, Polynomial, Precision, Selection, Step
+from ..columns import positions
+from ..encoding import Coding
+from ..readers import ExpandedReader, Reader, trial_features
+
+
+class Source(ABC):
+    """Rows that can be read more than once. `flr.source` and `flr.scan` make one, to pass in place of X and y."""
+
+    __module__ = "fastlinreg"
+
+    @abstractmethod
+    def _open(self, *, once: bool = False) -> Reader:
+        """Start one fit's reading. The rows may change between fits, but not within one.
+
+        `once` promises a single pass, which spares the check of that.
+        """
+
+    def polynomial(self, degree: int) -> "Source":
+        """These rows with all the monomials of their features, of degree 1 to `degree`, named like "a^2 b".
+
+        They are made a block at a time. A model fitted on them predicts from raw rows.
+        """
+        return ExpandedSource(self, Polynomial(whole_number("degree", degree)))
+
+    def map(self, phi: Callable[[Any], Any]) -> "Source":
+        """These rows with phi(X) as their features, such as a fitted scikit-learn transformer's `transform`.
+
+        phi gets a float64 copy of a block of rows, on several threads at once, and must treat each
+        row alone. A model fitted on the result predicts from raw rows, and cannot be saved.
+        """
+        if not callable(phi):
+            raise TypeError(f"phi must be a function, such as a transformer's transform, not {type(phi).__name__}.")
+        return ExpandedSource(self, Function(phi))
+
+    @abstractmethod
+    def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
+        """Start reading the columns that a model takes, in its encoding. Unless `with_y`, no row is left out."""
+
+    @abstractmethod
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple["Source", dict[str, Any]]:
+        """These rows with those side columns that can be read with them, such as any that is named; and the others."""
+
+    @abstractmethod
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        """The names of the raw columns, and the number of rows if that is known without a pass."""
+
+    def _table(self) -> Any:
+        """X, if it is in memory."""
+        return None
+
+    @abstractmethod
+    def _with_references(self, has_intercept: bool) -> "Source":
+        """These rows with no more dummies than can be identified."""
+
+
+class EncodingSource(Source):
+    """One that reads raw columns, and encodes the categorical ones."""
+
+    _coding: Coding
+
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+        named = {key: value for key, value in columns.items() if isinstance(value, str)}
+        return self._recoded(side=named), {key: value for key, value in columns.items() if key not in named}
+
+    def _with_references(self, has_intercept: bool) -> Source:
+        return (
+            self
+            if self._coding.reference == "all"
+            else self._recoded(reference="all" if has_intercept else "but the first")
+        )
+
+    def _recoded(self, **changes: Any) -> Self:
+        other = copy(self)
+        other._coding = replace(self._coding, **changes)
+        return other
+
+
+class ExpandedSource(Source):
+    def __init__(self, inner: Source, feature_map: Polynomial | Function) -> None:
+        self._inner, self._map = inner, feature_map
+
+    def _open(self, *, once: bool = False) -> Reader:
+        reader, apply = self._inner._open(once=once), self._map
+        d, names = reader.schema.n_features, reader.schema.feature_names
+        if isinstance(apply, Polynomial):
+            step = Step(apply, apply.width(d), apply.names(d, names))
+            return ExpandedReader(reader, step, precision=_of_monomials(apply, reader.schema.precision))
+        trial = trial_features(apply, reader.head())
+        step = Step(apply, trial.schema.n_features, trial.schema.feature_names, trial.is_sparse)
+        return ExpandedReader(reader, step, precision=trial.schema.precision)
+
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+        inner, others = self._inner._with_side(columns)
+        return ExpandedSource(inner, self._map), others
+
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        return self._inner._outline()
+
+    def _table(self) -> Any:
+        return self._inner._table()
+
+    def _with_references(self, has_intercept: bool) -> Source:
+        return ExpandedSource(self._inner._with_references(has_intercept), self._map)
+
+    def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
+        # Given the Source that it was fitted on, a model must not map the rows twice.
+        raw, maps = self._inner, [self._map]
+        while isinstance(raw, ExpandedSource):
+            maps, raw = [raw._map, *maps], raw._inner
+        fitted = [step.apply for step in pipeline.steps[: len(maps)]]
+        if maps == fitted:
+            return raw._open_for(pipeline, with_y=with_y)
+        if list(map(type, maps)) == list(map(type, fitted)):
+            raise ValueError("The model applies its own feature map, and this Source has another. Pass raw rows.")
+        reader = self._open(once=True)
+        names, wanted = reader.schema.feature_names, pipeline.encoded_names()
+        if names is None or wanted is None or names == wanted:
+            return reader
+        step = Step(Selection(tuple(positions("X", names, wanted))), len(wanted), wanted, reader.is_sparse)
+        return ExpandedReader(reader, step, allow_missing=not with_y)
+
+    def __repr__(self) -> str:
+        how = f"to degree {self._map.degree}" if isinstance(self._map, Polynomial) else "through a function"
+        return f"{repr(self._inner)[:-1]}, {how}>"
+
+
+def _of_monomials(polynomial: Polynomial, precision: Precision) -> Precision:
+    """To first order, the relative errors of a product's factors add up."""
+    if not isinstance(precision, tuple):
+        return precision
+    return tuple((polynomial(1 + np.array([precision]), None)[0] - 1).tolist())

@@ -1,0 +1,1 @@
+"""Dask arrays and DataFrames as a Source. Only this package imports Dask."""

@@ -1,0 +1,114 @@
+"""The forms that data may take, and the public functions that accept them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._base import flag
+from ..blocks import as_block
+from ..columns import is_dask, library_of
+from ..encoding import Coding, column_list
+from ..moments import Moments, require_weight
+from ..readers import ArrayReader, Reader, SumsReader
+from .base import Source
+from .batches import BatchSource, read_batches
+from .memory import MemorySource, nonempty, reader_to_fit
+
+_AS_IT_IS = Coding()
+
+
+def source(
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    categorical: Sequence[str | int] | None = None,
+    drop_first: bool = False,
+) -> Source:
+    """Wrap rows as a Source, which fits and `predict` take in place of X and y.
+
+    X is an array, a sparse matrix, a table or a Dask collection, which the Source refers to and does
+    not copy. Or it is a function, each call of which yields the same rows in batches: `(X, y)` or
+    `(X, y, weight)`. A fit holds one batch at a time, and calls the function once for each pass.
+
+    A table's text and category columns become a dummy for each sorted level, named "column=level".
+    `categorical` adds other columns to those, by name or position. `drop_first` leaves out each first level.
+    """
+    coding = Coding(column_list("categorical", categorical), "all" if flag("drop_first", drop_first) else "none")
+    found = as_source(X, y, sample_weight, coding)
+    if found is not X and isinstance(found, MemorySource) and not coding.categorical and library_of(X) is None:
+        nonempty(as_block(X, y, sample_weight))  # for its errors. A table's wait until its features are known
+    return found
+
+
+def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
+    """The Moments of some rows, from one pass.
+
+    X is anything that a fit takes, or an iterator of `(X, y)` or `(X, y, weight)` batches of numbers.
+    """
+    if isinstance(X, Iterator):
+        _require_alone("an iterator of batches", y, sample_weight)
+        reader = require_y(read_batches(lambda: X, as_block, once=True, with_y=True))
+    else:
+        reader = open_data(X, y, sample_weight, once=True)
+    require_weight(reader.sums().weight)
+    return X if isinstance(X, Moments) else Moments(reader.schema, reader.sums())
+
+
+def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding = _AS_IT_IS) -> Source:
+    if isinstance(X, Source):
+        _require_alone("a Source", y, sample_weight)
+        if coding != _AS_IT_IS:
+            raise TypeError("categorical and drop_first must be given where the Source is first made.")
+        return X
+    if isinstance(X, Moments):
+        raise TypeError("Moments hold no rows, and this needs them.")
+    if is_dask(X):
+        from .dask.source import DaskSource
+
+        return DaskSource(X, y, sample_weight, coding)
+    if callable(X):
+        _require_alone("a function of batches", y, sample_weight)
+        return BatchSource(X, coding)
+    _require_rereadable(X)
+    return MemorySource(X, y, sample_weight, coding)
+
+
+def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Reader:
+    """The data for a fit, in whichever form it was given."""
+    if type(X) is np.ndarray:
+        rows = nonempty(as_block(X, y, sample_weight))
+        are_floats = X.dtype.kind == "f" and type(y) is np.ndarray and y.dtype.kind == "f"  # which owe no warning
+        return require_y(ArrayReader(rows) if are_floats else reader_to_fit(rows, X, y, sample_weight))
+    if isinstance(X, Moments):
+        _require_alone("Moments", y, sample_weight)
+        return SumsReader(X._schema, X._sums)
+    _require_rereadable(X)
+    return require_y(as_source(X, y, sample_weight)._open(once=once))
+
+
+def open_rows(X: Any, y: Any, sample_weight: Any, purpose: str) -> Reader:
+    if not (reader := open_data(X, y, sample_weight)).has_rows:
+        raise ValueError(f"{purpose} needs the rows, and Moments hold none. Pass the rows, or a Source.")
+    return reader
+
+
+def _require_rereadable(X: Any) -> None:
+    if isinstance(X, Iterator) or callable(X):
+        raise TypeError(
+            "X cannot be an iterator or a bare function here. Pass flr.source(f), where each call of f yields the "
+            "batches, so that they can be read more than once. Or make flr.moments(iterator) from one pass."
+        )
+
+
+def require_y(reader: Reader) -> Reader:
+    if reader.schema.n_targets == 0:
+        raise ValueError("y is missing. Pass the labels as y, or put them in the Source.")
+    return reader
+
+
+def _require_alone(form: str, y: object, sample_weight: object) -> None:
+    if y is not None or sample_weight is not None:
+        argument = "sample_weight" if y is None else "y"
+        raise TypeError(f"{argument} must be left out when X is {form}, which carries its own labels and weights.")

@@ -1,0 +1,52 @@
+"""An array or a table as a Source."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..blocks import Block, FeaturePipeline, report_rounding, spans_of
+from ..columns import column_names, library_of, warn_if_misaligned
+from ..encoding import Coding, read_for, read_table
+from ..readers import ArrayReader, Reader
+from .base import EncodingSource
+
+
+class MemorySource(EncodingSource):
+    def __init__(self, X: Any, y: Any, weight: Any, coding: Coding) -> None:
+        self._arrays, self._coding = (X, y, weight), coding
+
+    def _open(self, *, once: bool = False) -> Reader:
+        X, y, weight = self._arrays
+        coding = self._coding.for_table(X)
+        reader = reader_to_fit(nonempty(read_table(X, y, weight, coding)), X, y, weight)
+        coding.explain()
+        return reader
+
+    def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
+        rows = read_for(pipeline, *self._arrays, allow_missing=not with_y)
+        return reader_to_fit(rows, *self._arrays) if with_y else ArrayReader(rows)
+
+    def _outline(self) -> tuple[Sequence[str], int | None]:
+        X = self._arrays[0]
+        return column_names(X), len(X) if library_of(X) else None
+
+    def _table(self) -> Any:
+        return self._arrays[0]
+
+    def __repr__(self) -> str:
+        n, d = np.shape(self._arrays[0])
+        return f"<Source of {n:,} rows and {d:,} features>"
+
+
+def reader_to_fit(rows: Block, X: Any, y: Any, weight: Any) -> ArrayReader:
+    """With the warnings that a fit owes of the arguments that the rows were made from."""
+    if type(X) is not np.ndarray:
+        warn_if_misaligned(X, y=y, sample_weight=weight)
+    return ArrayReader(rows, report_rounding(spans_of(rows), rows.schema))
+
+
+def nonempty(rows: Block) -> Block:
+    if rows.n_rows == 0:
+        raise ValueError("X has no rows.")
+    return rows

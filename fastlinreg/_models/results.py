@@ -1,0 +1,160 @@
+"""What fits return."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from .._base import Floats, count, printable
+from .._data.blocks import Block, FeaturePipeline
+from .._stored import stored
+from .prediction import predict
+
+Model = TypeVar("Model")
+
+_ROWS_SHOWN = 24
+_TARGETS_SHOWN = 5
+
+
+@stored
+@dataclass(frozen=True, slots=True, eq=False, match_args=False)
+class History:
+    """Entry t is the state after t steps of descent, so the start comes first."""
+
+    loss: Floats
+    coef: Floats
+
+
+@dataclass(slots=True, eq=False, match_args=False, repr=False)
+class Fit:
+    """A fitted linear model. With k targets, `coef` is k x d, and `intercept`, `mse` and `r2` have length k.
+
+    Attributes
+    ----------
+    coef, intercept
+        The model.
+    mse, r2
+        On the training rows, weighted. Without an intercept, `r2` is measured against predicting 0.
+    n_rows, n_dropped, feature_names
+        Of the training data. Only `flr.scan` drops rows. The names are None unless X was a table.
+    method, n_passes
+        How it was solved, and how often the rows were read.
+    rank, cond
+        Of X with its columns scaled to unit length, and centred if there is an intercept. `cond` is
+        taken over the `rank` largest singular values. Both are None after an iterative solver.
+    error_estimate
+        A cautious estimate of the coefficients' relative error, with each weighted by its column's
+        length; the worst among the targets. None after most iterative solvers.
+    n_iter, converged
+        Of an iterative solver. After a direct one they are None and True.
+    step_size, history
+        Of gradient descent, and otherwise None. `history` has `loss` and `coef`, if it was asked for.
+    """
+
+    __module__ = "fastlinreg"
+
+    coef: Floats
+    intercept: float | Floats
+    mse: float | Floats
+    r2: float | Floats
+    n_rows: int | None
+    feature_names: tuple[str, ...] | None
+    method: str
+    n_passes: int
+    rank: int | None
+    cond: float | None
+    error_estimate: float | None
+    n_iter: int | None
+    converged: bool
+    n_dropped: int = 0
+    step_size: float | None = None
+    history: History | None = None
+    _pipeline: FeaturePipeline | None = None
+    _rate: float | None = None  # by which the spectrum says that each step of descent shrinks
+    _has_intercept: bool = True
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """Release 0.1 pickled no `_has_intercept`, and called the pipeline `_recipe`."""
+        for name, value in {"_has_intercept": bool(np.any(state[1]["intercept"])), **state[1]}.items():
+            setattr(self, "_pipeline" if name == "_recipe" else name, value)
+
+    def predict(self, X: Any) -> Floats:
+        """Predict a value, or k, for each raw row. A table's columns are matched by name.
+
+        A missing value is an error, unless X is a Source: then that row's prediction is NaN.
+        """
+        return predict(X, self._inputs, self._model, self.coef.shape[:-1])
+
+    def _model(self, block: Block) -> Floats:
+        return block.features() @ self.coef.T + self.intercept
+
+    @property
+    def _inputs(self) -> FeaturePipeline:
+        return self._pipeline or FeaturePipeline(self.coef.shape[-1], self.feature_names)
+
+    def __repr__(self) -> str:
+        d = self.coef.shape[-1]
+        coef = self.coef.reshape(-1, d)
+        rows = "" if self.n_rows is None else f"{count(self.n_rows, 'row')}, "
+        targets = f", {count(len(coef), 'target')}" if self.coef.ndim == 2 else ""
+        lines = [f"Fit by {self.method}: {rows}{count(d, 'feature')}{targets}"]
+
+        names = [printable(name) for name in self.feature_names or (f"x{j}" for j in range(d))]
+        table: list[tuple[str, Any]] = [("intercept", self.intercept), *zip(names[:_ROWS_SHOWN], coef.T, strict=False)]
+        if d > _ROWS_SHOWN:
+            table.append((f"... {d - _ROWS_SHOWN:,} more", []))
+        width = max(len(name) for name, _ in table)
+        lines += [f"  {name:<{width}}{_numbers(values)}" for name, values in table]
+        lines += [f"{name:<{width + 2}}{_numbers(values)}" for name, values in [("mse", self.mse), ("r2", self.r2)]]
+        lines[-1] += "  (against 0, not the mean: there is no intercept)" * (not self._has_intercept)
+
+        if self.n_iter is None:
+            lines.append(f"rank {self.rank}, cond {self.cond:.3g}, error estimate {self.error_estimate:.0e}")
+        else:
+            lines.append(f"{'converged' if self.converged else 'NOT converged'} in {count(self.n_iter, 'iteration')}")
+        return "\n".join(line.rstrip() for line in lines)
+
+
+@dataclass(slots=True, eq=False, match_args=False, repr=False)
+class Path:
+    """Models for descending `alphas`: `coefs` is n_alphas x d, or n_alphas x k x d, and `intercepts` matches."""
+
+    __module__ = "fastlinreg"
+
+    alphas: Floats
+    coefs: Floats
+    intercepts: Floats
+    feature_names: tuple[str, ...] | None
+
+    def __repr__(self) -> str:
+        span = f"from {self.alphas[0]:.3g} to {self.alphas[-1]:.3g}"
+        return f"Path of {count(len(self.alphas), 'alpha')} {span}: {count(self.coefs.shape[-1], 'feature')}"
+
+
+@dataclass(slots=True, eq=False, match_args=False, repr=False)
+class CrossValidation(Generic[Model]):
+    """The chosen `alpha`, and the `fit` to all the rows with it.
+
+    For each of the descending `alphas`, `mse` is the error on held-out rows, averaged over the folds
+    and targets, and `mse_se` is its standard error. For a kernel, they are at the chosen `gamma`.
+    """
+
+    __module__ = "fastlinreg"
+
+    alpha: float
+    alphas: Floats
+    mse: Floats
+    mse_se: Floats
+    fit: Model
+    gamma: float | None = None
+
+    def __repr__(self) -> str:
+        i = self.alphas.tolist().index(self.alpha)
+        chosen = f"alpha {self.alpha:.4g}, number {i + 1} of {len(self.alphas)}"
+        chosen += "" if self.gamma is None else f", and gamma {self.gamma:.4g}"
+        return f"Cross-validation chose {chosen}: held-out mse {self.mse[i]:.6g} +/- {self.mse_se[i]:.2g}\n{self.fit!r}"
+
+
+def _numbers(values: Any) -> str:
+    values = [values] if isinstance(values, float) else values
+    return "".join(f"{value:14.6g}" for value in values[:_TARGETS_SHOWN]) + " ..." * (len(values) > _TARGETS_SHOWN)

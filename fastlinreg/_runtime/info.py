@@ -1,0 +1,26 @@
+"""What the library is running on."""
+
+import platform
+from importlib.metadata import version
+
+from .._kernels import simd
+from .._version import __version__
+from .blas import blas_libraries
+from .cores import thread_count
+
+
+def info() -> dict[str, str | int | list[str]]:
+    """The versions, vector instruction set (`simd`), `threads` and BLAS libraries in use.
+
+    `simd_supported` lists the sets that this CPU runs, any of which FASTLINREG_SIMD may name.
+    """
+    return {
+        "fastlinreg": __version__,
+        "python": platform.python_version(),
+        **{package: version(package) for package in ("numpy", "scipy", "numba", "scikit-learn", "polars")},
+        "platform": f"{platform.system()} {platform.machine()}",
+        "simd": simd.active(),
+        "simd_supported": simd.supported(),
+        "threads": thread_count(),
+        "blas": [f"{library.internal_api} {library.version}" for library in blas_libraries()],
+    }

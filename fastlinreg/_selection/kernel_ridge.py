@@ -1,0 +1,169 @@
+"""Choosing kernel ridge's alpha and gamma by the error on held-out rows."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base import Floats, positive
+from .._data.blocks import Block
+from .._data.readers import Reader
+from .._models import CrossValidation
+from .._runtime import notice
+from .._solvers.kernel_ridge import tiles
+from .._solvers.kernel_ridge.arguments import kernel_for, kernel_problem
+from .._solvers.kernel_ridge.entry import fit_kernel, kernel_rows
+from .._solvers.kernel_ridge.exact import right_sides
+from .._solvers.kernel_ridge.functions import Kernel, Points
+from .._solvers.kernel_ridge.matrix import KernelMatrix
+from .._solvers.kernel_ridge.model import KernelFit
+from .._solvers.kernel_ridge.nystrom import NystromBasis, draw_sample
+from .._solvers.kernel_ridge.spectrum import Spectrum
+from .._solvers.problem import AlphaGrid, Effort, KernelProblem, RidgeProblem, check_alphas
+from .entry import hold_out
+from .folds import Folds, open_folds
+from .scoring import across_folds, choose, require_weights
+
+_GRID_SPAN = 1e-9
+
+
+def kernel_ridge_cv(
+    X: Any,
+    y: Any = None,
+    *,
+    alphas: ArrayLike = 20,
+    gammas: ArrayLike | None = None,
+    cv: Any = None,
+    kernel: str | Callable[[Any, Any], Any] = "rbf",
+    degree: float = 3,
+    coef0: float = 1.0,
+    fit_intercept: bool = False,
+    method: str = "auto",
+    n_centers: int | None = None,
+    seed: int = 0,
+    sample_weight: Any = None,
+) -> CrossValidation[KernelFit]:
+    """Choose kernel ridge's alpha and gamma by the error on held-out rows, and fit all the rows with them.
+
+    One eigendecomposition, for each gamma and fold, serves every alpha. With method="nystrom" the
+    rows are streamed instead, and the folds share their centres. The result's `mse` is for the
+    chosen `gamma`.
+
+    Parameters
+    ----------
+    alphas
+        An array, or a count for a geometric grid from the kernel matrix's trace down to 1e-9 of it.
+    gammas
+        An array. By default there is only 1 / d.
+    cv
+        As for `ridge_cv`: None is leave-one-out.
+
+    The other arguments are those of `kernel_ridge`.
+    """
+    problem = kernel_problem(kernel, degree, coef0, fit_intercept, method, n_centers, seed)
+    return validate_kernel(*open_folds(X, y, sample_weight, cv), problem, Effort(), alphas, gammas)
+
+
+def validate_kernel(
+    reader: Reader, folds: Folds | None, problem: KernelProblem, effort: Effort, alphas: Any, gammas: Any
+) -> CrossValidation[KernelFit]:
+    count, grid, _ = AlphaGrid.checked(alphas)
+    has_gamma = problem.kernel in ("rbf", "laplacian", "poly")
+    candidates: list[float | None] = [1 / reader.schema.n_features if has_gamma else None]
+    if gammas is not None:
+        if not has_gamma:
+            raise ValueError("gammas needs a kernel that has a gamma: rbf, laplacian or poly.")
+        if isinstance(gammas, Integral):
+            raise TypeError(f"gammas must be an array, and cannot be a count. For that one gamma, pass [{gammas}].")
+        candidates = [positive("gammas", gamma) for gamma in check_alphas("gammas", gammas).tolist()]
+
+    sample = draw_sample(reader, problem.n_centers, problem.seed) if problem.method == "nystrom" else None
+    rows = kernel_rows(reader, problem) if sample is None else sample.rows
+    if folds is not None and sample is None:
+        folds.take_in(rows)
+    kernels, weights = [kernel_for(problem._replace(gamma=gamma), rows) for gamma in candidates], rows.weights()
+    if grid is None:
+        share = 1.0 if sample is None else sample.weight / weights.sum()
+        traces = [share * abs(KernelMatrix(*pair, np.sqrt(weights)).diagonal).sum() or 1.0 for pair in kernels]
+        grid = np.geomspace(max(traces), _GRID_SPAN * min(traces), count)
+
+    curves = []
+    for kernel, points in kernels:
+        if sample is not None:
+            features = NystromBasis(kernel, sample, problem.n_centers, problem.seed).features(reader)
+            ridge = RidgeProblem(0.0, problem.fit_intercept)
+            curves.append(hold_out(features, folds, ridge, Effort(extra_refinement=False)).errors(grid))
+        elif folds is None:
+            curves.append(_leave_one_out(kernel, points, rows, grid, problem.fit_intercept))
+        else:
+            curves.append(_across_folds(kernel, points, rows, folds, grid, problem.fit_intercept))
+    best = int(np.argmin([mse.min() for mse, _ in curves]))
+    (mse, standard_errors), gamma = curves[best], candidates[best]
+    alpha = float(grid[at := choose(mse, standard_errors, "min")])
+    if at and not np.isfinite(mse[at + 1 :]).any() and mse[at] < 0.95 * mse[at - 1]:
+        notice(
+            f"The error is still falling at alpha = {alpha:.3g}, the least that was tried or can be trusted. "
+            "Try smaller alphas, or give the columns similar sizes."
+        )
+    fit = fit_kernel(reader, problem._replace(alpha=alpha, gamma=gamma), effort)
+    return CrossValidation(alpha, grid, mse, standard_errors, fit, gamma)
+
+
+class _Path:
+    """The solutions for every alpha on the rows of positive weight. See exact.py for the algebra."""
+
+    def __init__(
+        self, kernel: Kernel, points: Points, Y: Floats, weights: Floats, alphas: Floats, intercept: bool
+    ) -> None:
+        kept = np.flatnonzero(weights)
+        self.system = system = KernelMatrix(kernel, points[kept], np.sqrt(weights[kept]))
+        spectrum = Spectrum(system, "Exact cross-validation", 'Use method="nystrom".')
+        if spectrum.is_indefinite:
+            raise ValueError(
+                f"The kernel is not positive semi-definite: it has the eigenvalue {spectrum.values[0]:.3g}."
+            )
+        right, mean, unit = right_sides(Y[kept].T, system.sqrt_weights, intercept)
+        vectors, inverses = spectrum.vectors, spectrum.inverses(alphas)
+        self.is_trusted = spectrum.values[0] + alphas > 1e3 * spectrum.rounding_floor
+
+        x = np.stack([(row @ vectors * inverses.T) @ vectors.T for row in right], axis=1)  # alphas x sides x rows
+        self.diagonals = inverses.T @ np.square(vectors, out=vectors).T  # of each (B + alpha I)^-1
+        self.intercepts = np.tile(mean, (len(alphas), 1))
+        if intercept:
+            x, of_ones = x[:, :-1], x[:, -1]
+            shares = of_ones / np.where(self.is_trusted, of_ones @ system.sqrt_weights, np.inf)[:, None]
+            self.intercepts += np.einsum("an,kn->ak", shares, right[:-1]) * unit
+            x = x - (x @ system.sqrt_weights)[:, :, None] * shares[:, None, :]
+            self.diagonals -= of_ones * shares
+        self.x = x * unit[:, None]
+
+
+def _leave_one_out(
+    kernel: Kernel, points: Points, rows: Block, alphas: Floats, intercept: bool
+) -> tuple[Floats, Floats]:
+    """A row's weighted residual from the fit without it is its entry of x, over the inverse's diagonal entry."""
+    if np.count_nonzero(rows.weights()) < 2:
+        raise ValueError("Leave-one-out needs at least 2 rows of positive weight (n_samples=1).")
+    path = _Path(kernel, points, rows.targets(), rows.weights(), alphas, intercept)
+    residuals = path.x / np.where(path.is_trusted[:, None], path.diagonals, np.inf)[:, None, :]
+    mse, standard_errors = across_folds((residuals**2).mean(axis=1).T)
+    return np.where(path.is_trusted, mse, np.inf), standard_errors
+
+
+def _across_folds(
+    kernel: Kernel, points: Points, rows: Block, folds: Folds, alphas: Floats, intercept: bool
+) -> tuple[Floats, Floats]:
+    Y, errors, is_trusted = rows.targets(), [], np.ones(len(alphas), bool)
+    for fold in range(folds.count):
+        train, test = (repeats * rows.weights() for repeats in folds.repeats(fold))
+        require_weights(fold, train.sum(), test.sum())
+        path, held = _Path(kernel, points, Y, train, alphas, intercept), np.flatnonzero(test)
+        duals = (path.x * path.system.sqrt_weights).reshape(-1, path.system.n)
+        predictions = tiles.times(kernel, points[held], path.system.points, duals).reshape(len(held), len(alphas), -1)
+        squares = ((Y[held, None, :] - predictions - path.intercepts) ** 2).mean(axis=2)
+        errors.append(np.average(squares, axis=0, weights=test[held]))
+        is_trusted &= path.is_trusted
+    mse, standard_errors = across_folds(errors)
+    return np.where(is_trusted, mse, np.inf), standard_errors

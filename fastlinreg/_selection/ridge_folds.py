@@ -1,0 +1,98 @@
+"""Ridge's error on each fold, for many alphas."""
+
+import math
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from .._base import Floats
+from .._data.blocks import Block
+from .._data.readers import ArrayReader, Reader
+from .._solvers.least_squares import TallSolver, linear_solvers
+from .._solvers.plan import blas_policy
+from .._solvers.problem import Effort, RidgeProblem, centre, warn_if_short
+from .folds import Folds
+from .scoring import HeldOut, across_folds, in_target_units, require_weights
+from .summed_folds import SummedFolds
+
+_MAX_COEFFICIENTS_AT_ONCE = 2**23
+
+
+class RidgeFolds(HeldOut):
+    @abstractmethod
+    def by_fold(self, alphas: Floats) -> Floats:
+        """The mean squared errors: folds x alphas x targets."""
+
+    @abstractmethod
+    def test_variances(self) -> Floats:
+        """Of the targets, in each fold's test rows. NaN for a fold of one row."""
+
+    def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
+        return across_folds(self.by_fold(alphas).mean(axis=2))
+
+    def r2(self, alphas: Floats) -> Floats:
+        """Averaged over folds and targets. As in scikit-learn, a constant target scores 1 if it is met, or else 0."""
+        mse, variances = self.by_fold(alphas), self.test_variances()[:, None, :]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(np.where(variances == 0, mse == 0, 1 - mse / variances).mean(axis=(0, 2)))
+
+
+class GramRidgeFolds(RidgeFolds):
+    """Every fold and alpha from one pass."""
+
+    def __init__(self, reader: Reader, folds: Folds, problem: RidgeProblem, effort: Effort) -> None:
+        self._summed, self.solver = SummedFolds(reader, folds, problem), TallSolver(reader, problem, effort)
+        self.stats = self.solver.stats
+
+    def by_fold(self, alphas: Floats) -> Floats:
+        with blas_policy(self.stats.d):
+            coefs = np.array([self._summed.ridge(fold, alphas) for fold in range(len(self._summed.pairs))])
+            return in_target_units(self.stats, self._summed.errors(coefs))
+
+    def test_variances(self) -> Floats:
+        tests = [test for _, test in self._summed.pairs]
+        weights = np.array([[test.weight if test.n_rows != 1 else np.nan] for test in tests])
+        return in_target_units(self.stats, np.array([t.products.diagonal()[self.stats.d :] for t in tests]) / weights)
+
+
+class RefittedRidgeFolds(RidgeFolds):
+    """A fit for each fold, on rows in memory."""
+
+    def __init__(self, reader: Reader, folds: Folds, problem: RidgeProblem, effort: Effort) -> None:
+        self._rows, self._folds, self._problem, self._effort = folds.take_in(reader.collect()), folds, problem, effort
+        self.stats = centre(self._rows, problem).stats  # which also checks the rows while they have their numbers
+
+    def by_fold(self, alphas: Floats) -> Floats:
+        with blas_policy(self.stats.d, self._rows.n_rows):
+            common = self._rows, self._folds, alphas, self._problem, self._effort
+            return np.array([refitted_errors(fold, *common) for fold in range(self._folds.count)])
+
+    def test_variances(self) -> Floats:
+        Y, weights, variances = self._rows.targets(), self._rows.weights(), []
+        for fold in range(self._folds.count):
+            test = self._folds.repeats(fold)[1]
+            deviations = Y - Y[(test * weights).argmax()]  # exactly 0 for a constant
+            deviations -= np.average(deviations, axis=0, weights=test * weights)
+            variances.append(np.average(deviations**2, axis=0, weights=test * weights) * (test.sum() > 1 or np.nan))
+        return np.array(variances)
+
+
+def refitted_errors(
+    fold: int, rows: Block, folds: Folds, alphas: Floats, problem: RidgeProblem, effort: Effort
+) -> Floats:
+    """One fold's mean squared errors: alphas x targets."""
+    train, test = (repeats * rows.weights() for repeats in folds.repeats(fold))
+    require_weights(fold, train.sum(), test.sum())
+    held_out, errors = rows.take(np.flatnonzero(test)), []
+    X, Y, start = held_out.features(), held_out.targets(), 0
+    for solver in linear_solvers(ArrayReader(replace(rows, weight=train)), problem, effort):
+        stop, by_alpha = start + len(solver.stats.targets), []
+        at_once = max(1, _MAX_COEFFICIENTS_AT_ONCE // (solver.stats.d * (stop - start)))
+        for some in np.array_split(alphas, math.ceil(len(alphas) / at_once)):
+            warn_if_short(models := solver.path(some), had_rows=True, convergence=effort.convergence_warning)
+            predictions = (X @ models.coef.T + models.intercept).reshape(len(Y), len(some), -1)
+            by_alpha.append(np.average((Y[:, None, start:stop] - predictions) ** 2, axis=0, weights=test[test > 0]))
+        errors.append(np.concatenate(by_alpha))
+        start = stop
+    return np.hstack(errors)

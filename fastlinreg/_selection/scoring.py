@@ -1,0 +1,61 @@
+"""Errors on held-out rows, and the choice of alpha from them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from .._base import Floats
+from .._solvers.problem import ColumnStats, LinearSolver
+
+Rule: TypeAlias = Literal["min", "1se"]
+_MAX_TARGET_EXPONENT = 470
+
+
+class HeldOut(ABC):
+    """Ridge's error on held-out rows, for any alphas."""
+
+    stats: ColumnStats
+    solver: LinearSolver | None = None  # for the final fit, if it would save a pass
+
+    @abstractmethod
+    def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """The mean squared error at each alpha, averaged over the targets, and its standard error."""
+
+
+def require_weights(fold: int, train: float, test: float) -> None:
+    if not (train and test):
+        raise ValueError(f"sample_weight is zero for all of fold {fold}'s {'test' if train else 'training'} rows.")
+
+
+def in_target_units(stats: ColumnStats, errors: Floats, power: int = 2) -> Floats:
+    """Errors, or their squares, with the targets on the last axis."""
+    if not stats.scaling.is_identity and abs(stats.scaling.targets).max() > _MAX_TARGET_EXPONENT:
+        raise ValueError("y is too large or too small for its squared errors to fit in float64. Rescale it.")
+    return stats.scaling.unscale_targets(errors, power)
+
+
+def across_folds(errors: Sequence[Floats] | Floats) -> tuple[Floats, Floats]:
+    """The mean over folds, which count equally, and its standard error."""
+    unit = np.ldexp(1.0, np.frexp(np.max(errors, axis=0))[1] - 1)  # or the errors' own squares might not fit
+    table = np.asarray(errors) / unit
+    spread = table.std(axis=0, ddof=1) if len(table) > 1 else np.full(table.shape[1], np.nan)
+    return unit * table.mean(axis=0), unit * spread / np.sqrt(len(table))
+
+
+def check_rule(rule: object) -> None:
+    if not isinstance(rule, str) or rule not in ("min", "1se"):
+        raise ValueError(f'rule must be "min" or "1se", not {rule!r}.')
+
+
+def choose(mse: Floats, standard_errors: Floats, rule: Rule) -> int:
+    """The place of the best alpha, or of the largest within one standard error of it."""
+    best = int(mse.argmin())
+    if not np.isfinite(mse[best]):
+        raise ValueError(
+            "No alpha has a finite error: some row cannot be predicted from the others. Use larger alphas."
+        )
+    if rule == "1se" and np.isnan(standard_errors[best]):
+        raise ValueError('rule="1se" needs at least 2 folds.')
+    return best if rule == "min" else int((mse <= mse[best] + standard_errors[best]).argmax())

@@ -1,0 +1,76 @@
+"""Folds of tall data, held as Sums, and the errors of models on them."""
+
+import operator
+from itertools import repeat
+
+import numpy as np
+
+from .._base import Floats, Indices, Mask
+from .._data.blocks import Block
+from .._data.readers import Reader, SumsReader
+from .._kernels import residuals
+from .._solvers.least_squares import TallSolver
+from .._solvers.problem import Effort, LinearSystem, RidgeProblem
+from .folds import Folds
+from .scoring import require_weights
+
+# An error below this share of the terms that it is the difference of has under four good digits.
+_MIN_MSE_SHARE = 1e-11
+_UNREFINED = Effort(refine=False, want_rank=False)
+
+
+class SummedFolds:
+    def __init__(self, reader: Reader, folds: Folds, problem: RidgeProblem) -> None:
+        self._reader, self._folds, self._problem, self._d = reader, folds, problem, reader.schema.n_features
+        self.whole, self.pairs = folds.read_sums(reader)
+        for number, (train, test) in enumerate(self.pairs):
+            require_weights(number, train.weight, test.weight)
+
+    def ridge(self, fold: int, alphas: Floats) -> Floats:
+        """Coefficients from a fold's training rows: alphas x targets x features."""
+        targets = np.arange(self._d, len(self.whole.means))
+        solver = TallSolver(SumsReader(self._reader.schema, self.pairs[fold][0]), self._problem, _UNREFINED)
+        solutions = solver.solve([LinearSystem(alpha, targets) for alpha in alphas.tolist()])
+        return np.array([s.coef if s.excess is None else np.ldexp(s.coef, -s.excess) for s in solutions])
+
+    def errors(self, coefs: Floats) -> Floats:
+        """The mean squared test error of each model in `coefs`: folds x alphas x targets x features.
+
+        A fit so close that the Sums cannot resolve its error is scored on the rows, in one more pass.
+        """
+        models = coefs.reshape(len(coefs), -1, self._d)
+        targets = np.tile(np.arange(self._d, len(self.whole.means)), coefs.shape[1])
+        mse, cancelled = (
+            np.array(a) for a in zip(*map(self._from_sums, range(len(models)), models, repeat(targets)), strict=True)
+        )
+        if cancelled.any():
+            mse[cancelled] = self._from_rows(models, targets, cancelled)[cancelled]
+        return mse.reshape(coefs.shape[:3])
+
+    def _from_sums(self, fold: int, coef: Floats, targets: Indices) -> tuple[Floats, Mask]:
+        """The residual's variance plus its squared mean, and where that has lost its digits."""
+        d, (train, test) = self._d, self.pairs[fold]
+        means = (test.means - train.means if self._problem.fit_intercept else test.means).sum(axis=1)
+        products = test.products / test.weight
+        changes = (coef @ products[:d, :d] - 2 * products[targets, :d]) * coef
+        variance = products[targets, targets] + changes.sum(axis=1)
+        mse = variance + (means[targets] - coef @ means[:d]) ** 2
+        return mse, mse < _MIN_MSE_SHARE * (products[targets, targets] + coef**2 @ products.diagonal()[:d])
+
+    def _from_rows(self, models: Floats, targets: Indices, wanted: Mask) -> Floats:
+        scaling, centred = self.whole.scaling, self._problem.fit_intercept
+
+        def squares(block: Block) -> Floats:
+            result = np.zeros(wanted.shape)
+            for fold, rows in self._folds.test_rows(block):
+                (train, test), chosen = self.pairs[fold], wanted[fold]
+                if chosen.any():
+                    shift, remainder = np.ascontiguousarray(train.means.T) * centred
+                    coef = residuals.widen(models[fold, chosen], targets[chosen], remainder)
+                    table = (rows if scaling.is_identity else rows.rescaled(scaling)).table()
+                    result[fold, chosen] = (
+                        residuals.measure(table, shift, targets[chosen], coef)[:, -1, 0] / test.weight
+                    )
+            return result
+
+        return self._reader.reduce(squares, operator.add)

@@ -1,0 +1,169 @@
+"""Directions in which features stored as float32 or float16 hold nothing but their own rounding.
+
+Rows that were each centred, as by layer normalisation, sum to 0 but for that rounding. The exact
+solution for the stored values fits it, with huge coefficients that fail on any row rounded another way.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import svd
+
+from ..._base import AccuracyWarning, Floats, Mask, warn
+from ..._data.blocks import Block, Precision, partition
+from ..._data.readers import Reader
+from ..linalg import solve_in_range
+from ..problem import (
+    EPS,
+    STORED_ERROR,
+    ColumnStats,
+    LinearSolver,
+    LinearSystem,
+    Models,
+    RidgeProblem,
+    ScaledData,
+    Solution,
+    Triangle,
+)
+
+_ULPS = STORED_ERROR / EPS
+_FINEST = 1e-12  # a column's rounding counts as at least this share of its length, or the SVD could not resolve it
+_BY_CHANCE = 1e-7  # how often noise in the targets may pass for evidence that a direction is real
+# A penalised fit is examined only if its terms are so many times larger than their sum can be, and is then
+# replaced only if that changes it by this share.
+_CANCELLATION, _CHANGE = 10, 0.1
+# The bound on rounding is generous. A direction that is not also this many times weaker than the strongest
+# counts only if a single rounding of each value would explain it.
+_GAP, _ONE_ROUNDING = 100, 0.25
+_MOST_SLACK = 8  # on the bound, for a direction that is _GAP times weaker than all others
+
+_Survey: TypeAlias = tuple[Mask, float, float]
+
+
+def total_rounding(norms: Floats, means: Floats, weight: float, precision: Precision) -> float:
+    """A bound on the norm of the stored values' errors, in columns scaled by their lengths about these means."""
+    offsets, coarsest = means / norms, max(precision) if isinstance(precision, tuple) else precision
+    return _MOST_SLACK * _ULPS * coarsest * math.sqrt(len(norms) + weight * offsets.dot(offsets))
+
+
+def solve_minding_rounding(
+    solver: LinearSolver, solve: Callable[[LinearSolver], Models], reader: Reader, problem: RidgeProblem
+) -> tuple[LinearSolver, Models]:
+    """The models from `solve`, and their solver. If they rest on such directions, drop those or warn."""
+    stats, models = solver.stats, solve(solver)
+    if not reader.schema.precision or (problem.rcond is not None and models.method == "svd"):
+        return solver, models  # the user's own cut-off has dropped the weakest directions
+    if problem.is_penalised and stats.scaling.is_identity:
+        terms = np.linalg.norm(models.coef * stats.norms[: stats.d], axis=1)
+        if not (terms.reshape(-1, len(stats.targets)) > _CANCELLATION * stats.norms[stats.d :]).any():
+            return solver, models
+    if (reduced := _reduced(solver, reader, problem.is_penalised)) is None:
+        return solver, models
+    others = solve(reduced)
+    change = np.linalg.norm(models.coef - others.coef, axis=1) > _CHANGE * np.linalg.norm(others.coef, axis=1)
+    if change.any() or not problem.is_penalised:
+        if problem.drop_rounding and not problem.positive:
+            return reduced, others
+        _warn_of_rounding()
+    return solver, models
+
+
+def _reduced(solver: LinearSolver, reader: Reader, is_penalised: bool) -> LinearSolver | None:
+    stats, (rank, cond), precision = solver.stats, solver.conditioning(), reader.schema.precision
+    norms, means = np.where(stats.varies, stats.norms[: stats.d], np.inf), stats.shift[: stats.d]
+    # The least singular value is at least 1 / cond. After ridge, a lower rank may be all that shows of it.
+    may_be_hidden = is_penalised and rank != stats.d
+    if cond is None or not (may_be_hidden or cond * total_rounding(norms, means, stats.weight, precision) >= 1):
+        return None
+    system = solver.scaled_data()
+    if system is None or not system.scaled.size:
+        return None
+    levels = _ULPS * np.hypot(1, means * stats.weight**0.5 / norms) * precision
+    suspects = _suspects(system, levels)
+    inflation = 1.0
+    if suspects[1].any() and reader.has_rows:
+        are_counts, weight, norm = reader.reduce(_survey, _merge_surveys, as_dense=True)
+        inflation = system.n_rows * (norm / weight) ** 2  # Kish's design effect
+        suspects = _suspects(system, levels * ~are_counts) if are_counts.any() else suspects
+    left, is_weak, is_faint = suspects
+    effects = left.T @ system.Y
+    is_rounding = is_weak & ~_explain_a_target(stats, system, effects, np.eye(len(effects), dtype=bool), inflation)
+    if is_rounding.any() and _explain_a_target(stats, system, effects, is_rounding[None], inflation).item():
+        is_rounding &= is_faint
+    return _Reduced(solver, system, left[:, ~is_rounding].T) if is_rounding.any() else None
+
+
+def _suspects(system: ScaledData, levels: Floats) -> tuple[Floats, Mask, Mask]:
+    """Orthonormal directions; which are as weak as rounding can be; and which as one rounding of each value.
+
+    `levels` bounds the errors in the scaled features.
+    """
+    left, values, right = svd(system.scaled / np.maximum(levels[system.columns], _FINEST), full_matrices=False)
+    # In these units, errors of at most 1 in each column move X v by at most the 1-norm of v.
+    bounds = abs(right).sum(axis=1)
+    # Centring many columns also leaves the rounding of their mean, which may have been far larger than they are.
+    if len(values) > 1 and _GAP * values[-1] <= values[-2]:
+        bounds[-1] *= np.clip(bounds[-1] ** 2 / 2, 1, _MOST_SLACK)
+    is_faint = values <= _ONE_ROUNDING
+    return left, is_faint | ((values <= bounds) & (_GAP * values <= values[0])), is_faint
+
+
+def _survey(block: Block) -> _Survey:
+    """Which features hold only whole numbers that their type holds exactly; the weights' sum and their norm."""
+    d, weights = block.schema.n_features, block.weights()
+    are_counts = np.ones(d, bool)
+    for piece in partition.pieces(block, partition.for_cache(block.n_rows, d)):
+        X = piece.dense_features()[piece.weights() > 0]
+        are_counts &= ((X.round() == X) & (abs(X) * block.schema.precision <= 2)).all(axis=0)
+    return are_counts, float(weights.sum()), float(np.hypot.reduce(weights))
+
+
+def _merge_surveys(a: _Survey, b: _Survey) -> _Survey:
+    return a[0] & b[0], a[1] + b[1], math.hypot(a[2], b[2])
+
+
+def _warn_of_rounding() -> None:
+    warn(
+        "Some combination of the features is constant but for their rounding to float32 or float16, as when each row "
+        "has been centred. The coefficients fit that rounding, so they will fail on rows that are rounded another way. "
+        "Drop one such column, or use ridge with a larger alpha. flr.LinearRegression drops the combination itself.",
+        AccuracyWarning,
+    )
+
+
+def _explain_a_target(stats: ColumnStats, system: ScaledData, effects: Floats, sets: Mask, inflation: float) -> Mask:
+    """For each set of directions, whether it does by the F test. Rounding predicts nothing, so it is then real."""
+    from scipy.special import fdtri
+
+    freedom, totals = system.n_rows - len(effects) - stats.has_intercept, stats.sum_squares[stats.d :]
+    if freedom < 1:
+        return np.zeros(len(sets), bool)
+    variances = inflation * np.maximum(totals - (effects**2).sum(axis=0), EPS * totals) / freedom
+    sizes = sets.sum(axis=1, keepdims=True)
+    return np.asarray((sets @ effects**2 > sizes * fdtri(sizes, freedom, 1 - _BY_CHANCE) * variances).any(axis=1))
+
+
+class _Reduced(LinearSolver):
+    """Another route's problem, within the part of the features' range that the rows of `basis` span."""
+
+    def __init__(self, solver: LinearSolver, system: ScaledData, basis: Floats) -> None:
+        self.stats, self.n_rows = solver.stats, solver.n_rows
+        self._system, self._basis = system, basis
+        self._values = svd(basis @ system.scaled, compute_uv=False) if len(basis) else np.ones(1)
+
+    def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
+        least = self._values[-1]
+        return [
+            solve_in_range(self.stats, self._system, self._basis, system, self._values[0], least, least)
+            for system in systems
+        ]
+
+    def conditioning(self) -> tuple[int, float]:
+        return len(self._basis), float(self._values[0] / self._values[-1])
+
+    def triangle(self) -> Triangle:
+        columns = self._system.columns
+        reduced = self._basis @ self._system.scaled * self.stats.norms[columns]
+        return Triangle(np.diag(Triangle(reduced.T, self.stats.norm_exponents(columns)).singular_values()))

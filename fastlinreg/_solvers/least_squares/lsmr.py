@@ -1,0 +1,177 @@
+"""The route for data with too many features for a Gram matrix: LSMR, where conjugate gradients will not do."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.sparse.linalg import LinearOperator, lsmr
+
+from ..._base import Floats, Indices, Mask, Sparse
+from ..._data.readers import Reader
+from ..plan import thresholds
+from ..problem import ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, centre
+from .cg import WEAK_PENALTY, ConjugateGradients
+
+_TOLERANCE = 1e-15
+_ITERATIONS_PER_DIMENSION = 10
+_MAX_RESTARTS = 8
+_RAN_OUT = 7  # LSMR's reason for stopping
+# Relative sizes below which a probe's lost part, and a gradient, count as 0.
+_UNINVOLVED = 1e-6
+_NEGLIGIBLE = 1e-11
+# For the bound on conjugate gradients' error, which assumes the worst of X. LSMR would do no better.
+_GOOD_ENOUGH = 1e-7
+
+
+class _Attempt(NamedTuple):
+    coef: Floats
+    n_iter: int
+    converged: bool
+
+
+class LsmrSolver(LinearSolver):
+    """Within this class, vectors have an entry for each feature that is not constant."""
+
+    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
+        if problem.rcond is not None or effort.refine is True:
+            option, d = "refine=True" if problem.rcond is None else "rcond", reader.schema.n_features
+            raise ValueError(
+                f"{option} needs a direct solver, and these {d:,} features need an iterative one. Leave it out."
+            )
+        rows = reader.collect()
+        self.n_rows, self._positive, self._max_iter = rows.n_rows, problem.positive, thresholds().max_lsmr_iterations
+        self.stats, _, _, means, self._sqrt_weights = self._centred = centre(rows, problem)
+        self._conjugate = ConjugateGradients(self._centred)
+        self._live = np.flatnonzero(self.stats.varies)
+        self._means, self._norms = means[self._live], self.stats.norms[self._live]
+        self._dependencies: dict[bytes, Indices] = {}
+
+    def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
+        return [self._solve_one(system.alpha, int(target)) for system in systems for target in system.targets]
+
+    @cached_property
+    def _x(self) -> Floats | Sparse:
+        return self._centred.matrix[:, self._live]
+
+    @cached_property
+    def _x_transposed(self) -> Floats | Sparse:
+        return self._x.T
+
+    @cached_property
+    def _Y(self) -> Floats:
+        return (self._centred.targets() - self._centred.means[self.stats.d :]) * self._sqrt_weights[:, None]
+
+    def _solve_one(self, alpha: float, target: int) -> Solution:
+        if not self._positive and (quick := self._conjugate.solve(alpha, target, self._max_iter // 10, _GOOD_ENOUGH)):
+            return replace(quick, error=None)  # as after LSMR, which may solve the other targets
+        stats, y = self.stats, self._Y[:, target - self.stats.d]
+        diagonal, excess = stats.penalty(alpha)
+        penalty = np.zeros(len(self._live)) if diagonal is None else diagonal[self._live]
+        solve, method = (self._nonnegative, "l-bfgs-b+lsmr") if self._positive else (self._minimum_norm, "lsmr")
+        found = solve(y, penalty) if len(self._live) else _Attempt(np.empty(0), 0, True)
+
+        residual, coef = y - self._apply(found.coef), np.zeros((1, stats.d))
+        coef[0, self._live] = found.coef
+        intercept, squares = stats.intercepts(coef, np.array([target])), np.array([residual @ residual])
+        return Solution(coef, intercept, squares, None, method, excess, found.n_iter, found.converged)
+
+    def _apply(self, coef: Floats) -> Floats:
+        return np.asarray(self._sqrt_weights * (self._x @ coef - self._means @ coef))
+
+    def _apply_transposed(self, residual: Floats) -> Floats:
+        weighted = self._sqrt_weights * residual
+        return np.asarray(self._x_transposed @ weighted - self._means * weighted.sum())
+
+    def _scaling(self, penalty: Floats) -> Floats:
+        return 1 / np.sqrt(self._norms**2 + penalty)
+
+    def _scaled_gradient(self, coef: Floats, y: Floats, penalty: Floats) -> Floats:
+        return self._scaling(penalty) * (self._apply_transposed(self._apply(coef) - y) + penalty * coef)
+
+    def _improve(self, coef: Floats, y: Floats, penalty: Floats, scaling: Floats) -> _Attempt:
+        """Run LSMR from `coef`. Its change is the shortest once divided by `scaling`, and 0 where that is 0."""
+        n, d = self._x.shape
+        m = d if penalty.any() else 0  # the penalty's rows
+        sqrt_weights = np.sqrt(penalty[:m])
+
+        def apply(v: Floats) -> Floats:
+            step = scaling * v
+            return np.concatenate([self._apply(step), sqrt_weights * step[:m]])
+
+        def apply_transposed(r: Floats) -> Floats:
+            return scaling * (self._apply_transposed(r[:n]) + (sqrt_weights * r[n:] if m else 0))
+
+        operator = LinearOperator((n + m, d), apply, apply_transposed, dtype=float)
+        residual = np.concatenate([y - self._apply(coef), -sqrt_weights * coef[:m]])
+        limit = min(100 + _ITERATIONS_PER_DIMENSION * min(n + m, d), self._max_iter)
+        step, reason, n_iter, *_ = lsmr(operator, residual, atol=_TOLERANCE, btol=_TOLERANCE, conlim=0, maxiter=limit)
+        return _Attempt(coef + scaling * step, n_iter, reason != _RAN_OUT)
+
+    def _minimise(self, y: Floats, penalty: Floats, scaling: Floats) -> _Attempt:
+        """LSMR's own test overlooks columns that `scaling` leaves small, so it is restarted until ours passes."""
+        coef, total, tolerance = np.zeros(len(scaling)), 0, _NEGLIGIBLE * np.linalg.norm(y)
+        for _ in range(_MAX_RESTARTS):
+            coef, n_iter, sufficed = self._improve(coef, y, penalty, scaling)
+            total += n_iter
+            rounding = ROUNDING * (abs(coef) @ self._norms)
+            if not sufficed or abs(self._scaled_gradient(coef, y, penalty)).max() <= tolerance + rounding:
+                return _Attempt(coef, total, sufficed)
+        return _Attempt(coef, total, False)
+
+    def _dependent_among(self, features: Mask) -> Indices:
+        """Those that depend on each other: the image of a random vector does not give their entries back."""
+        if features.sum() < 2:
+            return np.empty(0, np.intp)
+        if (key := features.tobytes()) not in self._dependencies:
+            scaling, zeros = features / self._norms, np.zeros(len(features))
+            probe = np.random.default_rng(0).standard_normal(len(features)) * scaling
+            recovered = self._improve(zeros, self._apply(probe), zeros, scaling).coef
+            self._dependencies[key] = np.flatnonzero(abs(probe - recovered) * self._norms > _UNINVOLVED)
+        return self._dependencies[key]
+
+    def _minimum_norm(self, y: Floats, penalty: Floats) -> _Attempt:
+        """Scaling the columns speeds LSMR up, but changes which of many solutions it finds.
+
+        Unless the penalty settles that, the features involved must keep their relative sizes.
+        """
+        scaling = self._scaling(penalty)
+        involved = self._dependent_among(penalty < WEAK_PENALTY * self._norms**2)
+        if not involved.size:
+            return self._minimise(y, penalty, scaling)
+
+        # Without its residual the label has the same solution, and LSMR's test is much stricter.
+        plain = self._minimise(y, 0 * penalty, 1 / self._norms)
+        units, _ = self.stats.relative_units(self._live[involved])
+        scaling[involved] = (scaling[involved] * units).min() / units
+        coef, n_iter, converged = self._minimise(self._apply(plain.coef) if plain.converged else y, penalty, scaling)
+        # A best fit that may not be the shortest is of more use than a short one that does not fit.
+        return _Attempt(coef if converged or penalty.any() else plain.coef, plain.n_iter + n_iter, converged)
+
+    def _nonnegative(self, y: Floats, penalty: Floats) -> _Attempt:
+        """L-BFGS-B finds which coefficients are positive, and LSMR their values."""
+        scaling, length = self._scaling(penalty), float(np.linalg.norm(y)) or 1.0
+        y = y / length
+
+        def objective(scaled: Floats) -> tuple[float, Floats]:
+            coef = scaling * scaled
+            residual = self._apply(coef) - y
+            loss = float(residual @ residual + coef @ (penalty * coef)) / 2
+            return loss, scaling * (self._apply_transposed(residual) + penalty * coef)
+
+        start = np.zeros_like(scaling)
+        tolerance = _NEGLIGIBLE * abs(objective(start)[1]).max()
+        settings: Any = {"ftol": 0, "gtol": tolerance, "maxiter": self._max_iter // 10, "maxfun": self._max_iter}
+        rough = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(0), options=settings)
+
+        coef, total = scaling * rough.x, rough.nit
+        for _ in range(_MAX_RESTARTS):
+            gradient = self._scaled_gradient(coef, y, penalty)
+            if np.where(coef > 0, abs(gradient), -gradient).max() <= tolerance:
+                return _Attempt(length * coef, total, True)
+            coef, n_iter, _ = self._improve(coef, y, penalty, scaling * ((coef > 0) | (gradient < -tolerance)))
+            coef, total = coef.clip(0), total + n_iter
+        # Clipping can make a step worse than its start, which no step of L-BFGS-B is.
+        return _Attempt(length * scaling * rough.x, total, False)

@@ -1,0 +1,147 @@
+"""The route through the Gram matrix, for data with a modest number of features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..._data.blocks import TARGETS_PER_GROUP
+from ..._data.readers import MappedReader, Reader
+from ..linalg import Factor, PenaltyScaling, Regressions, effect_of_penalty, solve_by_spectrum, solve_truncated
+from ..plan import refinement_goal, thresholds
+from ..problem import (
+    GUARANTEE,
+    ColumnStats,
+    Effort,
+    LinearSolver,
+    LinearSystem,
+    RidgeProblem,
+    ScaledData,
+    Solution,
+    Triangle,
+)
+from .escalation import Escalation
+
+# Jobs climb the ladder together while their factors fit in so many numbers.
+_VALUES_IN_FACTORS = 2**21
+
+
+class TallSolver(LinearSolver):
+    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
+        if effort.refine is True and not reader.has_rows:
+            raise ValueError("refine=True needs the rows, and Moments hold none. Pass the rows, or a Source.")
+        self.sums = sums = reader.sums()
+        self.stats, self.n_rows, self._problem = ColumnStats.of(sums, problem), sums.n_rows, problem
+        rows = reader if reader.has_rows and effort.refine is not False else None
+        if rows is not None and not (scaling := sums.scaling).is_identity:
+            rows = MappedReader(rows, lambda block: block.rescaled(scaling), rows.schema)
+        size = 0 if effort.refine is True else (sums.n_rows or 0) * len(sums.means) * reader.schema.n_targets
+        goal = refinement_goal(size, thresholds()) if effort.extra_refinement else GUARANTEE
+        self._escalation = Escalation(self.stats, sums, rows, goal, want_rank=effort.want_rank)
+        self._unpenalised: Factor | None = None
+        self._regressions: Regressions | None = None
+        self._truncation: tuple[int, float] | None = None
+        self._without_penalty: dict[bytes, Regressions] = {}  # by targets, for all the alphas of a path
+
+    def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
+        if len(systems) == 1 or self._problem.positive:
+            return [solution for system in systems for solution in self._solve_one(system)]
+        escalation, solutions = self._escalation, self._from_spectrum(systems)
+        rest = [i for i in range(len(systems)) if i not in solutions]
+        together = max(1, _VALUES_IN_FACTORS // escalation.gram.size)
+        for start in range(0, len(rest), together):
+            group = rest[start : start + together]
+            for i, found in zip(group, escalation.solve([systems[i] for i in group]), strict=True):
+                solutions[i] = self._finish(systems[i], found)
+        return [solutions[i] for i in range(len(systems))]
+
+    def conditioning(self) -> tuple[int, float]:
+        if self._truncation is not None:
+            return self._truncation
+        factor = self._factor_of_features()
+        return factor.rank, factor.condition()
+
+    def triangle(self) -> Triangle:
+        return self._factor_of_features().triangle(self.stats)
+
+    def scaled_data(self, weakest: float | None = None) -> ScaledData:
+        """`weakest` is the least singular value that will be used, relative to the largest."""
+        factor = self._escalation.best_factor(LinearSystem(0.0, self.stats.targets))
+        rounding = factor.rounding / (1 if factor.method == "qr" else weakest or 1 / factor.condition())
+        Y = factor.lower[len(factor.features) :].T
+        return ScaledData(factor.features, factor.scaled_features(), Y, rounding, self.sums.n_weighted or 0)
+
+    def unpenalised_factor(self) -> Factor:
+        """The factor of least squares for all the targets, from the rung that the promise needs."""
+        self._unpenalised = self.precise_factor(LinearSystem(0.0, self.stats.targets))
+        return self._unpenalised
+
+    def precise_factor(self, system: LinearSystem, known: Regressions | None = None) -> Factor:
+        return self._escalation.precise_factor(system, known)
+
+    def regress(self, min_rss_share: float) -> Regressions:
+        """Least squares for all the targets, before dependent features get their share. `solve` then reuses it."""
+        (self._regressions,) = self._escalation.solve([LinearSystem(0.0, self.stats.targets)], min_rss_share)
+        return self._regressions
+
+    def _solve_one(self, system: LinearSystem) -> list[Solution]:
+        escalation, rcond = self._escalation, self._problem.rcond
+        if self._problem.positive:
+            from .nonnegative import solve_nonnegative  # scipy.optimize is slow to import
+
+            return solve_nonnegative(escalation, system)
+        found = self._regressions if self._regressions and system.alpha == 0 else escalation.solve([system])[0]
+        if system.alpha == 0:
+            self._unpenalised = found.factor
+        if rcond is not None and self.conditioning()[1] * rcond >= 1:
+            return [self._truncated(system, rcond)]
+        return [self._finish(system, found)]
+
+    def _finish(self, system: LinearSystem, found: Regressions) -> Solution:
+        """A penalty can be too slight to share an effect out among dependent features, even in double-double.
+
+        The shortest solution of least squares is then nearer to ridge's than ridge's own rungs come.
+        """
+        escalation, penalty = self._escalation, found.factor.penalty
+        solution = escalation.finish(found)
+        if penalty is None or not found.n_steps or solution.error is None or solution.error <= GUARANTEE:
+            return solution
+        if not self._factor_of_features().n_dependent:
+            return solution
+        if (targets := system.targets.tobytes()) not in self._without_penalty:
+            (self._without_penalty[targets],) = escalation.solve([LinearSystem(0.0, system.targets)])
+        plain = self._without_penalty[targets]
+        minimum_norm_solution = escalation.finish(plain)
+        error = (minimum_norm_solution.error or 0.0) + effect_of_penalty(plain, penalty)
+        return replace(minimum_norm_solution, error=error) if error < solution.error else solution
+
+    def _truncated(self, system: LinearSystem, rcond: float) -> Solution:
+        solution, rank, condition = solve_truncated(self.stats, self.scaled_data(rcond), system, rcond)
+        self._truncation = rank, condition
+        return solution
+
+    def _from_spectrum(self, systems: Sequence[LinearSystem]) -> dict[int, Solution]:
+        """The jobs that one eigendecomposition solves well enough."""
+        stats = self.stats
+        if len(systems) < thresholds().min_eigen_alphas or not (stats.scaling.is_identity and stats.varies.any()):
+            return {}
+        return solve_by_spectrum(PenaltyScaling(self.stats), self._escalation.gram, self._escalation.rounding, systems)
+
+    def _factor_of_features(self) -> Factor:
+        if self._unpenalised is None:
+            self._unpenalised = self._escalation.factor_of_features()
+        return self._unpenalised
+
+
+def tall_solvers(reader: Reader, problem: RidgeProblem, effort: Effort) -> Iterator[TallSolver]:
+    """Many targets go in groups, since the products among them are of no use."""
+    k, size = reader.schema.n_targets, max(TARGETS_PER_GROUP, reader.schema.n_features)
+    if k <= size or not reader.has_rows:
+        yield TallSolver(reader, problem, effort)
+        return
+    for start in range(0, k, size):
+        yield TallSolver(_with_targets(reader, range(start, min(start + size, k))), problem, effort)
+
+
+def _with_targets(reader: Reader, targets: range) -> Reader:
+    names = reader.schema.target_names[targets.start : targets.stop]
+    schema = reader.schema._replace(n_targets=len(names), target_names=names)
+    return MappedReader(reader, lambda block: block.with_targets(targets, schema), schema)

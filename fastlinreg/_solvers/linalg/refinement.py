@@ -1,0 +1,55 @@
+"""LsmrSolver refinement: passes over the rows that correct solutions from a triangular factor."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from ..._base import Floats, Indices
+from ..._data.blocks import Block, partition
+from ..._data.readers import Reader, reduce_pieces
+from ..._kernels import regressions, residuals
+from ..problem import ColumnStats
+from .factor import Factor
+
+MAX_STEPS = 12
+_CHEAP_TO_ADD = 2**15  # sums in a result
+
+
+class Regressions(regressions.Regressions):
+    """Each column outside a Factor's basis, regressed on it: the dependent features, then the targets."""
+
+    def __init__(self, stats: ColumnStats, factor: Factor) -> None:
+        self.stats, self.factor = stats, factor
+        of_factor = factor.lower, factor.order, factor.n_dependent, factor.penalty, factor.scale
+        of_errors = factor.largest, factor.smallest, factor.rounding, factor.method == "qr"
+        super().__init__(stats.weight, stats.sum_squares, stats.remainder, stats.has_intercept, *of_factor, *of_errors)
+
+
+def refine(reader: Reader, unfinished: Sequence[Regressions], goal: float) -> None:
+    """Refine until each relative error is below `goal`, or stops falling. They share each pass."""
+    for found in unfinished:
+        found.round_dependencies(found.stats.shift)
+    for _ in range(MAX_STEPS):
+        if not unfinished:
+            return
+        columns = np.concatenate([found.columns[: found.n_open] for found in unfinished])
+        coef = np.concatenate([found.coef[: found.n_open] for found in unfinished])
+        sums = read_residuals(reader, unfinished[0].stats, columns, coef)
+        ends = accumulate(found.n_open for found in unfinished)
+        unfinished = [r for r, end in zip(unfinished, ends, strict=True) if r.step(sums[end - r.n_open : end], goal)]
+
+
+def read_residuals(reader: Reader, stats: ColumnStats, targets: Indices, coef: Floats) -> Floats:
+    """The refinement pass: see _kernels/residuals.pyx."""
+    shift, spreads = stats.shift, stats.norms / stats.weight**0.5
+
+    def measure(block: Block) -> Floats:
+        return residuals.measure(block.table(), shift, targets, coef, spreads)
+
+    def in_pieces(block: Block) -> Floats:  # sparse rows are copied for the kernel
+        return reduce_pieces(block, partition.for_rows(block), measure, residuals.add)
+
+    return reader.reduce(
+        in_pieces if reader.is_sparse and len(coef) * stats.d < _CHEAP_TO_ADD else measure, residuals.add
+    )

@@ -1,0 +1,42 @@
+"""Coordinates for weighted rows that leave out the intercept's direction, and so centre them."""
+
+import numpy as np
+
+from ..._base import Floats
+
+
+class Reflector:
+    """The reflection that takes the roots of the weights onto the first row, which centred columns then leave empty.
+
+    Without an intercept it changes nothing.
+    """
+
+    def __init__(self, sqrt_weights: Floats, fit_intercept: bool) -> None:
+        self._sqrt_weights = sqrt_weights
+        self._normal: Floats | None = None
+        if fit_intercept:
+            self._normal = sqrt_weights / np.linalg.norm(sqrt_weights)
+            self._normal[0] += 1
+
+    def reduce(self, columns: Floats) -> Floats:
+        """Columns of n weighted rows, centred, in n - 1 coordinates."""
+        return columns if self._normal is None else _reflect(self._normal, columns)[1:]
+
+    def reduce_in_place(self, rows: Floats, means: Floats) -> Floats:
+        """The same from unweighted rows with these means. For all but the first row it is only another centre."""
+        sqrt_weights = self._sqrt_weights
+        if self._normal is not None:
+            share = sqrt_weights[0] / (sqrt_weights[0] + np.linalg.norm(sqrt_weights))
+            rows, sqrt_weights, centres = rows[1:], sqrt_weights[1:], means + share * (rows[0] - means)
+            rows -= centres
+        if (sqrt_weights != 1).any():
+            rows *= sqrt_weights[:, None]
+        return rows
+
+    def restore(self, columns: Floats) -> Floats:
+        """The n rows that such coordinates stand for."""
+        return columns if self._normal is None else _reflect(self._normal, np.pad(columns, [(1, 0), (0, 0)]))
+
+
+def _reflect(normal: Floats, columns: Floats) -> Floats:
+    return np.asarray(columns - np.outer(normal / normal[0], normal @ columns))

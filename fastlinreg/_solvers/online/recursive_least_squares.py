@@ -1,0 +1,121 @@
+"""The recursive-least-squares filter."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import solve_triangular
+
+from ..._base import Floats, positive
+from ..._data.blocks import Block
+from ..._kernels.jit import rls
+from ..._kernels.jit.lanes import LANES
+from ..._runtime import require_memory
+from ..._stored import stored
+from .filter import Filter
+
+_FLOOR = 1e-100  # of the starting factor
+
+
+@stored
+@dataclass(slots=True)
+class RLSState:
+    """See _kernels/jit/rls.py."""
+
+    factor: Floats
+    columns: Floats
+    weight: float
+
+
+class RLS(Filter[RLSState]):
+    """Recursive least squares: after t rows, w minimises sum_i f^(t-i) (y_i - w'x_i - b)^2 + f^t alpha |w - w0|^2.
+
+    It keeps a triangular factor rather than a covariance matrix, and a row costs time in proportion
+    to the square of the features. The state never depends on how rows are cut into calls.
+
+    Parameters
+    ----------
+    forgetting
+        f, in (0, 1]. The filter remembers about 1 / (1 - f) rows. Where the rows say nothing about
+        some direction, its information stops fading at 1e-200 alpha, and w stays put along it.
+    alpha
+        The start-up penalty, above 0. The intercept b is not penalised.
+
+    The other arguments are those of `LMS`.
+    """
+
+    __module__ = "fastlinreg"
+    __slots__ = ("_alpha", "_floor", "_forgetting")
+
+    def __init__(
+        self,
+        forgetting: float = 1.0,
+        alpha: float = 1e-8,
+        fit_intercept: bool = True,
+        w0: ArrayLike | None = None,
+        taps: int | None = None,
+    ) -> None:
+        super().__init__(fit_intercept, w0, taps)
+        self._forgetting, self._alpha = positive("forgetting", forgetting), positive("alpha", alpha)
+        if self._forgetting > 1:
+            raise ValueError(f"forgetting must be at most 1, not {forgetting}.")
+        self._floor = _FLOOR * math.sqrt(max(self._alpha, 1e-300))
+
+    def _layout(self) -> tuple[object, ...]:
+        return self._fit_intercept, self._alpha
+
+    def _start(self, coef: Floats) -> RLSState:
+        (k, d), root = coef.shape, math.sqrt(self._alpha)
+        require_memory(3 * d * (d + k), f"RLS on {d:,} features", "Use LMS.")
+        factor = np.zeros((d, math.ceil((d + k) / LANES) * LANES))
+        factor[np.diag_indices(d)], factor[:, d : d + k] = root, root * coef.T
+        return RLSState(factor, np.zeros((4, d + k)), 0.0)
+
+    def _learn_block(self, state: RLSState, block: Block, seen: int) -> Floats:
+        X, Y = block.features(), np.ascontiguousarray(block.targets())
+        errors, size = np.empty_like(Y), 1 + 2**28 // state.factor.size  # short enough for Ctrl-C
+        size = min(size, 1 + 2**18 // X.shape[1]) if block.is_sparse else size
+        for start in range(0, len(Y), size):
+            rows = slice(start, start + size)
+            dense = np.require(X[rows] if isinstance(X, np.ndarray) else X[rows].toarray(), requirements=["C", "A"])
+            if (done := self._rotate(state, dense, Y[rows], errors[rows])) < len(dense):
+                block.check()
+                raise ValueError(f"The filter overflows at row {block.offset + start + done}. Rescale X or y.")
+        return errors
+
+    def _learn_row(self, x: Floats, y: float) -> float:
+        state = RLSState(self._state.factor.copy(), self._state.columns.copy(), self._state.weight)
+        error = np.empty((1, 1))
+        if not self._rotate(state, x[None], np.array(y, ndmin=2), error):
+            return math.nan
+        self._state = state
+        return error.item()
+
+    def _rotate(self, state: RLSState, X: Floats, Y: Floats, errors: Floats) -> int:
+        done, state.weight = rls.rows(
+            X, Y, errors, state.factor, state.columns, state.weight, self._forgetting, self._floor, self._fit_intercept
+        )
+        return done
+
+    def _share_out(self, coef: Floats) -> None:
+        """Along a direction that no row has excited only the penalty counts, and rounding drowns that.
+
+        Such a direction v is a column of R^-1 whose |Rv|^2 = 1 is all the penalty's.
+        """
+        d = coef.shape[1]
+        suspects = np.flatnonzero(self._state.columns[rls.FOLLOWS_OTHERS])
+        unit_vectors = np.sqrt(self._alpha) * (np.arange(d)[:, None] == suspects)
+        directions = solve_triangular(self._state.factor[:, :d], unit_vectors, check_finite=False)
+        basis = np.linalg.qr(directions[:, (directions**2).sum(axis=0) > 1 - 1e-6])[0]
+        coef -= (coef if self._w0 is None else coef - self._w0) @ basis @ basis.T
+
+    def _parameters(self) -> tuple[Floats, Floats]:
+        factor, means = self._state.factor, self._state.columns[[rls.MEAN_HIGH, rls.MEAN_LOW]]
+        d, p = len(factor), means.shape[1]
+        coef = np.ascontiguousarray(solve_triangular(factor[:, :d], factor[:, d:p], check_finite=False).T)
+        if not np.isfinite(coef).all():
+            raise ValueError("The coefficients are too large for float64. Rescale X or y.")
+        if self._forgetting == 1:
+            self._share_out(coef)
+        return coef, (means[:, d:] - means[:, :d] @ coef.T).sum(axis=0)

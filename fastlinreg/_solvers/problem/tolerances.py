@@ -1,0 +1,23 @@
+"""The accuracy that fits guarantee, and the rounding that their error bounds allow for."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+EPS = float(np.finfo(np.float64).eps)
+GUARANTEE = 1e-10
+# A generous bound on the rounding error of one pass and one factorisation, relative to the
+# lengths of the columns. Sums of many equal terms come nearest to it.
+ROUNDING = 16 * EPS
+# What a stored value may be off by, from the few operations that computed it.
+STORED_ERROR = 2 * EPS
+
+
+def worst_ratio(errors: Iterable[float], sizes: Iterable[float]) -> float:
+    """The largest relative error. 0 out of 0 is exact, and NaN is as bad as can be."""
+    worst = 0.0
+    for error, size in zip(errors, sizes, strict=True):
+        if error != 0:
+            worst = max(worst, float(error / size) if size > 0 and error > 0 else math.inf)
+    return worst

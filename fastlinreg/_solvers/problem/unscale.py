@@ -1,0 +1,137 @@
+"""Turning Solutions into models in the user's units, and warning where they fall short."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base import WARNING_TOLERANCE, AccuracyWarning, ConvergenceWarning, Floats, Indices, warn
+from ..._data.blocks import Schema
+from ..._data.readers import Reader
+from ..._models import Fit, Path
+from .column_stats import ColumnStats
+from .systems import Solution
+from .tolerances import worst_ratio
+
+
+class Models(NamedTuple):
+    """Linear models, one to a row, and the worst that can be said of how they were found."""
+
+    coef: Floats
+    intercept: Floats
+    mse: Floats
+    r2: Floats
+    error: float | None
+    method: str
+    n_iter: int | None
+    converged: bool
+    has_intercept: bool
+
+    def take(self, rows: Indices) -> "Models":
+        return self._replace(coef=self.coef[rows], intercept=self.intercept[rows], mse=self.mse[rows], r2=self.r2[rows])
+
+
+def in_user_units(stats: ColumnStats, solutions: Sequence[Solution], targets: Indices) -> Models:
+    """`targets` names the column of [X y] for each row of the solutions in turn."""
+    if len(solutions) == 1:
+        return _convert(stats, solutions[0], targets)
+    models, start = [], 0
+    for solution in solutions:
+        models.append(_convert(stats, solution, targets[start : start + len(solution.coef)]))
+        start += len(solution.coef)
+    return stack(models)
+
+
+def stack(models: Sequence[Models]) -> Models:
+    if len(models) == 1:
+        return models[0]
+    coef, intercept, mse, r2, errors, methods, iterations, converged, _ = zip(*models, strict=True)
+    return Models(
+        np.concatenate(coef),
+        np.concatenate(intercept),
+        np.concatenate(mse),
+        np.concatenate(r2),
+        None if None in errors else max(errors),
+        max(methods, key=_stage),
+        None if None in iterations else max(iterations),
+        all(converged),
+        models[0].has_intercept,
+    )
+
+
+def as_fit(models: Models, reader: Reader, rank: int | None = None, cond: float | None = None) -> Fit:
+    """`models` has a row for each of the reader's targets."""
+    schema, single = reader.schema, reader.schema.y_is_vector
+    return Fit(
+        coef=models.coef[0] if single else models.coef,
+        intercept=models.intercept.item() if single else models.intercept,
+        mse=models.mse.item() if single else models.mse,
+        r2=models.r2.item() if single else models.r2,
+        n_rows=reader.n_rows,
+        feature_names=schema.feature_names,
+        method=models.method,
+        n_passes=reader.n_passes,
+        rank=rank,
+        cond=cond,
+        error_estimate=None if models.error is None else models.error + reader.rounding,
+        n_iter=models.n_iter,
+        converged=models.converged,
+        n_dropped=reader.n_dropped,
+        _pipeline=schema.pipeline,
+        _has_intercept=models.has_intercept,
+    )
+
+
+def as_path(groups: Sequence[Models], alphas: Floats, schema: Schema) -> Path:
+    """Each group has some targets' models for the first alpha, then for the second, and so on."""
+    coefs, intercepts = (
+        [group.coef.reshape(len(alphas), -1, schema.n_features) for group in groups],
+        [group.intercept.reshape(len(alphas), -1) for group in groups],
+    )
+    target = 0 if schema.y_is_vector else slice(None)
+    joined = (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1) for parts in (coefs, intercepts))
+    return Path(alphas, next(joined)[:, target], next(joined)[:, target], schema.feature_names)
+
+
+def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] = ConvergenceWarning) -> None:
+    if not models.converged:
+        warn(
+            f"{models.method} stopped after {models.n_iter} iterations without converging, so the coefficients may "
+            "be far off. Columns are nearly dependent: centre those far from 0, fit an intercept, or raise alpha.",
+            convergence,
+        )
+    if models.error is not None and models.error > WARNING_TOLERANCE:
+        size = f"by {models.error:.0e} of their size" if models.error < 1 else "entirely"
+        remedy = (
+            "Drop or combine such columns, or use ridge."
+            if had_rows
+            else "One pass cannot resolve that: fit on the rows or a Source, and leave refinement on."
+        )
+        cause = "the columns are nearly dependent, or explain almost nothing of y"
+        warn(f"The coefficients may be wrong {size}: {cause}. {remedy}", AccuracyWarning)
+
+
+def _stage(method: str) -> tuple[bool, bool]:
+    return "qr" in method, "refinement" in method
+
+
+def _convert(stats: ColumnStats, solution: Solution, targets: Indices) -> Models:
+    coef, intercept, error, method = solution.coef, solution.intercept, solution.error, solution.method
+    squares = [0.0 if left < 0 else left for left in solution.rss.tolist()]
+    mse = np.array([left / stats.weight for left in squares])
+    pairs = zip(squares, stats.sum_squares[targets].tolist(), strict=True)
+    r2 = np.array([1 - left / total if total != 0 else 1.0 for left, total in pairs])
+
+    if not stats.scaling.is_identity or solution.excess is not None:
+        scaling = stats.scaling.select(np.append(np.arange(stats.d), targets))
+        change = scaling.of_coef - (0 if solution.excess is None else solution.excess)
+        with np.errstate(over="ignore", under="ignore"):
+            coef = np.ldexp(coef, change)
+        intercept, mse = scaling.unscale_targets(intercept), scaling.unscale_targets(mse, power=2)
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise ValueError("The coefficients are too large for float64. Rescale X or y.")
+        scale = stats.norms[: stats.d]
+        lost = abs((np.ldexp(coef, -change) - solution.coef) * scale).max(axis=1)
+        if worst_ratio(lost, abs(solution.coef * scale).max(axis=1)) > WARNING_TOLERANCE:
+            raise ValueError("The coefficients are too small for float64. Rescale X or y.")
+    return Models(coef, intercept, mse, r2, error, method, solution.n_iter, solution.converged, stats.has_intercept)

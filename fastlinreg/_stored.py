@@ -1,0 +1,59 @@
+"""Where to find the private classes that pickles name.
+
+A pickle names each as a member of this module, so that name outlasts any move of the class's own file.
+Public classes do the same by setting `__module__` to the package.
+"""
+
+import sys
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+_HOMES = {
+    "_analysis.orthonormal": ["OrthonormalBasis"],
+    "_data.blocks.pipeline": ["Categories", "FeaturePipeline", "Function", "Polynomial", "Selection", "Step"],
+    "_data.blocks.scaling": ["Scaling"],
+    "_data.blocks.schema": ["Schema"],
+    "_models.results": ["History"],
+    "_solvers.kernel_ridge.functions": ["CustomKernel", "PolynomialKernel", "RadialKernel"],
+    "_solvers.online.least_mean_squares": ["LMSState"],
+    "_solvers.online.recursive_least_squares": ["RLSState"],
+    "_solvers.problem.column_stats": ["ColumnStats"],
+}
+
+# The modules that release 0.1's pickles name, each with the classes that have been renamed since.
+_FORMER_MODULES: dict[str, dict[str, str]] = {
+    "_analysis.frame": {"Frame": "OrthonormalBasis"},
+    "_data.recipe": {"Factor": "Categories", "Recipe": "FeaturePipeline"},
+    "_data.schema": {},
+    "_solvers.design": {"Design": "ColumnStats"},
+    "_solvers.kernel": {},
+    "_solvers.kernel.functions": {"Custom": "CustomKernel", "Polynomial": "PolynomialKernel", "Radial": "RadialKernel"},
+    "_solvers.online.lms": {"Target": "LMSState"},
+    "_solvers.online.rls": {"_State": "RLSState"},
+    "_solvers.results": {},
+}
+
+
+def stored(cls: Class) -> Class:
+    """Mark a private class that ends up in pickles. It must be listed above."""
+    cls.__module__ = __name__
+    return cls
+
+
+def _find(renamed: dict[str, str], name: str) -> object:
+    name = renamed.get(name, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"fastlinreg.{home}"), name)
+    raise AttributeError(f"fastlinreg stores no class named {name!r}")
+
+
+__getattr__ = partial(_find, {})
+
+for _path, _renamed in _FORMER_MODULES.items():
+    _module = sys.modules[f"fastlinreg.{_path}"] = ModuleType(f"fastlinreg.{_path}")
+    vars(_module)["__getattr__"] = partial(_find, _renamed)
