@@ -1,7 +1,7 @@
-"""Where to find the private classes that pickles name.
+"""The names under which classes are pickled.
 
-A pickle names each as a member of this module, so that name outlasts any move of the class's own file.
-Public classes do the same by setting `__module__` to the package.
+A pickle names a private class as a member of this module, so that name outlasts any move of the class's own file.
+Public classes do the same with the package itself.
 """
 
 import sys
@@ -36,6 +36,12 @@ _FORMER_MODULES: dict[str, dict[str, str]] = {
     "_solvers.online.rls": {"_State": "RLSState"},
     "_solvers.results": {},
 }
+
+
+def public(cls: Class) -> Class:
+    """Name a public class after the package."""
+    cls.__module__ = "fastlinreg"
+    return cls
 
 
 def stored(cls: Class) -> Class:

@@ -10,12 +10,14 @@ from .._base import Floats, flag
 from .._data.blocks import Block
 from .._data.readers import Need, Reader, without_row
 from .._data.sources import open_rows
+from .._stored import public
 from .orthonormal import Regression, Rows
 
 _CANCELS = 1e3
 _MOST_REFITS = 8
 
 
+@public
 @dataclass(frozen=True, slots=True, eq=False, match_args=False, repr=False)
 class Influence:
     """A value for each row. With k targets, all but `leverage` have k for each row.
@@ -34,8 +36,6 @@ class Influence:
     The last three are NaN at a leverage of 1, where the other rows say nothing. The last two are
     NaN after a perfect fit, or without degrees of freedom.
     """
-
-    __module__ = "fastlinreg"
 
     leverage: Floats
     loo_residuals: Floats

@@ -12,9 +12,11 @@ from .._kernels.jit.drift import follow
 from .._runtime import require_memory
 from .._solvers.online.filter import LEARNING_ONLINE
 from .._solvers.online.least_mean_squares import LMS
+from .._stored import public
 from .perturbation import Perturbation
 
 
+@public
 @dataclass(frozen=True, slots=True, eq=False, match_args=False)
 class LMSSensitivity:
     """The result of `flr.lms_sensitivity`.
@@ -27,8 +29,6 @@ class LMSSensitivity:
         After each row: the distance between the two runs, and the sum of the terms' lengths so far.
         The bound is infinite from the first row with step_size |x|^2 > 1.
     """
-
-    __module__ = "fastlinreg"
 
     terms: Floats
     drift: Floats

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base import Floats
 from .._data.blocks import Block, as_block, partition
-from .._data.columns import warn_if_misaligned
+from .._data.columns.indexes import warn_if_misaligned
 from .._data.readers import Need, Reader
 from .._data.sources import Source
 

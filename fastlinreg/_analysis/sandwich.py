@@ -4,19 +4,18 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .._base import AccuracyWarning, Floats, Indices, warn
+from .._base import AccuracyWarning, Floats, Indices, T, warn
 from .._data.blocks import Block, Side, cells, concatenate_sides
 from .._data.readers import Need, Reader
 from .._kernels import gram
 from .._kernels.table import DenseTable
 from .orthonormal import OrthonormalBasis, Regression, Rows
 
-T = TypeVar("T")
 _NEGLIGIBLE = 1e-12  # an eigenvalue this far below the largest may be only rounding
 
 

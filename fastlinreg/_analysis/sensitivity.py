@@ -16,10 +16,12 @@ from .._models import Fit
 from .._solvers.least_squares import fit_ridge
 from .._solvers.plan import Shape, plan
 from .._solvers.problem import Effort, RidgeProblem
+from .._stored import public
 from .orthonormal import Regression
 from .perturbation import Perturbation
 
 
+@public
 @dataclass(frozen=True, slots=True, eq=False, match_args=False)
 class Sensitivity:
     """The result of `flr.sensitivity`.
@@ -32,8 +34,6 @@ class Sensitivity:
     pinv_norm, gram_cond
         The norm of X's pseudo-inverse, and the ratio of the extreme non-zero eigenvalues of X'X.
     """
-
-    __module__ = "fastlinreg"
 
     shift: Floats
     bound: float | Floats

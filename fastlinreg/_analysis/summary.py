@@ -9,12 +9,14 @@ from scipy import special
 from .._base import Floats, positive
 from .._data.blocks import Block
 from .._models import predict
+from .._stored import public
 from . import render
 from .orthonormal import Regression
 
 _RESOLVED = 1e-7  # the least ratio of two standard errors that one covariance matrix can hold
 
 
+@public
 class Inference:
     """A least-squares fit with its uncertainty. It prints as a table, in a terminal or a notebook.
 
@@ -34,8 +36,6 @@ class Inference:
     fit
         The `Fit`.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,

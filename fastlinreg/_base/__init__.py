@@ -3,5 +3,5 @@
 from .checks import flag, non_negative, positive, positive_or_auto, whole_number
 from .extras import require
 from .text import count, folded, listed, no_such_column, printable, width
-from .types import Array, Floats, Indices, Mask, Sparse
+from .types import Array, Floats, Indices, Mask, Sparse, T
 from .warnings import WARNING_TOLERANCE, AccuracyWarning, ConvergenceWarning, DivergenceError, warn

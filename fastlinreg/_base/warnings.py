@@ -5,26 +5,25 @@ import sys
 import warnings
 from types import FrameType
 
+from .._stored import public
+
 WARNING_TOLERANCE = 1e-6  # a relative error
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
+@public
 class AccuracyWarning(UserWarning):
     """The coefficients' estimated relative error is above 1e-6."""
 
-    __module__ = "fastlinreg"
 
-
+@public
 class ConvergenceWarning(UserWarning):
     """An iterative solver stopped before it reached its tolerance."""
 
-    __module__ = "fastlinreg"
 
-
+@public
 class DivergenceError(ValueError):
     """A step size is too large for the data. The message names a safe one."""
-
-    __module__ = "fastlinreg"
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -2,16 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from rich.console import Console
 from sklearn.datasets import load_diabetes
 
+from .._base import T
 from .._runtime.info import info
 from .._solvers.least_squares.api import ols
-
-T = TypeVar("T")
 
 _ROWS, _FEATURES = 2_000_000, 20
 _REPEATS = 3

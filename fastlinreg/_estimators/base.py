@@ -13,16 +13,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._base import Floats, warn
 from .._data.blocks import Block, as_block, epsilon_of
-from .._data.columns import (
-    NotNumericError,
-    column_names,
-    from_integers,
-    has_long_integers,
-    is_dask,
-    stored_index,
-    stored_types,
-    warn_if_misaligned,
-)
+from .._data.columns.arrays import NotNumericError, from_integers, has_long_integers, is_dask
+from .._data.columns.dataframes import column_names, stored_index, stored_types
+from .._data.columns.indexes import warn_if_misaligned
 from .._data.encoding import Coding
 from .._data.moments import Moments
 from .._data.readers import Reader

@@ -8,9 +8,11 @@ from sklearn.exceptions import ConvergenceWarning
 from .._base import flag
 from .._solvers.descent.entry import fit_by_descent
 from .._solvers.problem import DescentProblem, Effort
+from .._stored import public
 from .base import LinearModel
 
 
+@public
 class GDRegressor(LinearModel):
     """`flr.gradient_descent` as a scikit-learn estimator.
 
@@ -21,8 +23,6 @@ class GDRegressor(LinearModel):
     n_iter_, step_size_, history_
         The steps taken, their size, and their record if `history` is set.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,

@@ -10,6 +10,7 @@ from .._base import flag, non_negative
 from .._data.readers import Reader
 from .._solvers.lasso import LassoFit, fit_lasso, warn_unless_optimal
 from .._solvers.problem import Effort, LassoProblem, RidgeProblem
+from .._stored import public
 from .base import LinearModel
 
 _NO_LIMIT = 10**9
@@ -49,6 +50,7 @@ class PenalisedModel(LinearModel):
         self.dual_gap_ = found.duality_gaps[0] if single else found.duality_gaps
 
 
+@public
 class ElasticNet(PenalisedModel):
     """`flr.lasso` as a replacement for scikit-learn's ElasticNet.
 
@@ -60,8 +62,6 @@ class ElasticNet(PenalisedModel):
     coef_, sparse_coef_, intercept_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
         As in scikit-learn, but always float64.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,
@@ -110,10 +110,9 @@ class ElasticNet(PenalisedModel):
         return csr_matrix(np.atleast_2d(self.coef_))
 
 
+@public
 class Lasso(ElasticNet):
     """`flr.lasso` as a replacement for scikit-learn's Lasso: an `ElasticNet` with `l1_ratio=1`."""
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from sklearn.utils.validation import column_or_1d
 from .._selection.entry import validate_lasso
 from .._solvers.lasso import warn_unless_optimal
 from .._solvers.problem import AlphaGrid
+from .._stored import public
 from .elastic_net import PenalisedModel
 from .lock import one_at_a_time
 
@@ -48,6 +49,7 @@ class _PathCV(PenalisedModel):
         return tags
 
 
+@public
 class LassoCV(_PathCV):
     """`flr.lasso_cv` as a replacement for scikit-learn's LassoCV.
 
@@ -58,8 +60,6 @@ class LassoCV(_PathCV):
     alpha_, alphas_, mse_path_, coef_, intercept_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
         As in scikit-learn, but always float64.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,
@@ -93,10 +93,9 @@ class LassoCV(_PathCV):
         self.selection = selection
 
 
+@public
 class ElasticNetCV(_PathCV):
     """As `LassoCV`, with one `l1_ratio` or a list of them to choose from. The choice is `l1_ratio_`."""
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,

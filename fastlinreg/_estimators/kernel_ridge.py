@@ -15,6 +15,7 @@ from .._solvers.kernel_ridge.entry import checked_rows, fit_kernel
 from .._solvers.kernel_ridge.functions import CustomKernel, as_points
 from .._solvers.kernel_ridge.model import KernelFit
 from .._solvers.problem import Effort, check_alpha
+from .._stored import public
 from .base import Regressor
 
 _EFFORT = Effort(convergence_warning=ConvergenceWarning)
@@ -38,6 +39,7 @@ class _KernelModel(Regressor):
         return self._fit.predict(X)
 
 
+@public
 class KernelRidge(_KernelModel):
     """`flr.kernel_ridge` as a replacement for scikit-learn's KernelRidge.
 
@@ -49,8 +51,6 @@ class KernelRidge(_KernelModel):
     dual_coef_, X_fit_, n_features_in_, feature_names_in_
         As in scikit-learn, but float64, and `X_fit_` is a copy.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,
@@ -93,6 +93,7 @@ class KernelRidge(_KernelModel):
         return CustomKernel(partial(pairwise_kernels, metric=self.kernel, filter_params=True, **parameters), True)
 
 
+@public
 class KernelRidgeCV(_KernelModel):
     """`flr.kernel_ridge_cv` as a scikit-learn estimator.
 
@@ -105,8 +106,6 @@ class KernelRidgeCV(_KernelModel):
     dual_coef_, intercept_, X_fit_, n_features_in_, feature_names_in_
         The model: `X_fit_` holds its centres, and is None for a precomputed kernel.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,

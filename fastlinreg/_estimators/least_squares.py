@@ -16,6 +16,7 @@ from .._models import Fit
 from .._solvers.least_squares import RidgeFit, fit_ridge
 from .._solvers.plan import blas_policy
 from .._solvers.problem import Effort, RidgeProblem, Triangle
+from .._stored import public
 from .base import LinearModel
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -85,6 +86,7 @@ class _LeastSquares(LinearModel):
         """Set the fitted attributes."""
 
 
+@public
 class LinearRegression(_LeastSquares):
     """`flr.ols` as a replacement for scikit-learn's LinearRegression, with `partial_fit` added.
 
@@ -100,7 +102,6 @@ class LinearRegression(_LeastSquares):
         after an iterative solver, and `singular_` is for sparse X. It is computed when first read.
     """
 
-    __module__ = "fastlinreg"
     _has_rank = True
 
     def __init__(
@@ -142,6 +143,7 @@ class LinearRegression(_LeastSquares):
         return super().__getstate__()
 
 
+@public
 class Ridge(_LeastSquares):
     """`flr.ridge` as a replacement for scikit-learn's Ridge, with `partial_fit` added.
 
@@ -157,8 +159,6 @@ class Ridge(_LeastSquares):
     n_iter_
         For each target, the iterations of an iterative solver, or 1 after a direct one.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,

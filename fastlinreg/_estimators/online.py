@@ -13,6 +13,7 @@ from .._data.readers import Need, Reader
 from .._solvers.online.filter import LEARNING_ONLINE, Filter
 from .._solvers.online.least_mean_squares import LMS
 from .._solvers.online.recursive_least_squares import RLS
+from .._stored import public
 from .base import LinearModel
 
 
@@ -54,6 +55,7 @@ class _Online(LinearModel):
         """Check the parameters."""
 
 
+@public
 class LMSRegressor(_Online):
     """`flr.LMS` as a scikit-learn estimator. By default, `fit` is one pass over the rows in order.
 
@@ -75,8 +77,6 @@ class LMSRegressor(_Online):
     n_seen_
         The number of updates made.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,
@@ -122,10 +122,9 @@ class LMSRegressor(_Online):
             yield from (rows.take(order[start : start + size]) for start in range(0, rows.n_rows, size))
 
 
+@public
 class RLSRegressor(_Online):
     """`flr.RLS` as a scikit-learn estimator. Its attributes are those of `LMSRegressor`."""
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self, forgetting: float = 1.0, *, alpha: float = 1e-8, fit_intercept: bool = True, w0: ArrayLike | None = None

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 
 from .._base import Floats, flag, warn
 from .._data.blocks import Block
-from .._data.columns import is_dask
+from .._data.columns.arrays import is_dask
 from .._data.readers import Need, Reader
 from .._selection.entry import hold_out
 from .._selection.leave_one_out import LeaveOneOut
@@ -19,6 +19,7 @@ from .._selection.ridge_folds import RidgeFolds
 from .._solvers.least_squares import fit_ridge
 from .._solvers.plan import blas_policy
 from .._solvers.problem import Effort, RidgeProblem, check_alphas
+from .._stored import public
 from .base import LinearModel
 from .least_squares import Ridge
 from .lock import one_at_a_time
@@ -31,6 +32,7 @@ class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return predictions
 
 
+@public
 class RidgeCV(LinearModel):
     """`flr.ridge_cv` as a replacement for scikit-learn's RidgeCV.
 
@@ -42,8 +44,6 @@ class RidgeCV(LinearModel):
     alpha_, best_score_, cv_results_, coef_, intercept_, n_features_in_, feature_names_in_
         As in scikit-learn, but always float64.
     """
-
-    __module__ = "fastlinreg"
 
     def __init__(
         self,

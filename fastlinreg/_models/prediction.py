@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base import Floats
 from .._data.blocks import Block, FeaturePipeline
-from .._data.columns import is_dask
+from .._data.columns.arrays import is_dask
 from .._data.encoding import read_for
 from .._data.moments import Moments
 from .._data.readers import ArrayReader, ExpandedReader, Need, Reader

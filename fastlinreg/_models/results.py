@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base import Floats, count, printable
 from .._data.blocks import Block, FeaturePipeline
-from .._stored import stored
+from .._stored import public, stored
 from .prediction import predict
 
 Model = TypeVar("Model")
@@ -25,6 +25,7 @@ class History:
     coef: Floats
 
 
+@public
 @dataclass(slots=True, eq=False, match_args=False, repr=False)
 class Fit:
     """A fitted linear model. With k targets, `coef` is k x d, and `intercept`, `mse` and `r2` have length k.
@@ -50,8 +51,6 @@ class Fit:
     step_size, history
         Of gradient descent, and otherwise None. `history` has `loss` and `coef`, if it was asked for.
     """
-
-    __module__ = "fastlinreg"
 
     coef: Floats
     intercept: float | Floats
@@ -115,11 +114,10 @@ class Fit:
         return "\n".join(line.rstrip() for line in lines)
 
 
+@public
 @dataclass(slots=True, eq=False, match_args=False, repr=False)
 class Path:
     """Models for descending `alphas`: `coefs` is n_alphas x d, or n_alphas x k x d, and `intercepts` matches."""
-
-    __module__ = "fastlinreg"
 
     alphas: Floats
     coefs: Floats
@@ -131,6 +129,7 @@ class Path:
         return f"Path of {count(len(self.alphas), 'alpha')} {span}: {count(self.coefs.shape[-1], 'feature')}"
 
 
+@public
 @dataclass(slots=True, eq=False, match_args=False, repr=False)
 class CrossValidation(Generic[Model]):
     """The chosen `alpha`, and the `fit` to all the rows with it.
@@ -138,8 +137,6 @@ class CrossValidation(Generic[Model]):
     For each of the descending `alphas`, `mse` is the error on held-out rows, averaged over the folds
     and targets, and `mse_se` is its standard error. For a kernel, they are at the chosen `gamma`.
     """
-
-    __module__ = "fastlinreg"
 
     alpha: float
     alphas: Floats

@@ -8,13 +8,13 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from .._base import T
 from .blas import blas_threads, blas_threads_here
 from .cores import thread_count
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
-T = TypeVar("T")
 U = TypeVar("U")
 # Inside a task: whether Ctrl-C has stopped the caller, who then waits for the helpers' tasks to end.
 _outer_left: ContextVar[threading.Event | None] = ContextVar("fastlinreg_nested", default=None)

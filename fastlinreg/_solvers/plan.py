@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from .._base import Floats
 from .._data.blocks import is_one_block
-from .._data.columns import is_sparse
+from .._data.columns.arrays import is_sparse
 from .._data.readers import ArrayReader, Reader
 from .._runtime import blas_threads, thread_count, total_memory
 from .problem import GUARANTEE, DescentProblem, KernelProblem, LassoProblem, Problem, RidgeProblem

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.columns import from_sparse
+from .._data.columns.arrays import from_sparse
 from .._kernels.jit import lms
 from .._solvers.kernel_ridge.functions import Kernel, PolynomialKernel, RadialKernel
 from .._solvers.kernel_ridge.model import KernelFit

@@ -8,7 +8,7 @@ import numpy as np
 from ..._base import Array, Floats, Indices, Sparse
 from ..._kernels import csr
 from ..._kernels.table import DenseTable, SparseTable, Table
-from ..columns import Deferred, Part, place
+from ..columns.arrays import Deferred, Part, place
 from .categorical import Coded
 from .scaling import Scaling
 from .schema import Schema

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._base import Array, Indices, Sparse
-from ..columns import MISSING, Part
+from ..columns.arrays import Part
+from ..columns.levels import MISSING
 from .pipeline import FeaturePipeline
 
 

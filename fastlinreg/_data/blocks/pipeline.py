@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._base import Floats, Sparse
 from ..._stored import stored
-from ..columns import MAX_EXPANDED_FEATURES
+from ..columns.limits import MAX_EXPANDED_FEATURES
 
 Names: TypeAlias = tuple[str, ...] | None
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from ..._base import listed
 from ..._stored import stored
-from ..columns import positions
+from ..columns.names import positions
 from .pipeline import FeaturePipeline
 
 # The machine epsilon of the features' stored type, or of each one's. It is 0 for any that is no coarser than float64.

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._base import Array, Indices
-from ..columns import Factorized, factorize, level_of, text_kind
+from ..columns.dataframes import text_kind
+from ..columns.levels import Factorized, factorize, level_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..._base import WARNING_TOLERANCE, AccuracyWarning, Array, warn
-from ..columns import EXACT_INTEGERS, LONG_INTEGERS, is_sparse
+from ..columns.arrays import EXACT_INTEGERS, LONG_INTEGERS, is_sparse
 from .block import Block
 from .categorical import parts_of, widths_of
 from .schema import Schema

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Columns, Part, from_array, from_sparse, from_table, is_sparse, sparse_table
+from ..columns.arrays import Columns, Part, from_array, from_sparse, is_sparse
+from ..columns.dataframes import from_table, sparse_table
 from .block import Block
 from .pipeline import FeaturePipeline, Names
 from .precision import precision_of

@@ -9,21 +9,11 @@ from typing import Any, Literal, NamedTuple
 from ..._base import listed
 from ..._runtime import notice
 from ..blocks import Categories, FeaturePipeline, Names
-from ..columns import (
-    MAX_EXPANDED_FEATURES,
-    MAX_LEVELS,
-    NotNumericError,
-    column_labels,
-    library_of,
-    like_identifiers,
-    mostly_numbers,
-    named_levels,
-    pick,
-    positions,
-    sorted_levels,
-    stored_index,
-    stray_words,
-)
+from ..columns.arrays import NotNumericError
+from ..columns.dataframes import column_labels, library_of, stored_index
+from ..columns.levels import like_identifiers, mostly_numbers, named_levels, sorted_levels, stray_words
+from ..columns.limits import MAX_EXPANDED_FEATURES, MAX_LEVELS
+from ..columns.names import pick, positions
 
 
 @dataclass(frozen=True)

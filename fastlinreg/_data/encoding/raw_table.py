@@ -7,22 +7,10 @@ import numpy as np
 
 from ..._base import Floats, Mask, listed
 from ..blocks import Block, Categories, Coded, FeaturePipeline, Names, Side, as_block, as_weights, block_with_y, side_of
-from ..columns import (
-    MISSING,
-    UNSEEN,
-    Factorized,
-    NotNumericError,
-    Part,
-    factorize,
-    from_array,
-    is_sparse,
-    library_of,
-    open_table,
-    pick,
-    positions,
-    stored_index,
-    text_kind,
-)
+from ..columns.arrays import NotNumericError, Part, from_array, is_sparse
+from ..columns.dataframes import library_of, open_table, stored_index, text_kind
+from ..columns.levels import MISSING, UNSEEN, Factorized, factorize
+from ..columns.names import pick, positions
 from .coding import Coding, Survey, checked_position
 
 

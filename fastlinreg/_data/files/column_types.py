@@ -9,7 +9,8 @@ import polars as pl
 
 from ..._base import listed
 from ..._runtime import notice
-from ..columns import MAX_LEVELS, are_numbers, factorize, like_identifiers, plain_number, respelled, sorted_levels
+from ..columns.levels import are_numbers, factorize, like_identifiers, plain_number, respelled, sorted_levels
+from ..columns.limits import MAX_LEVELS
 from .cells import Kind, kind_of, like_serial_dates
 from .file import File
 from .reading import Role, gaps, read, without

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from ..columns import UNNAMED_INDEX, recorded_index
+from ..columns.indexes import UNNAMED_INDEX, recorded_index
 from ..readers import Order
 from .file import File, Piece
 from .lazy_order import order_of

@@ -10,7 +10,8 @@ import polars as pl
 
 from ..._base import folded, no_such_column
 from ..._runtime import notice
-from ..columns import MAX_FILE_COLUMNS, UNNAMED_INDEX
+from ..columns.indexes import UNNAMED_INDEX
+from ..columns.limits import MAX_FILE_COLUMNS
 from ..readers import Order
 from .cells import as_numbers, decimal_evidence, kind_of
 

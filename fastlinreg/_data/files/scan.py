@@ -10,7 +10,8 @@ import polars as pl
 from ..._base import count, flag, listed
 from ..._runtime import notice
 from ..blocks import Block, FeaturePipeline, Side, side_of
-from ..columns import EXACT_INTEGERS, WHOLE_NUMBER
+from ..columns.arrays import EXACT_INTEGERS
+from ..columns.levels import WHOLE_NUMBER
 from ..encoding import Coding, RawTable, column_list
 from ..readers import Passes, Reader, StreamReader
 from ..sources import EncodingSource, Source

@@ -5,7 +5,9 @@ from numpy.typing import ArrayLike
 
 from ..._base import Floats, whole_number
 from ..blocks import Scaling, Schema
-from ..columns import as_floats, by_feature, from_table
+from ..columns.arrays import as_floats
+from ..columns.dataframes import from_table
+from ..columns.names import by_feature
 from .sums import Sums
 
 # On the scale of correlations: room for covariances that were computed in float32.

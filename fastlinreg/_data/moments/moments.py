@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._base import Floats
+from ..._stored import public
 from ..blocks import Categories, Scaling, Schema, Selection, Step
-from ..columns import positions
+from ..columns.names import positions
 from .covariance import sums_from_covariance
 from .sums import Sums, merge_sums
 
 
+@public
 class Moments:
     """The count, weight, means and centred sums of products of [X y]. Make them with `flr.moments`.
 
@@ -25,7 +27,6 @@ class Moments:
     the axes of length k.
     """
 
-    __module__ = "fastlinreg"
     __slots__ = ("_schema", "_sums")
 
     def __init__(self, schema: Schema, sums: Sums) -> None:

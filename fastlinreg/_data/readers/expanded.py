@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..._base import Floats
+from ..._base import Floats, T
 from ..blocks import Block, Function, Precision, Step, as_block, partition
 from .reader import MappedReader, Reader, map_pieces, reduce_pieces
 
-T = TypeVar("T")
 _ALONE = "It must treat each row alone: fit a transformer first, and pass its transform."
 
 

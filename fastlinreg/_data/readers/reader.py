@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..._base import Floats
+from ..._base import Floats, T
 from ..._runtime import MergeTree, for_each, require_memory
 from ..blocks import Block, Schema, concatenate, partition
 from ..moments import Sums, merge_sums, sums_of
 from .passes import Fingerprint, Need, Order, Passes
 
-T = TypeVar("T")
 HEAD_ROWS = 16
 # Two being merged and their total, a kernel's work space, and a solver's factors.
 _MATRICES_AT_ONCE = 6

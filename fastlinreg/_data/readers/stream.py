@@ -3,13 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import reduce
-from typing import TypeVar
 
+from ..._base import T
 from ..blocks import Block, Spans, merge_spans, report_rounding, spans_of
 from .passes import Fingerprint, Passes
 from .reader import HEAD_ROWS, LocalReader, fingerprint
-
-T = TypeVar("T")
 
 
 class StreamReader(LocalReader):

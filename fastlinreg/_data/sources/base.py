@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 from ..._base import whole_number
+from ..._stored import public
 from ..blocks import FeaturePipeline, Function, Polynomial, Precision, Selection, Step
-from ..columns import positions
+from ..columns.names import positions
 from ..encoding import Coding
 from ..readers import ExpandedReader, Reader, trial_features
 
 
+@public
 class Source(ABC):
     """Rows that can be read more than once. `flr.source` and `flr.scan` make one, to pass in place of X and y."""
-
-    __module__ = "fastlinreg"
 
     @abstractmethod
     def _open(self, *, once: bool = False) -> Reader:

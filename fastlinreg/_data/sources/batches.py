@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
+from ..._base import T
 from ..blocks import Block, FeaturePipeline, Schema, as_block
-from ..columns import NotNumericError, column_names, warn_if_misaligned
+from ..columns.arrays import NotNumericError
+from ..columns.dataframes import column_names
+from ..columns.indexes import warn_if_misaligned
 from ..encoding import Coding, RawTable, Survey, named_side, read_for
 from ..readers import NoRowsError, Order, Passes, Reader, StreamReader
 from .base import EncodingSource
 
-T = TypeVar("T")
 _REMEDY = "Make the function yield them in the same order at every call."
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._base import Indices, warn
 from ..blocks import Block, Side
-from ..columns import is_dask, warn_if_misaligned
+from ..columns.arrays import is_dask
+from ..columns.indexes import warn_if_misaligned
 from ..readers import ArrayReader, MappedReader, Need, Order, Reader
 from .base import Source
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._base import flag
 from ..blocks import as_block
-from ..columns import is_dask, library_of
+from ..columns.arrays import is_dask
+from ..columns.dataframes import library_of
 from ..encoding import Coding, column_list
 from ..moments import Moments, require_weight
 from ..readers import ArrayReader, Reader, SumsReader

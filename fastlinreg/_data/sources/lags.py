@@ -10,7 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._base import Floats, whole_number
 from ..blocks import Block, as_block, report_rounding, spans_of
-from ..columns import is_dask, library_of, numeric_columns, positions
+from ..columns.arrays import is_dask
+from ..columns.dataframes import library_of, numeric_columns
+from ..columns.names import positions
 from .base import Source
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..blocks import Block, FeaturePipeline, report_rounding, spans_of
-from ..columns import column_names, library_of, warn_if_misaligned
+from ..columns.dataframes import column_names, library_of
+from ..columns.indexes import warn_if_misaligned
 from ..encoding import Coding, read_for, read_table
 from ..readers import ArrayReader, Reader
 from .base import EncodingSource

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._base import Floats, flag
-from ..._data.columns import as_floats
+from ..._data.columns.arrays import as_floats
 from ..._data.sources import open_data
 from ..._models import Fit
+from ..._stored import public
 from ..problem import DescentProblem, Effort
 from .entry import fit_by_descent
 from .on_gram import GramLoss
 
 
+@public
 @dataclass(frozen=True, slots=True, eq=False, match_args=False, repr=False)
 class GDOperator:
     """One step of gradient descent as the affine map w -> Mw + b. Call it on w to take the step.
@@ -31,8 +33,6 @@ class GDOperator:
     gram_cond
         The ratio of the extreme eigenvalues of X'X + alpha I. Without alpha, zero eigenvalues are left out.
     """
-
-    __module__ = "fastlinreg"
 
     M: Floats
     b: Floats

@@ -77,19 +77,8 @@ def descend_on_gram(
     while state.n_steps < most and state.slope > enough:
         count = min(most - state.n_steps, 1 + _PRODUCTS_BETWEEN_RETURNS // (d * d + 2**10))
         trail = np.empty((0 if state.trail is None else count, d + 1))
-        done, state.age = gram_steps(
-            gram,
-            correlation,
-            state.w,
-            state.neg_gradient,
-            state.plain,
-            step,
-            most_momentum,
-            state.age,
-            enough,
-            count,
-            trail,
-        )
+        vectors = state.w, state.neg_gradient, state.plain
+        done, state.age = gram_steps(gram, correlation, *vectors, step, most_momentum, state.age, enough, count, trail)
         state.n_steps += done
         if state.trail is not None:
             trail = trail[:done].copy()

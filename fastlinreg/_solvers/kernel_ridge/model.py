@@ -8,11 +8,13 @@ import numpy as np
 from ..._base import Floats
 from ..._data.blocks import Block, FeaturePipeline
 from ..._models import predict
+from ..._stored import public
 from .functions import Kernel, as_points
 from .matrix import require_finite
 from .tiles import times
 
 
+@public
 @dataclass(slots=True, eq=False, match_args=False, repr=False)
 class KernelFit:
     """The model sum_i dual_coef_i k(x, centers_i) + intercept.
@@ -29,8 +31,6 @@ class KernelFit:
     n_rows, feature_names
         Of the training data.
     """
-
-    __module__ = "fastlinreg"
 
     dual_coef: Floats
     intercept: float | Floats

@@ -12,20 +12,13 @@ from ..._data.readers import Reader
 from ..._models import Fit
 from ..._runtime import blas_threads
 from ..plan import Shape, cg_budget
-from ..problem import (
-    EPS,
-    GUARANTEE,
-    Centred,
-    Effort,
-    RidgeProblem,
-    RowGradient,
-    Solution,
-    as_fit,
-    centre,
-    in_user_units,
-    one_for_each,
-    worst_ratio,
-)
+from ..problem.arguments import one_for_each
+from ..problem.centring import Centred, centre
+from ..problem.gradient import RowGradient
+from ..problem.problems import Effort, RidgeProblem
+from ..problem.systems import Solution
+from ..problem.tolerances import EPS, GUARANTEE, worst_ratio
+from ..problem.unscale import as_fit, in_user_units
 
 # A penalty below this share of a column's squares is too weak to pull an iteration to the shortest solution.
 WEAK_PENALTY = 1e-5

@@ -10,18 +10,10 @@ from ..._data.readers import Reader
 from ..._models import Fit, Path
 from ..._runtime import require_memory
 from ..plan import Shape, blas_policy, first_answer
-from ..problem import (
-    AlphaGrid,
-    Effort,
-    LinearSolver,
-    RidgeProblem,
-    Triangle,
-    as_fit,
-    as_path,
-    one_for_each,
-    stack,
-    warn_if_short,
-)
+from ..problem.arguments import AlphaGrid, one_for_each
+from ..problem.problems import Effort, RidgeProblem
+from ..problem.solver import LinearSolver, Triangle
+from ..problem.unscale import as_fit, as_path, stack, warn_if_short
 from .cg import fit_by_cg
 from .input_rounding import solve_minding_rounding
 from .small import fit_small

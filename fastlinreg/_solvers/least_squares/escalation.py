@@ -15,17 +15,10 @@ from ..._data.moments import Sums
 from ..._data.readers import Reader
 from ..._kernels import residuals
 from ..._runtime import mapped
-from ..linalg import (
-    Factor,
-    Regressions,
-    cholesky,
-    confirmed,
-    householder,
-    minimum_norm_solution,
-    plausible,
-    read_triangle,
-    refine,
-)
+from ..linalg.factor import Factor, cholesky, householder, read_triangle
+from ..linalg.minimum_norm import minimum_norm_solution
+from ..linalg.rank import confirmed, plausible
+from ..linalg.refinement import Regressions, refine
 from ..plan import thresholds
 from ..problem import EPS, GUARANTEE, ROUNDING, ColumnStats, LinearSystem, Solution
 

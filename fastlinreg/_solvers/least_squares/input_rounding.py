@@ -15,18 +15,12 @@ from ..._base import AccuracyWarning, Floats, Mask, warn
 from ..._data.blocks import Block, Precision, partition
 from ..._data.readers import Reader
 from ..linalg import solve_in_range
-from ..problem import (
-    EPS,
-    STORED_ERROR,
-    ColumnStats,
-    LinearSolver,
-    LinearSystem,
-    Models,
-    RidgeProblem,
-    ScaledData,
-    Solution,
-    Triangle,
-)
+from ..problem.column_stats import ColumnStats
+from ..problem.problems import RidgeProblem
+from ..problem.solver import LinearSolver, ScaledData, Triangle
+from ..problem.systems import LinearSystem, Solution
+from ..problem.tolerances import EPS, STORED_ERROR
+from ..problem.unscale import Models
 
 _ULPS = STORED_ERROR / EPS
 _FINEST = 1e-12  # a column's rounding counts as at least this share of its length, or the SVD could not resolve it

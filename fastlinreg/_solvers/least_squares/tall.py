@@ -7,17 +7,11 @@ from ..._data.blocks import TARGETS_PER_GROUP
 from ..._data.readers import MappedReader, Reader
 from ..linalg import Factor, PenaltyScaling, Regressions, effect_of_penalty, solve_by_spectrum, solve_truncated
 from ..plan import refinement_goal, thresholds
-from ..problem import (
-    GUARANTEE,
-    ColumnStats,
-    Effort,
-    LinearSolver,
-    LinearSystem,
-    RidgeProblem,
-    ScaledData,
-    Solution,
-    Triangle,
-)
+from ..problem.column_stats import ColumnStats
+from ..problem.problems import Effort, RidgeProblem
+from ..problem.solver import LinearSolver, ScaledData, Triangle
+from ..problem.systems import LinearSystem, Solution
+from ..problem.tolerances import GUARANTEE
 from .escalation import Escalation
 
 # Jobs climb the ladder together while their factors fit in so many numbers.

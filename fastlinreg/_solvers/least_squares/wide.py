@@ -13,32 +13,19 @@ from ..._base import Floats
 from ..._data.readers import ArrayReader, Reader
 from ..._kernels import residuals
 from ..._runtime import mapped, require_memory, thread_count
-from ..linalg import (
-    DualRidge,
-    PenaltyScaling,
-    Reflector,
-    RowSpace,
-    dependence_floor,
-    factor_rows,
-    read_residuals,
-    row_products,
-    solve_truncated,
-)
+from ..linalg.dual_ridge import DualRidge, factor_rows, row_products
+from ..linalg.eigen import PenaltyScaling
+from ..linalg.factor import dependence_floor
+from ..linalg.refinement import read_residuals
+from ..linalg.reflector import Reflector
+from ..linalg.row_space import RowSpace
+from ..linalg.truncated_svd import solve_truncated
 from ..plan import thresholds
-from ..problem import (
-    EPS,
-    GUARANTEE,
-    ROUNDING,
-    Effort,
-    LinearSolver,
-    LinearSystem,
-    RidgeProblem,
-    ScaledData,
-    Solution,
-    Triangle,
-    centre,
-    worst_ratio,
-)
+from ..problem.centring import centre
+from ..problem.problems import Effort, RidgeProblem
+from ..problem.solver import LinearSolver, ScaledData, Triangle
+from ..problem.systems import LinearSystem, Solution
+from ..problem.tolerances import EPS, GUARANTEE, ROUNDING, worst_ratio
 
 _COPIES_OF_X = 6
 _SCRATCH_ROWS = 300  # the refinement kernel's, however few rows there are

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from ..._base import Floats, flag, whole_number
 from ..._data.blocks import Block, FeaturePipeline, Schema, as_block
-from ..._data.columns import as_floats, index_names, is_sparse, positions
+from ..._data.columns.arrays import as_floats, is_sparse
+from ..._data.columns.names import index_names, positions
 from ..._data.moments import Moments
 from ..._data.readers import MappedReader, Need, Reader
 from ..._data.sources import Source, as_source, reader_to_fit, require_y

@@ -9,7 +9,7 @@ from scipy.linalg import norm
 from ..._base import DivergenceError, Floats, flag, positive_or_auto
 from ..._data.blocks import Block
 from ..._kernels.jit import lms
-from ..._stored import stored
+from ..._stored import public, stored
 from .filter import Filter
 
 # Each row then removes a fifth of its own error, and with many features, noise adds a ninth to the least mse.
@@ -26,6 +26,7 @@ class LMSState(NamedTuple):
     gauges: Floats
 
 
+@public
 class LMS(Filter[list[LMSState]]):
     """Least mean squares: for each row, e = y - w'x and then w <- w + 2 step_size e x.
 
@@ -49,7 +50,6 @@ class LMS(Filter[list[LMSState]]):
         samples, newest first. The signal is taken to be 0 before its start.
     """
 
-    __module__ = "fastlinreg"
     __slots__ = ("_average", "_rule")
 
     def __init__(

@@ -12,7 +12,7 @@ from ..._data.blocks import Block
 from ..._kernels.jit import rls
 from ..._kernels.jit.lanes import LANES
 from ..._runtime import require_memory
-from ..._stored import stored
+from ..._stored import public, stored
 from .filter import Filter
 
 _FLOOR = 1e-100  # of the starting factor
@@ -28,6 +28,7 @@ class RLSState:
     weight: float
 
 
+@public
 class RLS(Filter[RLSState]):
     """Recursive least squares: after t rows, w minimises sum_i f^(t-i) (y_i - w'x_i - b)^2 + f^t alpha |w - w0|^2.
 
@@ -45,7 +46,6 @@ class RLS(Filter[RLSState]):
     The other arguments are those of `LMS`.
     """
 
-    __module__ = "fastlinreg"
     __slots__ = ("_alpha", "_floor", "_forgetting")
 
     def __init__(

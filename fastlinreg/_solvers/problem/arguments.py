@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base import Floats, non_negative, whole_number
-from ..._data.columns import as_floats, by_feature
+from ..._data.columns.arrays import as_floats
+from ..._data.columns.names import by_feature
 from ..._data.readers import Reader
 
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..._base import ConvergenceWarning, Floats, flag, non_negative, positive_or_auto, whole_number
 from ..._data.blocks import Schema
-from ..._data.columns import by_feature
+from ..._data.columns.names import by_feature
 from .arguments import check_alpha
 
 

@@ -4,18 +4,18 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import dask
 import dask.array
 import numpy as np
 
-from ...columns import index_of, is_dask, warn_of_misalignment
+from ...._base import T
+from ...columns.arrays import is_dask
+from ...columns.indexes import index_of, warn_of_misalignment
 from ...readers import Order
 from .order import lineage_of, order_of, reorderings, unsure_steps
 from .tasks import Parcel, as_job, tasks
-
-T = TypeVar("T")
 
 
 class Chunk(NamedTuple):

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array
 
-from ...._base import Floats
+from ...._base import Floats, T
 from ...blocks import Block, FeaturePipeline, Spans, merge_spans, partition, report_rounding, side_of, spans_of
-from ...columns import column_names, exactly, is_dask
+from ...columns.arrays import is_dask
+from ...columns.dataframes import column_names
+from ...columns.levels import exactly
 from ...encoding import Coding, RawTable, Survey, named_side, read_for
 from ...readers import HEAD_ROWS, Fingerprint, Need, Order, Passes, Reader, fingerprint, map_pieces, reduce_rows
 from ..base import EncodingSource, Source
 from .chunks import Chunk, Chunks
 
-T = TypeVar("T")
 _REMEDY = "Sort the frame by a column that has no ties, or persist it, and then pass its columns, not their values."
 
 
