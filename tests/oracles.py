@@ -28,7 +28,7 @@ def exact_moments(Z, weights=None, centred=True):
 
 
 def exact_fit(X, y, *, sample_weight=None, fit_intercept=True, alpha=0.0):
-    """The ridge or least-squares coefficients and intercept; the shortest, where there are many."""
+    """The ridge or least-squares coefficients and intercept; of minimum norm, where there are many."""
     X = np.asarray(X, dtype=float)
     n, d = X.shape
     if d > n + 8 and sample_weight is None:
@@ -36,7 +36,7 @@ def exact_fit(X, y, *, sample_weight=None, fit_intercept=True, alpha=0.0):
     _, means, products = exact_moments(np.column_stack([X, y]), sample_weight, fit_intercept)
     with mpmath.workdps(DIGITS):
         products, means = _to_mpf(products), _to_mpf(means)
-        coef = _solve_shortest(products[:d, :d], products[:d, d], alpha)
+        coef = _solve_minimum_norm(products[:d, :d], products[:d, d], alpha)
         return coef.astype(float), float(means[d] - means[:d] @ coef) if fit_intercept else 0.0
 
 
@@ -46,7 +46,7 @@ def _exact_wide_fit(X, y, fit_intercept, alpha):
     sums = Z.sum(axis=0) if fit_intercept else np.zeros(d + 1, dtype=object)
     Z, unit = n * Z - sums, unit / n
     with mpmath.workdps(2 * DIGITS):
-        dual = _solve_shortest(_to_mpf(Z[:, :d] @ Z[:, :d].T * unit**2), _to_mpf(Z[:, d] * unit), alpha)
+        dual = _solve_minimum_norm(_to_mpf(Z[:, :d] @ Z[:, :d].T * unit**2), _to_mpf(Z[:, d] * unit), alpha)
         coef, means = dual @ Z[:, :d] * _to_mpf(np.array([unit]))[0], _to_mpf(sums * unit)
         return coef.astype(float), float(means[d] - means[:d] @ coef)
 
@@ -55,8 +55,8 @@ def _to_mpf(fractions):
     return np.vectorize(lambda f: mpmath.mpf(f.numerator) / f.denominator, otypes=[object])(fractions)
 
 
-def _solve_shortest(gram, right, alpha):
-    """The shortest solution is ridge's as alpha goes to 0, and there are digits enough to go there."""
+def _solve_minimum_norm(gram, right, alpha):
+    """The minimum-norm solution is ridge's as alpha goes to 0, and there are digits enough to go there."""
     size = len(gram)
     least = min((value for value in gram.diagonal() if value > 0), default=1)
     system = np.column_stack([gram + np.eye(size, dtype=int) * (alpha or least * mpmath.mpf(10) ** -55), right])
@@ -79,7 +79,7 @@ def scaled_columns(X, sample_weight=None, fit_intercept=True):
 
 
 def relative_error(coef, X, y, **problem):
-    """The error that the library's promise speaks of: relative, each coefficient times its column's length."""
+    """The error that the accuracy guarantee speaks of: relative, each coefficient times its column's norm."""
     exact, _ = exact_fit(X, y, **problem)
     _, lengths = scaled_columns(X, problem.get("sample_weight"), problem.get("fit_intercept", True))
     return np.linalg.norm((coef - exact) * lengths) / np.linalg.norm(exact * lengths)

@@ -1,4 +1,4 @@
-"""The promise: within 1e-10 of the exact solution up to a condition number of 1e10, and an honest estimate."""
+"""The accuracy guarantee: within 1e-10 of the exact solution up to a condition number of 1e10, and an honest estimate."""
 
 import warnings
 
@@ -13,7 +13,7 @@ import fastlinreg as flr
 CONDITIONS = [1, 1e2, 1e4, 1e6, 1e8, 5e9]
 
 
-def assert_keeps_promise(fit, X, y, **problem):
+def assert_meets_guarantee(fit, X, y, **problem):
     assert relative_error(fit.coef, X, y, **problem) <= fit.error_estimate <= 1e-10
 
 
@@ -23,7 +23,7 @@ def assert_keeps_promise(fit, X, y, **problem):
 def test_small_problems(condition, noise):
     X, y = conditioned(300, 6, condition, noise=noise)
     fit = flr.ols(X, y)
-    assert_keeps_promise(fit, X, y)
+    assert_meets_guarantee(fit, X, y)
     assert fit.intercept == pytest.approx(exact_fit(X, y)[1], rel=1e-10)
     assert fit.rank == 6
     assert fit.cond == pytest.approx(np.linalg.cond(scaled_columns(X)[0]), rel=1e-3)
@@ -33,10 +33,10 @@ def test_small_problems(condition, noise):
     ("condition", "method"),
     [(10, "cholesky"), (1e3, "cholesky+refinement"), (1e5, "cholesky+refinement"), (5e9, "qr+refinement")],
 )
-def test_tall_problems_take_the_lowest_rung_that_will_do(condition, method):
+def test_tall_problems_take_the_first_stage_that_will_do(condition, method):
     X, y = conditioned(250_000, 4, condition)
     fit = flr.ols(X, y)
-    assert_keeps_promise(fit, X, y)
+    assert_meets_guarantee(fit, X, y)
     assert fit.method == method
 
 
@@ -50,14 +50,14 @@ def test_weighted_problems_in_every_form(condition, form, fit_intercept):
         fit = flr.ols(in_batches(X, y, weights, size=77), fit_intercept=fit_intercept)
     else:
         fit = flr.ols(csr_array(X) if form == "sparse" else X, y, sample_weight=weights, fit_intercept=fit_intercept)
-    assert_keeps_promise(fit, X, y, sample_weight=weights, fit_intercept=fit_intercept)
+    assert_meets_guarantee(fit, X, y, sample_weight=weights, fit_intercept=fit_intercept)
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)
 @pytest.mark.parametrize("alpha", [1e-14, 1e-6, 1, 1e12])
 def test_ridge(condition, alpha):
     X, y = conditioned(300, 6, condition)
-    assert_keeps_promise(flr.ridge(X, y, alpha=alpha), X, y, alpha=alpha)
+    assert_meets_guarantee(flr.ridge(X, y, alpha=alpha), X, y, alpha=alpha)
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)
@@ -66,7 +66,7 @@ def test_ridge(condition, alpha):
 def test_wide_problems(condition, d, alpha, spread):
     X, y = conditioned(12, d, condition, spread=spread)
     fit = flr.ridge(X, y, alpha=alpha)
-    assert_keeps_promise(fit, X, y, alpha=alpha)
+    assert_meets_guarantee(fit, X, y, alpha=alpha)
     values = np.linalg.svd(scaled_columns(X)[0], compute_uv=False)
     assert fit.rank == 11
     assert fit.cond == pytest.approx(values[0] / values[10], rel=1e-2)
@@ -76,7 +76,7 @@ def test_a_weak_signal_is_refined_although_the_columns_are_well_conditioned():
     X, noise = conditioned(100_000, 4, 60, noise=1)
     fit = flr.ols(X, noise)
     y = noise - fit.predict(X) + 1e-7 * fit.predict(X)
-    assert_keeps_promise(flr.ols(X, y), X, y)
+    assert_meets_guarantee(flr.ols(X, y), X, y)
 
 
 @pytest.mark.parametrize("condition", [1e3, 1e8])
@@ -84,7 +84,7 @@ def test_dependent_and_ill_conditioned_at_once(condition):
     X, y = conditioned(500, 5, condition)
     X = np.column_stack([X, dummies(500, 3, 4), 8 * X[:, 0]])
     fit = flr.ols(X, y)
-    assert_keeps_promise(fit, X, y)
+    assert_meets_guarantee(fit, X, y)
     assert fit.rank == 10
 
 
@@ -115,7 +115,7 @@ def test_one_pass_does_not_take_a_near_dependency_for_an_exact_one():
 
 
 @pytest.mark.parametrize("condition", [1e11, 1e12, 1e13])
-def test_the_estimate_stays_honest_beyond_the_promise(condition):
+def test_the_estimate_stays_honest_beyond_the_guarantee(condition):
     X, y = conditioned(300, 6, condition)
     fit = flr.ols(X, y)
     assert fit.rank == 6

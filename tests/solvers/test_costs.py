@@ -78,7 +78,7 @@ def test_a_tall_fit_does_not_copy_its_64_megabytes(store, megabytes):
     assert peak_allocation(lambda: fit.predict(X)) < 2 * y.nbytes + 10e6
 
 
-def test_the_upper_rungs_do_not_copy_either():
+def test_the_later_stages_do_not_copy_either():
     X, y = conditioned(200_000, 20, 1e9)
     assert peak_allocation(lambda: flr.ols(X, y)) < 1e6
 

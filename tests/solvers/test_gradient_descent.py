@@ -56,7 +56,7 @@ def test_the_iterates_are_the_textbooks(problem, fit_intercept, alpha, weighted)
 
 @pytest.mark.parametrize("momentum", [True, False])
 @pytest.mark.parametrize("alpha", [0, 2])
-def test_the_default_step_reaches_the_shortest_solution(problem, alpha, momentum):
+def test_the_default_step_reaches_the_minimum_norm_solution(problem, alpha, momentum):
     X, y, store = problem
     fit = flr.gradient_descent(store(X), y, alpha=alpha, momentum=momentum, tol=1e-12)
     coef, intercept = exact_fit(X, y, alpha=alpha)

@@ -59,7 +59,7 @@ def test_layout(problem, of_x, of_y):
 
 
 @given(problems(max_features=8))
-def test_the_promise_holds(problem):
+def test_the_guarantee_holds(problem):
     X, y, options = problem
     fit = flr.ridge(X, y, **options)
     assert relative_error(fit.coef, X, y, **options) <= fit.error_estimate <= 1e-10

@@ -80,7 +80,7 @@ def test_a_penalty_that_only_a_tiny_column_feels_is_kept():
 
 @pytest.mark.parametrize("shape", [(300, 6), (12, 80)])
 @pytest.mark.parametrize(("condition", "spread"), [(3, 0), (1e3, 3), (1e9, 1)])
-def test_the_whole_path_keeps_the_promise(shape, condition, spread):
+def test_the_whole_path_meets_the_guarantee(shape, condition, spread):
     X, y = conditioned(*shape, condition, spread=spread)
     path = flr.ridge_path(X, y, alphas=[0, *np.geomspace(1e-16, 1e8, 13)])
     assert list(path.alphas) == sorted(path.alphas, reverse=True)

@@ -37,7 +37,7 @@ def test_the_small_solver_gives_the_same_bits(n, d, digits, alpha, data):
 
 @pytest.mark.parametrize("slip", [0, 1e-13, 1e-11])
 @pytest.mark.parametrize("constant", [0, 1, 0.3])
-def test_a_total_that_is_nearly_whole_keeps_the_promise(slip, constant):
+def test_a_total_that_is_nearly_whole_meets_the_guarantee(slip, constant):
     X = np.random.default_rng(0).integers(-9, 9, (300, 3)) * 2.0**10
     ratio = 1 + np.round(slip * 2.0**46) / 2.0**46  # its products are exact
     X = np.column_stack([X, ratio * X[:, 0], X[:, 1] + X[:, 2] + np.round(constant * 2**20) / 2**20, dummies(300, 4)])
@@ -77,7 +77,7 @@ def sparse_problem(n, d):
 
 @pytest.mark.parametrize("n", [300, 3000])
 @pytest.mark.parametrize("options", [{}, {"standardize": True, "alpha": 300}, {"sample_weight": 0}])
-def test_conjugate_gradients_keep_the_promise(n, options):
+def test_conjugate_gradients_meet_the_guarantee(n, options):
     X, y = sparse_problem(n, 1100)
     options = options | {"sample_weight": np.arange(n) % 3} if "sample_weight" in options else options
     fit, direct = flr.ridge(X, y, **options), flr.ridge(X.toarray(), y, **options)
