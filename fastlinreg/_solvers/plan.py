@@ -39,6 +39,10 @@ class Thresholds(NamedTuple):
     memory: float = total_memory()  # bytes
     # Of d min(n, d)^2. For less, the BLAS's threads cost more than they gain: they spin, and slow the next pass.
     min_threaded_work: int = 1000**3
+    # From these sizes, whole factorisations or folds go to threads of our own. Smaller ones are mostly Python.
+    min_threaded_features: int = 200
+    min_threaded_wide_values: int = 2**17
+    min_threaded_fold_values: int = 400_000
 
     # Least squares and ridge.
     max_small: int = 60  # the BLAS keeps such matrices on one thread without being told
@@ -176,7 +180,7 @@ def thresholds() -> Thresholds:
 def first_answer(
     solvers: Mapping[str, Callable[..., Answer | None]], shape: Shape, problem: Problem, *arguments: Any
 ) -> Answer:
-    """Call the planned solvers with `arguments` until one answers. Those that `solvers` lacks are passed over."""
+    """Call the planned solvers with `arguments` until one answers. Those that `solvers` lacks are skipped."""
     limits, plans, answered = _override.get()
     for name in plans.get(type(problem)) or plan(shape, problem, limits):
         if name in solvers and (answer := solvers[name](*arguments)) is not None:
@@ -188,7 +192,7 @@ def first_answer(
 
 @contextmanager
 def overridden(plans: Mapping[type, Plan] | None = None, **limits: Any) -> Iterator[list[tuple[type, str]]]:
-    """For tests and tuning: fix the plan for some kinds of problem, or move thresholds. It lists who answered."""
+    """For tests and tuning: fix the plan for some kinds of problem, or move thresholds. Yields the solvers used."""
     outer, answered = _override.get(), list[tuple[type, str]]()
     token = _override.set(_Override(outer.limits._replace(**limits), {**outer.plans, **(plans or {})}, answered))
     try:

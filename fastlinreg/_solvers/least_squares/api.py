@@ -21,7 +21,7 @@ def ols(
     rcond: float | None = None,
     refine: bool | Literal["auto"] = "auto",
 ) -> Fit:
-    """Minimise sum_i s_i (y_i - w'x_i - b)^2. Where many w do, return the shortest.
+    """Minimise sum_i s_i (y_i - w'x_i - b)^2. Where many w do, return the minimum-norm one.
 
     Up to a condition number of 1e10, the coefficients are within 1e-10 of the exact solution.
     `error_estimate` says how close this fit is, and an `AccuracyWarning` is raised past 1e-6.
@@ -29,19 +29,19 @@ def ols(
     Parameters
     ----------
     X, y
-        An n x d array, sparse matrix or table, and n or n x k labels. Or a Source or Moments, alone.
+        An n x d array, sparse matrix or table, and n or n x k targets. Or a Source or Moments, alone.
     sample_weight
         The weights s, which act as repeats.
     fit_intercept
-        Whether to fit b. It is outside the norm that "shortest" refers to.
+        Whether to fit b. It does not count towards the norm that is minimised.
     positive
         Allow no negative coefficient.
     rcond
         Drop the singular values of the centred, scaled columns below this share of the largest.
         By default, only what rounding in the stored values could explain is dropped.
     refine
-        "auto" reads the rows again where the promise needs it, or where that costs next to nothing.
-        True always does. False never does, whatever the accuracy.
+        "auto" reads the rows again where the accuracy guarantee needs it, or where that costs next to
+        nothing. True always does. False never does, whatever the accuracy.
     """
     if not isinstance(refine, str):
         refine = flag("refine", refine)
@@ -88,7 +88,7 @@ def ridge_path(
     """`ridge` for many alphas, which share their passes over the rows.
 
     `alphas` is an array, or a count for a geometric grid: from 100 times the sum of the features'
-    squared lengths, where the coefficients are near 0, down to 1e-6 times the least of them.
+    squared norms, where the coefficients are near 0, down to 1e-6 times the least of them.
     """
     problem, grid = RidgeProblem.checked(0.0, fit_intercept, standardize=standardize), AlphaGrid.checked(alphas)
     return fit_ridge_path(require_row_count(open_data(X, y, sample_weight)), problem, grid)

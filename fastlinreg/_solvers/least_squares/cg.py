@@ -1,4 +1,4 @@
-"""Sparse ridge by conjugate gradients, where the penalty is strong enough to vouch for the answer.
+"""Sparse ridge by preconditioned conjugate gradients (Hestenes and Stiefel, 1952), where the penalty bounds the error.
 
 The system's matrix is at least the penalty P, so a gradient g leaves an error e with |sqrt(P) e| <= |g / sqrt(P)|.
 """
@@ -12,50 +12,47 @@ from ..._data.readers import Reader
 from ..._models import Fit
 from ..._runtime import blas_threads
 from ..plan import Shape, cg_budget
-from ..problem.arguments import one_for_each
+from ..problem import EPS, GUARANTEE, Effort, RidgeProblem, Solution, as_fit, in_user_units, one_for_each, worst_ratio
 from ..problem.centring import Centred, centre
 from ..problem.gradient import RowGradient
-from ..problem.problems import Effort, RidgeProblem
-from ..problem.systems import Solution
-from ..problem.tolerances import EPS, GUARANTEE, worst_ratio
-from ..problem.unscale import as_fit, in_user_units
 
-# A penalty below this share of a column's squares is too weak to pull an iteration to the shortest solution.
-WEAK_PENALTY = 1e-5
-# Below this share of the labels' length, a scaled gradient is all rounding.
-_EXHAUSTED = 1e-15
-# In wide data, only a column this many times longer than the rows makes an eigenvalue that stands out.
-_STANDS_OUT = 4
+# A penalty below this share of a column's sum of squares cannot steer an iteration to the minimum-norm solution.
+MIN_RELATIVE_PENALTY = 1e-5
+# Below this share of the target's norm, a scaled gradient is all rounding.
+_MIN_RELATIVE_GRADIENT = 1e-15
+# In wide data, only a column with this many times the rows' mean squared norm makes an outlying eigenvalue.
+_OUTLIER_RATIO = 4
 
 
 class ConjugateGradients:
     def __init__(self, centred: Centred) -> None:
         self._stats, self._rows = centred.stats, RowGradient(centred)
-        self._live = self._stats.varies
-        self._squares = np.where(self._live, self._stats.sum_squares[: self._stats.d], 0)
+        self._varies = self._stats.varies
+        self._sum_squares = np.where(self._varies, self._stats.sum_squares[: self._stats.d], 0)
 
-    def solve(self, alpha: float, target: int, patience: int, allowed: float) -> Solution | None:
-        """None if the penalty is weak, or `patience` iterations do not bound the relative error within `allowed`."""
-        stats, rows, squares = self._stats, self._rows, self._squares
+    def solve(self, alpha: float, target: int, max_iter: int, tolerance: float) -> Solution | None:
+        """None if the penalty is weak, or `max_iter` iterations do not bound the relative error within `tolerance`."""
+        stats, rows, sum_squares = self._stats, self._rows, self._sum_squares
         penalty, excess = stats.penalty(alpha)
-        if penalty is None or not (penalty > WEAK_PENALTY * squares).all() or not self._live.any():
+        if penalty is None or not (penalty > MIN_RELATIVE_PENALTY * sum_squares).all() or not self._varies.any():
             return None
-        gain, y_norm = math.sqrt((squares / penalty).max()), stats.norms.item(target)
-        of_bound, of_scale, preconditioner = 1 / penalty, 1 / (squares + penalty), self._preconditioner(penalty)
+        gain, y_norm = math.sqrt((sum_squares / penalty).max()), stats.norms.item(target)
+        inverse_penalty, inverse_diagonal = 1 / penalty, 1 / (sum_squares + penalty)
+        preconditioner = self._preconditioner(penalty)
 
         with blas_threads(1):
-            w, direction, before = np.zeros(stats.d), np.zeros(stats.d), math.inf
-            neg_gradient = rows.neg_gradient(w, target) * self._live
-            for n_iter in range(patience):  # noqa: B007
-                slopes, size = neg_gradient * neg_gradient, math.sqrt(squares @ (w * w))
-                if gain * math.sqrt(slopes @ of_bound) <= GUARANTEE / 4 * size:
+            w, direction, previous_rho = np.zeros(stats.d), np.zeros(stats.d), math.inf
+            neg_gradient = rows.neg_gradient(w, target) * self._varies
+            for n_iter in range(max_iter):  # noqa: B007
+                squared_gradient, size = neg_gradient * neg_gradient, math.sqrt(sum_squares @ (w * w))
+                if gain * math.sqrt(squared_gradient @ inverse_penalty) <= GUARANTEE / 4 * size:
                     break
-                if math.sqrt(slopes @ of_scale) <= _EXHAUSTED * y_norm:
+                if math.sqrt(squared_gradient @ inverse_diagonal) <= _MIN_RELATIVE_GRADIENT * y_norm:
                     break
-                progress = float(slopes @ preconditioner)
-                direction, before = preconditioner * neg_gradient + progress / before * direction, progress
-                image = (penalty * direction - rows.neg_gradient(direction, None)) * self._live
-                step = progress / float(direction @ image)
+                rho = float(squared_gradient @ preconditioner)
+                direction, previous_rho = preconditioner * neg_gradient + rho / previous_rho * direction, rho
+                image = (penalty * direction - rows.neg_gradient(direction, None)) * self._varies
+                step = rho / float(direction @ image)
                 w += step * direction
                 neg_gradient -= step * image
             else:
@@ -63,19 +60,19 @@ class ConjugateGradients:
 
             # The recurrence drifts from the true gradient. That in turn is off by the rounding in the
             # residuals, which the solve amplifies by `gain`, and in their products, by its square.
-            neg_gradient = (rows.neg_gradient(w, target) - penalty * w) * self._live
-            left = rows.rss()
-            rounding = 8 * EPS * (y_norm + size + math.sqrt(left * (squares @ of_bound)))
-            error = worst_ratio([gain * (math.sqrt(neg_gradient**2 @ of_bound) + rounding)], [size])
-        if error > allowed:
+            neg_gradient = (rows.neg_gradient(w, target) - penalty * w) * self._varies
+            rss = rows.rss()
+            rounding = 8 * EPS * (y_norm + size + math.sqrt(rss * (sum_squares @ inverse_penalty)))
+            error = worst_ratio([gain * (math.sqrt(neg_gradient**2 @ inverse_penalty) + rounding)], [size])
+        if error > tolerance:
             return None
         intercept = stats.intercepts(w[None], np.array([target]))
-        return Solution(w[None], intercept, np.array([left]), error, "cg", excess, n_iter)
+        return Solution(w[None], intercept, np.array([rss]), error, "cg", excess, n_iter)
 
     def _preconditioner(self, penalty: Floats) -> Floats:
-        """The inverse diagonal. Wide data's short columns are left alike, so that w stays in the span of the rows."""
-        n, ratios = len(self._rows.weights), self._squares / penalty
-        floor = _STANDS_OUT * ratios.sum() / n if np.count_nonzero(ratios) > n else 0.0
+        """The inverse diagonal. Small columns of wide data are scaled alike, so that w stays in the row space."""
+        n, ratios = len(self._rows.weights), self._sum_squares / penalty
+        floor = _OUTLIER_RATIO * ratios.sum() / n if np.count_nonzero(ratios) > n else 0.0
         return np.asarray(1 / (penalty * (np.maximum(ratios, floor) + 1)))
 
 

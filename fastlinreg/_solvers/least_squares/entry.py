@@ -10,12 +10,10 @@ from ..._data.readers import Reader
 from ..._models import Fit, Path
 from ..._runtime import require_memory
 from ..plan import Shape, blas_policy, first_answer
-from ..problem.arguments import AlphaGrid, one_for_each
-from ..problem.problems import Effort, RidgeProblem
-from ..problem.solver import LinearSolver, Triangle
+from ..problem import AlphaGrid, Effort, LinearSolver, RidgeProblem, Triangle, one_for_each
 from ..problem.unscale import as_fit, as_path, stack, warn_if_short
 from .cg import fit_by_cg
-from .input_rounding import solve_minding_rounding
+from .input_rounding import solve_checking_rounding
 from .small import fit_small
 from .tall import tall_solvers
 from .wide import WideSolver
@@ -44,7 +42,7 @@ def fit_ridge_path(reader: Reader, problem: RidgeProblem, grid: AlphaGrid) -> Pa
         alphas = solver.stats.ridge_alphas(grid) if alphas is None else alphas
         with blas_policy(schema.n_features, solver.n_rows):
             solve = partial(LinearSolver.path, alphas=alphas)
-            groups.append(solve_minding_rounding(solver, solve, reader, problem._replace(alpha=alphas))[1])
+            groups.append(solve_checking_rounding(solver, solve, reader, problem._replace(alpha=alphas))[1])
     warn_if_short(stack(groups), had_rows=reader.has_rows)
     assert alphas is not None
     return as_path(groups, alphas, schema)
@@ -63,7 +61,7 @@ def _fit_with(
         stop = start + len(solver.stats.scaling.targets)
         own = problem if isinstance(problem.alpha, float) else problem._replace(alpha=problem.alpha[start:stop])
         with blas_policy(solver.stats.d, solver.n_rows):
-            solver, models = solve_minding_rounding(solver, partial(LinearSolver.models, alpha=own.alpha), reader, own)
+            solver, models = solve_checking_rounding(solver, partial(LinearSolver.models, alpha=own.alpha), reader, own)
             if start == 0 and effort.want_rank:
                 rank, cond = solver.conditioning()
             if start == 0 and effort.want_singular_values:

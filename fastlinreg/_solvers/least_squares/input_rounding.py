@@ -15,34 +15,36 @@ from ..._base import AccuracyWarning, Floats, Mask, warn
 from ..._data.blocks import Block, Precision, partition
 from ..._data.readers import Reader
 from ..linalg import solve_in_range
-from ..problem.column_stats import ColumnStats
-from ..problem.problems import RidgeProblem
+from ..problem import EPS, STORED_ERROR, ColumnStats, LinearSystem, Models, RidgeProblem, Solution
 from ..problem.solver import LinearSolver, ScaledData, Triangle
-from ..problem.systems import LinearSystem, Solution
-from ..problem.tolerances import EPS, STORED_ERROR
-from ..problem.unscale import Models
 
 _ULPS = STORED_ERROR / EPS
-_FINEST = 1e-12  # a column's rounding counts as at least this share of its length, or the SVD could not resolve it
-_BY_CHANCE = 1e-7  # how often noise in the targets may pass for evidence that a direction is real
+_MIN_RELATIVE_ROUNDING = 1e-12  # of a column's norm: the SVD could not resolve less
+_SIGNIFICANCE_LEVEL = 1e-7  # of the F test that a direction explains a target
 # A penalised fit is examined only if its terms are so many times larger than their sum can be, and is then
 # replaced only if that changes it by this share.
-_CANCELLATION, _CHANGE = 10, 0.1
+_MAX_TERM_RATIO, _MAX_RELATIVE_CHANGE = 10, 0.1
 # The bound on rounding is generous. A direction that is not also this many times weaker than the strongest
 # counts only if a single rounding of each value would explain it.
-_GAP, _ONE_ROUNDING = 100, 0.25
-_MOST_SLACK = 8  # on the bound, for a direction that is _GAP times weaker than all others
+_MIN_GAP_RATIO, _ONE_ROUNDING = 100, 0.25
+_MAX_SLACK = 8  # on the bound, for a direction that is _MIN_GAP_RATIO times weaker than all others
+
+_WARNING = (
+    "Some combination of the features is constant but for their rounding to float32 or float16, as when each row "
+    "has been centred. The coefficients fit that rounding, so they will fail on rows that are rounded another way. "
+    "Drop one such column, or use ridge with a larger alpha. flr.LinearRegression drops the combination itself."
+)
 
 _Survey: TypeAlias = tuple[Mask, float, float]
 
 
 def total_rounding(norms: Floats, means: Floats, weight: float, precision: Precision) -> float:
-    """A bound on the norm of the stored values' errors, in columns scaled by their lengths about these means."""
+    """A bound on the norm of the stored values' errors, in columns scaled by their norms about these means."""
     offsets, coarsest = means / norms, max(precision) if isinstance(precision, tuple) else precision
-    return _MOST_SLACK * _ULPS * coarsest * math.sqrt(len(norms) + weight * offsets.dot(offsets))
+    return _MAX_SLACK * _ULPS * coarsest * math.sqrt(len(norms) + weight * offsets.dot(offsets))
 
 
-def solve_minding_rounding(
+def solve_checking_rounding(
     solver: LinearSolver, solve: Callable[[LinearSolver], Models], reader: Reader, problem: RidgeProblem
 ) -> tuple[LinearSolver, Models]:
     """The models from `solve`, and their solver. If they rest on such directions, drop those or warn."""
@@ -51,16 +53,16 @@ def solve_minding_rounding(
         return solver, models  # the user's own cut-off has dropped the weakest directions
     if problem.is_penalised and stats.scaling.is_identity:
         terms = np.linalg.norm(models.coef * stats.norms[: stats.d], axis=1)
-        if not (terms.reshape(-1, len(stats.targets)) > _CANCELLATION * stats.norms[stats.d :]).any():
+        if not (terms.reshape(-1, len(stats.targets)) > _MAX_TERM_RATIO * stats.norms[stats.d :]).any():
             return solver, models
     if (reduced := _reduced(solver, reader, problem.is_penalised)) is None:
         return solver, models
     others = solve(reduced)
-    change = np.linalg.norm(models.coef - others.coef, axis=1) > _CHANGE * np.linalg.norm(others.coef, axis=1)
-    if change.any() or not problem.is_penalised:
+    change, size = np.linalg.norm(models.coef - others.coef, axis=1), np.linalg.norm(others.coef, axis=1)
+    if (change > _MAX_RELATIVE_CHANGE * size).any() or not problem.is_penalised:
         if problem.drop_rounding and not problem.positive:
             return reduced, others
-        _warn_of_rounding()
+        warn(_WARNING, AccuracyWarning)
     return solver, models
 
 
@@ -71,37 +73,37 @@ def _reduced(solver: LinearSolver, reader: Reader, is_penalised: bool) -> Linear
     may_be_hidden = is_penalised and rank != stats.d
     if cond is None or not (may_be_hidden or cond * total_rounding(norms, means, stats.weight, precision) >= 1):
         return None
-    system = solver.scaled_data()
-    if system is None or not system.scaled.size:
+    data = solver.scaled_data()
+    if data is None or not data.scaled.size:
         return None
     levels = _ULPS * np.hypot(1, means * stats.weight**0.5 / norms) * precision
-    suspects = _suspects(system, levels)
-    inflation = 1.0
-    if suspects[1].any() and reader.has_rows:
+    directions, deff = _weak_directions(data, levels), 1.0
+    if directions[1].any() and reader.has_rows:
         are_counts, weight, norm = reader.reduce(_survey, _merge_surveys, as_dense=True)
-        inflation = system.n_rows * (norm / weight) ** 2  # Kish's design effect
-        suspects = _suspects(system, levels * ~are_counts) if are_counts.any() else suspects
-    left, is_weak, is_faint = suspects
-    effects = left.T @ system.Y
-    is_rounding = is_weak & ~_explain_a_target(stats, system, effects, np.eye(len(effects), dtype=bool), inflation)
-    if is_rounding.any() and _explain_a_target(stats, system, effects, is_rounding[None], inflation).item():
-        is_rounding &= is_faint
-    return _Reduced(solver, system, left[:, ~is_rounding].T) if is_rounding.any() else None
+        deff = data.n_rows * (norm / weight) ** 2  # the weights' design effect (Kish, 1965)
+        directions = _weak_directions(data, levels * ~are_counts) if are_counts.any() else directions
+    left, is_weak, is_one_rounding = directions
+    effects = left.T @ data.Y
+    is_rounding = is_weak & ~_f_test(stats, data, effects, np.eye(len(effects), dtype=bool), deff)
+    if is_rounding.any() and _f_test(stats, data, effects, is_rounding[None], deff).item():
+        is_rounding &= is_one_rounding
+    return _Reduced(solver, data, left[:, ~is_rounding].T) if is_rounding.any() else None
 
 
-def _suspects(system: ScaledData, levels: Floats) -> tuple[Floats, Mask, Mask]:
-    """Orthonormal directions; which are as weak as rounding can be; and which as one rounding of each value.
+def _weak_directions(data: ScaledData, levels: Floats) -> tuple[Floats, Mask, Mask]:
+    """Left singular vectors, which of them the rounding bound covers, and which one rounding of each value covers.
 
     `levels` bounds the errors in the scaled features.
     """
-    left, values, right = svd(system.scaled / np.maximum(levels[system.columns], _FINEST), full_matrices=False)
+    floors = np.maximum(levels[data.columns], _MIN_RELATIVE_ROUNDING)
+    left, values, right = svd(data.scaled / floors, full_matrices=False)
     # In these units, errors of at most 1 in each column move X v by at most the 1-norm of v.
     bounds = abs(right).sum(axis=1)
     # Centring many columns also leaves the rounding of their mean, which may have been far larger than they are.
-    if len(values) > 1 and _GAP * values[-1] <= values[-2]:
-        bounds[-1] *= np.clip(bounds[-1] ** 2 / 2, 1, _MOST_SLACK)
-    is_faint = values <= _ONE_ROUNDING
-    return left, is_faint | ((values <= bounds) & (_GAP * values <= values[0])), is_faint
+    if len(values) > 1 and _MIN_GAP_RATIO * values[-1] <= values[-2]:
+        bounds[-1] *= np.clip(bounds[-1] ** 2 / 2, 1, _MAX_SLACK)
+    is_one_rounding = values <= _ONE_ROUNDING
+    return left, is_one_rounding | ((values <= bounds) & (_MIN_GAP_RATIO * values <= values[0])), is_one_rounding
 
 
 def _survey(block: Block) -> _Survey:
@@ -118,46 +120,33 @@ def _merge_surveys(a: _Survey, b: _Survey) -> _Survey:
     return a[0] & b[0], a[1] + b[1], math.hypot(a[2], b[2])
 
 
-def _warn_of_rounding() -> None:
-    warn(
-        "Some combination of the features is constant but for their rounding to float32 or float16, as when each row "
-        "has been centred. The coefficients fit that rounding, so they will fail on rows that are rounded another way. "
-        "Drop one such column, or use ridge with a larger alpha. flr.LinearRegression drops the combination itself.",
-        AccuracyWarning,
-    )
-
-
-def _explain_a_target(stats: ColumnStats, system: ScaledData, effects: Floats, sets: Mask, inflation: float) -> Mask:
-    """For each set of directions, whether it does by the F test. Rounding predicts nothing, so it is then real."""
+def _f_test(stats: ColumnStats, data: ScaledData, effects: Floats, sets: Mask, deff: float) -> Mask:
+    """For each set of directions, whether it explains a target. Rounding predicts nothing, so such a set is real."""
     from scipy.special import fdtri
 
-    freedom, totals = system.n_rows - len(effects) - stats.has_intercept, stats.sum_squares[stats.d :]
-    if freedom < 1:
+    dof, totals = data.n_rows - len(effects) - stats.has_intercept, stats.sum_squares[stats.d :]
+    if dof < 1:
         return np.zeros(len(sets), bool)
-    variances = inflation * np.maximum(totals - (effects**2).sum(axis=0), EPS * totals) / freedom
+    variances = deff * np.maximum(totals - (effects**2).sum(axis=0), EPS * totals) / dof
     sizes = sets.sum(axis=1, keepdims=True)
-    return np.asarray((sets @ effects**2 > sizes * fdtri(sizes, freedom, 1 - _BY_CHANCE) * variances).any(axis=1))
+    return np.asarray((sets @ effects**2 > sizes * fdtri(sizes, dof, 1 - _SIGNIFICANCE_LEVEL) * variances).any(axis=1))
 
 
 class _Reduced(LinearSolver):
-    """Another route's problem, within the part of the features' range that the rows of `basis` span."""
+    """Another solver's problem, within the part of the features' range that the rows of `basis` span."""
 
-    def __init__(self, solver: LinearSolver, system: ScaledData, basis: Floats) -> None:
+    def __init__(self, solver: LinearSolver, data: ScaledData, basis: Floats) -> None:
         self.stats, self.n_rows = solver.stats, solver.n_rows
-        self._system, self._basis = system, basis
-        self._values = svd(basis @ system.scaled, compute_uv=False) if len(basis) else np.ones(1)
+        self._data, self._basis = data, basis
+        self._values = svd(basis @ data.scaled, compute_uv=False) if len(basis) else np.ones(1)
 
     def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
-        least = self._values[-1]
-        return [
-            solve_in_range(self.stats, self._system, self._basis, system, self._values[0], least, least)
-            for system in systems
-        ]
+        return [solve_in_range(self.stats, self._data, system, self._basis, self._values) for system in systems]
 
     def conditioning(self) -> tuple[int, float]:
         return len(self._basis), float(self._values[0] / self._values[-1])
 
     def triangle(self) -> Triangle:
-        columns = self._system.columns
-        reduced = self._basis @ self._system.scaled * self.stats.norms[columns]
+        columns = self._data.columns
+        reduced = self._basis @ self._data.scaled * self.stats.norms[columns]
         return Triangle(np.diag(Triangle(reduced.T, self.stats.norm_exponents(columns)).singular_values()))

@@ -1,4 +1,4 @@
-"""The route for data with too many features for a Gram matrix: LSMR, where conjugate gradients will not do."""
+"""LSMR (Fong and Saunders, 2011), for too many features for a Gram matrix, where conjugate gradients will not do."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,20 +13,20 @@ from ..._base import Floats, Indices, Mask, Sparse
 from ..._data.readers import Reader
 from ..plan import thresholds
 from ..problem import ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, centre
-from .cg import WEAK_PENALTY, ConjugateGradients
+from .cg import MIN_RELATIVE_PENALTY, ConjugateGradients
 
 _TOLERANCE = 1e-15
 _ITERATIONS_PER_DIMENSION = 10
 _MAX_RESTARTS = 8
-_RAN_OUT = 7  # LSMR's reason for stopping
-# Relative sizes below which a probe's lost part, and a gradient, count as 0.
-_UNINVOLVED = 1e-6
-_NEGLIGIBLE = 1e-11
+_STOPPED_AT_MAX_ITER = 7  # LSMR's reason for stopping
+# Relative sizes below which a probe's component in the null space, and a gradient, count as 0.
+_NULL_SPACE_TOLERANCE = 1e-6
+_GRADIENT_TOLERANCE = 1e-11
 # For the bound on conjugate gradients' error, which assumes the worst of X. LSMR would do no better.
-_GOOD_ENOUGH = 1e-7
+_CG_TOLERANCE = 1e-7
 
 
-class _Attempt(NamedTuple):
+class _Iterate(NamedTuple):
     coef: Floats
     n_iter: int
     converged: bool
@@ -44,9 +44,9 @@ class LsmrSolver(LinearSolver):
         rows = reader.collect()
         self.n_rows, self._positive, self._max_iter = rows.n_rows, problem.positive, thresholds().max_lsmr_iterations
         self.stats, _, _, means, self._sqrt_weights = self._centred = centre(rows, problem)
-        self._conjugate = ConjugateGradients(self._centred)
-        self._live = np.flatnonzero(self.stats.varies)
-        self._means, self._norms = means[self._live], self.stats.norms[self._live]
+        self._cg = ConjugateGradients(self._centred)
+        self._columns = np.flatnonzero(self.stats.varies)
+        self._means, self._norms = means[self._columns], self.stats.norms[self._columns]
         self._dependencies: dict[bytes, Indices] = {}
 
     def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
@@ -54,7 +54,7 @@ class LsmrSolver(LinearSolver):
 
     @cached_property
     def _x(self) -> Floats | Sparse:
-        return self._centred.matrix[:, self._live]
+        return self._centred.matrix[:, self._columns]
 
     @cached_property
     def _x_transposed(self) -> Floats | Sparse:
@@ -65,18 +65,18 @@ class LsmrSolver(LinearSolver):
         return (self._centred.targets() - self._centred.means[self.stats.d :]) * self._sqrt_weights[:, None]
 
     def _solve_one(self, alpha: float, target: int) -> Solution:
-        if not self._positive and (quick := self._conjugate.solve(alpha, target, self._max_iter // 10, _GOOD_ENOUGH)):
-            return replace(quick, error=None)  # as after LSMR, which may solve the other targets
+        if not self._positive and (by_cg := self._cg.solve(alpha, target, self._max_iter // 10, _CG_TOLERANCE)):
+            return replace(by_cg, error=None)  # as after LSMR, which may solve the other targets
         stats, y = self.stats, self._Y[:, target - self.stats.d]
         diagonal, excess = stats.penalty(alpha)
-        penalty = np.zeros(len(self._live)) if diagonal is None else diagonal[self._live]
+        penalty = np.zeros(len(self._columns)) if diagonal is None else diagonal[self._columns]
         solve, method = (self._nonnegative, "l-bfgs-b+lsmr") if self._positive else (self._minimum_norm, "lsmr")
-        found = solve(y, penalty) if len(self._live) else _Attempt(np.empty(0), 0, True)
+        result = solve(y, penalty) if len(self._columns) else _Iterate(np.empty(0), 0, True)
 
-        residual, coef = y - self._apply(found.coef), np.zeros((1, stats.d))
-        coef[0, self._live] = found.coef
-        intercept, squares = stats.intercepts(coef, np.array([target])), np.array([residual @ residual])
-        return Solution(coef, intercept, squares, None, method, excess, found.n_iter, found.converged)
+        residual, coef = y - self._apply(result.coef), np.zeros((1, stats.d))
+        coef[0, self._columns] = result.coef
+        intercept, rss = stats.intercepts(coef, np.array([target])), np.array([residual @ residual])
+        return Solution(coef, intercept, rss, None, method, excess, result.n_iter, result.converged)
 
     def _apply(self, coef: Floats) -> Floats:
         return np.asarray(self._sqrt_weights * (self._x @ coef - self._means @ coef))
@@ -91,35 +91,35 @@ class LsmrSolver(LinearSolver):
     def _scaled_gradient(self, coef: Floats, y: Floats, penalty: Floats) -> Floats:
         return self._scaling(penalty) * (self._apply_transposed(self._apply(coef) - y) + penalty * coef)
 
-    def _improve(self, coef: Floats, y: Floats, penalty: Floats, scaling: Floats) -> _Attempt:
-        """Run LSMR from `coef`. Its change is the shortest once divided by `scaling`, and 0 where that is 0."""
+    def _improve(self, coef: Floats, y: Floats, penalty: Floats, scaling: Floats) -> _Iterate:
+        """Run LSMR from `coef`. Its step has minimum norm once divided by `scaling`, and 0 where that is 0."""
         n, d = self._x.shape
         m = d if penalty.any() else 0  # the penalty's rows
-        sqrt_weights = np.sqrt(penalty[:m])
+        sqrt_penalty = np.sqrt(penalty[:m])
 
         def apply(v: Floats) -> Floats:
             step = scaling * v
-            return np.concatenate([self._apply(step), sqrt_weights * step[:m]])
+            return np.concatenate([self._apply(step), sqrt_penalty * step[:m]])
 
         def apply_transposed(r: Floats) -> Floats:
-            return scaling * (self._apply_transposed(r[:n]) + (sqrt_weights * r[n:] if m else 0))
+            return scaling * (self._apply_transposed(r[:n]) + (sqrt_penalty * r[n:] if m else 0))
 
         operator = LinearOperator((n + m, d), apply, apply_transposed, dtype=float)
-        residual = np.concatenate([y - self._apply(coef), -sqrt_weights * coef[:m]])
+        residual = np.concatenate([y - self._apply(coef), -sqrt_penalty * coef[:m]])
         limit = min(100 + _ITERATIONS_PER_DIMENSION * min(n + m, d), self._max_iter)
         step, reason, n_iter, *_ = lsmr(operator, residual, atol=_TOLERANCE, btol=_TOLERANCE, conlim=0, maxiter=limit)
-        return _Attempt(coef + scaling * step, n_iter, reason != _RAN_OUT)
+        return _Iterate(coef + scaling * step, n_iter, reason != _STOPPED_AT_MAX_ITER)
 
-    def _minimise(self, y: Floats, penalty: Floats, scaling: Floats) -> _Attempt:
+    def _minimise(self, y: Floats, penalty: Floats, scaling: Floats) -> _Iterate:
         """LSMR's own test overlooks columns that `scaling` leaves small, so it is restarted until ours passes."""
-        coef, total, tolerance = np.zeros(len(scaling)), 0, _NEGLIGIBLE * np.linalg.norm(y)
+        coef, total, tolerance = np.zeros(len(scaling)), 0, _GRADIENT_TOLERANCE * np.linalg.norm(y)
         for _ in range(_MAX_RESTARTS):
-            coef, n_iter, sufficed = self._improve(coef, y, penalty, scaling)
+            coef, n_iter, converged = self._improve(coef, y, penalty, scaling)
             total += n_iter
             rounding = ROUNDING * (abs(coef) @ self._norms)
-            if not sufficed or abs(self._scaled_gradient(coef, y, penalty)).max() <= tolerance + rounding:
-                return _Attempt(coef, total, sufficed)
-        return _Attempt(coef, total, False)
+            if not converged or abs(self._scaled_gradient(coef, y, penalty)).max() <= tolerance + rounding:
+                return _Iterate(coef, total, converged)
+        return _Iterate(coef, total, False)
 
     def _dependent_among(self, features: Mask) -> Indices:
         """Those that depend on each other: the image of a random vector does not give their entries back."""
@@ -129,31 +129,31 @@ class LsmrSolver(LinearSolver):
             scaling, zeros = features / self._norms, np.zeros(len(features))
             probe = np.random.default_rng(0).standard_normal(len(features)) * scaling
             recovered = self._improve(zeros, self._apply(probe), zeros, scaling).coef
-            self._dependencies[key] = np.flatnonzero(abs(probe - recovered) * self._norms > _UNINVOLVED)
+            self._dependencies[key] = np.flatnonzero(abs(probe - recovered) * self._norms > _NULL_SPACE_TOLERANCE)
         return self._dependencies[key]
 
-    def _minimum_norm(self, y: Floats, penalty: Floats) -> _Attempt:
+    def _minimum_norm(self, y: Floats, penalty: Floats) -> _Iterate:
         """Scaling the columns speeds LSMR up, but changes which of many solutions it finds.
 
-        Unless the penalty settles that, the features involved must keep their relative sizes.
+        Unless the penalty decides that, the features involved must keep their relative sizes.
         """
         scaling = self._scaling(penalty)
-        involved = self._dependent_among(penalty < WEAK_PENALTY * self._norms**2)
+        involved = self._dependent_among(penalty < MIN_RELATIVE_PENALTY * self._norms**2)
         if not involved.size:
             return self._minimise(y, penalty, scaling)
 
-        # Without its residual the label has the same solution, and LSMR's test is much stricter.
+        # Without its residual the target has the same solution, and LSMR's test is much stricter.
         plain = self._minimise(y, 0 * penalty, 1 / self._norms)
-        units, _ = self.stats.relative_units(self._live[involved])
+        units, _ = self.stats.relative_units(self._columns[involved])
         scaling[involved] = (scaling[involved] * units).min() / units
         coef, n_iter, converged = self._minimise(self._apply(plain.coef) if plain.converged else y, penalty, scaling)
-        # A best fit that may not be the shortest is of more use than a short one that does not fit.
-        return _Attempt(coef if converged or penalty.any() else plain.coef, plain.n_iter + n_iter, converged)
+        # A best fit that may not have minimum norm is of more use than a small solution that does not fit.
+        return _Iterate(coef if converged or penalty.any() else plain.coef, plain.n_iter + n_iter, converged)
 
-    def _nonnegative(self, y: Floats, penalty: Floats) -> _Attempt:
-        """L-BFGS-B finds which coefficients are positive, and LSMR their values."""
-        scaling, length = self._scaling(penalty), float(np.linalg.norm(y)) or 1.0
-        y = y / length
+    def _nonnegative(self, y: Floats, penalty: Floats) -> _Iterate:
+        """L-BFGS-B (Byrd, Lu, Nocedal and Zhu, 1995) finds which coefficients are positive, and LSMR their values."""
+        scaling, y_norm = self._scaling(penalty), float(np.linalg.norm(y)) or 1.0
+        y = y / y_norm
 
         def objective(scaled: Floats) -> tuple[float, Floats]:
             coef = scaling * scaled
@@ -162,7 +162,7 @@ class LsmrSolver(LinearSolver):
             return loss, scaling * (self._apply_transposed(residual) + penalty * coef)
 
         start = np.zeros_like(scaling)
-        tolerance = _NEGLIGIBLE * abs(objective(start)[1]).max()
+        tolerance = _GRADIENT_TOLERANCE * abs(objective(start)[1]).max()
         settings: Any = {"ftol": 0, "gtol": tolerance, "maxiter": self._max_iter // 10, "maxfun": self._max_iter}
         rough = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(0), options=settings)
 
@@ -170,8 +170,8 @@ class LsmrSolver(LinearSolver):
         for _ in range(_MAX_RESTARTS):
             gradient = self._scaled_gradient(coef, y, penalty)
             if np.where(coef > 0, abs(gradient), -gradient).max() <= tolerance:
-                return _Attempt(length * coef, total, True)
+                return _Iterate(y_norm * coef, total, True)
             coef, n_iter, _ = self._improve(coef, y, penalty, scaling * ((coef > 0) | (gradient < -tolerance)))
             coef, total = coef.clip(0), total + n_iter
         # Clipping can make a step worse than its start, which no step of L-BFGS-B is.
-        return _Attempt(length * scaling * rough.x, total, False)
+        return _Iterate(y_norm * scaling * rough.x, total, False)

@@ -7,9 +7,9 @@ kernels in the same order, so the answer is the same to the bit.
 import numpy as np
 
 from ..._data.readers import ArrayReader, Reader
-from ..._kernels import gram, regressions, residuals, triangular
+from ..._kernels import gram, residuals, triangular
 from ..._kernels.extremes import singular_range
-from ..._kernels.regressions import contraction
+from ..._kernels.regressions import Regressions, contraction
 from ..._models import Fit
 from ..linalg import MAX_STEPS
 from ..plan import refinement_goal, thresholds
@@ -23,13 +23,13 @@ def fit_small(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fi
     assert isinstance(reader, ArrayReader)
     assert isinstance(problem.alpha, float)
     schema, sums, limits = reader.schema, reader.sums(), thresholds()
-    d, weight, has_intercept = schema.n_features, sums.weight, problem.fit_intercept
+    d, weight, centred = schema.n_features, sums.weight, problem.fit_intercept
     alpha = problem.alpha * weight if problem.mean_loss else problem.alpha
     if effort.refine != "auto" or not (sums.scaling.is_identity and weight and alpha < MAX_PLAIN_ALPHA):
         return None
-    products, target = sums.gram(centred=has_intercept), np.array([d], np.intp)
+    products, target = sums.gram(centred=centred), np.array([d], np.intp)
     shift, remainder, sum_squares, norms, floor = gram.column_stats(
-        weight, sums.means, sums.products.diagonal(), d, has_intercept, STORED_ERROR
+        weight, sums.means, sums.products.diagonal(), d, centred, STORED_ERROR
     )
     penalty, scale = None, norms[:d]
     lower, order = triangular.pivoted_cholesky(products, None, floor, ROUNDING, target)
@@ -43,32 +43,20 @@ def fit_small(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fi
         penalty, scale = np.full(d, alpha), np.sqrt(sum_squares[:d] + alpha)
         lower, order = triangular.pivoted_cholesky(products, penalty, floor, ROUNDING, target)
         largest, smallest = singular_range(lower, order, scale, roughly=True)
-    found = regressions.Regressions(
-        weight,
-        sum_squares,
-        remainder,
-        has_intercept,
-        lower,
-        order,
-        0,
-        penalty,
-        scale,
-        largest,
-        smallest,
-        ROUNDING,
-        False,
+    regression = Regressions(
+        weight, sum_squares, remainder, centred, lower, order, 0, penalty, scale, largest, smallest, ROUNDING, False
     )
     rows = reader.rows
     goal = refinement_goal(rows.n_rows * (d + 1), limits) if effort.extra_refinement else GUARANTEE
-    if found.needs_rows(goal, MIN_RSS_SHARE):
+    if regression.needs_rows(goal, MIN_RSS_SHARE):
         table, spreads = (rows.rows(0, rows.n_rows) if rows.is_deferred else rows).table(), norms / weight**0.5
-        while found.step(residuals.measure(table, shift, target, found.coef, spreads), goal):
-            if found.n_steps == MAX_STEPS:
+        while regression.step(residuals.measure(table, shift, target, regression.coef, spreads), goal):
+            if regression.n_steps == MAX_STEPS:
                 break
-    if (error := found.worst_error()) > GUARANTEE:
+    if (error := regression.worst_error()) > GUARANTEE:
         return None
-    coef, intercept = residuals.narrow(found.coef, target, shift)
-    rss, total = max(found.rss.item(), 0.0), sum_squares.item(d)
+    coef, intercept = residuals.narrow(regression.coef, target, shift)
+    rss, total = max(regression.rss.item(), 0.0), sum_squares.item(d)
     mse, r2, is_vector = rss / weight, 1 - rss / total if total else 1.0, schema.y_is_vector
     fit = Fit(
         coef=coef[0] if is_vector else coef,
@@ -77,14 +65,14 @@ def fit_small(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fi
         r2=r2 if is_vector else np.array([r2]),
         n_rows=rows.n_rows,
         feature_names=schema.feature_names,
-        method="cholesky+refinement" if found.n_steps else "cholesky",
-        n_passes=reader.n_passes + found.n_steps,
+        method="cholesky+refinement" if regression.n_steps else "cholesky",
+        n_passes=reader.n_passes + regression.n_steps,
         rank=d,
         cond=cond,
         error_estimate=error + EPS + reader.rounding,
         n_iter=None,
         converged=True,
         _pipeline=schema.pipeline,
-        _has_intercept=has_intercept,
+        _has_intercept=centred,
     )
     return fit, triangle

@@ -1,20 +1,18 @@
-"""The route through the Gram matrix, for data with a modest number of features."""
+"""Least squares and ridge through the Gram matrix, for data with a modest number of features."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import methodcaller
 
 from ..._data.blocks import TARGETS_PER_GROUP
 from ..._data.readers import MappedReader, Reader
 from ..linalg import Factor, PenaltyScaling, Regressions, effect_of_penalty, solve_by_spectrum, solve_truncated
 from ..plan import refinement_goal, thresholds
-from ..problem.column_stats import ColumnStats
-from ..problem.problems import Effort, RidgeProblem
+from ..problem import GUARANTEE, ColumnStats, Effort, LinearSystem, RidgeProblem, Solution
 from ..problem.solver import LinearSolver, ScaledData, Triangle
-from ..problem.systems import LinearSystem, Solution
-from ..problem.tolerances import GUARANTEE
 from .escalation import Escalation
 
-# Jobs climb the ladder together while their factors fit in so many numbers.
+# Systems share their passes while their factors fit in so many numbers.
 _VALUES_IN_FACTORS = 2**21
 
 
@@ -40,11 +38,11 @@ class TallSolver(LinearSolver):
             return [solution for system in systems for solution in self._solve_one(system)]
         escalation, solutions = self._escalation, self._from_spectrum(systems)
         rest = [i for i in range(len(systems)) if i not in solutions]
-        together = max(1, _VALUES_IN_FACTORS // escalation.gram.size)
-        for start in range(0, len(rest), together):
-            group = rest[start : start + together]
-            for i, found in zip(group, escalation.solve([systems[i] for i in group]), strict=True):
-                solutions[i] = self._finish(systems[i], found)
+        group_size = max(1, _VALUES_IN_FACTORS // escalation.gram.size)
+        for start in range(0, len(rest), group_size):
+            group = rest[start : start + group_size]
+            for i, regressions in zip(group, escalation.solve([systems[i] for i in group]), strict=True):
+                solutions[i] = self._finish(systems[i], regressions)
         return [solutions[i] for i in range(len(systems))]
 
     def conditioning(self) -> tuple[int, float]:
@@ -64,7 +62,7 @@ class TallSolver(LinearSolver):
         return ScaledData(factor.features, factor.scaled_features(), Y, rounding, self.sums.n_weighted or 0)
 
     def unpenalised_factor(self) -> Factor:
-        """The factor of least squares for all the targets, from the rung that the promise needs."""
+        """The factor of least squares for all the targets, from the stage that the accuracy guarantee needs."""
         self._unpenalised = self.precise_factor(LinearSystem(0.0, self.stats.targets))
         return self._unpenalised
 
@@ -72,7 +70,7 @@ class TallSolver(LinearSolver):
         return self._escalation.precise_factor(system, known)
 
     def regress(self, min_rss_share: float) -> Regressions:
-        """Least squares for all the targets, before dependent features get their share. `solve` then reuses it."""
+        """The basic least-squares solution for all the targets. `solve` then reuses it."""
         (self._regressions,) = self._escalation.solve([LinearSystem(0.0, self.stats.targets)], min_rss_share)
         return self._regressions
 
@@ -82,46 +80,41 @@ class TallSolver(LinearSolver):
             from .nonnegative import solve_nonnegative  # scipy.optimize is slow to import
 
             return solve_nonnegative(escalation, system)
-        found = self._regressions if self._regressions and system.alpha == 0 else escalation.solve([system])[0]
+        regressions = self._regressions if self._regressions and system.alpha == 0 else escalation.solve([system])[0]
         if system.alpha == 0:
-            self._unpenalised = found.factor
+            self._unpenalised = regressions.factor
         if rcond is not None and self.conditioning()[1] * rcond >= 1:
-            return [self._truncated(system, rcond)]
-        return [self._finish(system, found)]
+            solution, self._truncation = solve_truncated(self.stats, self.scaled_data(rcond), system, rcond)
+            return [solution]
+        return [self._finish(system, regressions)]
 
-    def _finish(self, system: LinearSystem, found: Regressions) -> Solution:
-        """A penalty can be too slight to share an effect out among dependent features, even in double-double.
+    def _finish(self, system: LinearSystem, regressions: Regressions) -> Solution:
+        """With rank-deficient X and a tiny alpha, X'X + alpha I is too ill-conditioned to refine.
 
-        The shortest solution of least squares is then nearer to ridge's than ridge's own rungs come.
+        Ridge tends to the minimum-norm solution as alpha tends to 0, so return that when its error bound is smaller.
         """
-        escalation, penalty = self._escalation, found.factor.penalty
-        solution = escalation.finish(found)
-        if penalty is None or not found.n_steps or solution.error is None or solution.error <= GUARANTEE:
+        escalation, penalty = self._escalation, regressions.factor.penalty
+        solution = escalation.finish(regressions)
+        if penalty is None or not regressions.n_steps or solution.error is None or solution.error <= GUARANTEE:
             return solution
         if not self._factor_of_features().n_dependent:
             return solution
         if (targets := system.targets.tobytes()) not in self._without_penalty:
             (self._without_penalty[targets],) = escalation.solve([LinearSystem(0.0, system.targets)])
-        plain = self._without_penalty[targets]
-        minimum_norm_solution = escalation.finish(plain)
-        error = (minimum_norm_solution.error or 0.0) + effect_of_penalty(plain, penalty)
-        return replace(minimum_norm_solution, error=error) if error < solution.error else solution
-
-    def _truncated(self, system: LinearSystem, rcond: float) -> Solution:
-        solution, rank, condition = solve_truncated(self.stats, self.scaled_data(rcond), system, rcond)
-        self._truncation = rank, condition
-        return solution
+        unpenalised = self._without_penalty[targets]
+        limit = escalation.finish(unpenalised)
+        error = (limit.error or 0.0) + effect_of_penalty(unpenalised, penalty)
+        return replace(limit, error=error) if error < solution.error else solution
 
     def _from_spectrum(self, systems: Sequence[LinearSystem]) -> dict[int, Solution]:
-        """The jobs that one eigendecomposition solves well enough."""
-        stats = self.stats
+        """The systems that one eigendecomposition solves within the accuracy guarantee."""
+        stats, escalation = self.stats, self._escalation
         if len(systems) < thresholds().min_eigen_alphas or not (stats.scaling.is_identity and stats.varies.any()):
             return {}
-        return solve_by_spectrum(PenaltyScaling(self.stats), self._escalation.gram, self._escalation.rounding, systems)
+        return solve_by_spectrum(PenaltyScaling(stats), escalation.gram, escalation.rounding, systems)
 
     def _factor_of_features(self) -> Factor:
-        if self._unpenalised is None:
-            self._unpenalised = self._escalation.factor_of_features()
+        self._unpenalised = self._unpenalised or self._escalation.factor_of_features()
         return self._unpenalised
 
 
@@ -132,10 +125,6 @@ def tall_solvers(reader: Reader, problem: RidgeProblem, effort: Effort) -> Itera
         yield TallSolver(reader, problem, effort)
         return
     for start in range(0, k, size):
-        yield TallSolver(_with_targets(reader, range(start, min(start + size, k))), problem, effort)
-
-
-def _with_targets(reader: Reader, targets: range) -> Reader:
-    names = reader.schema.target_names[targets.start : targets.stop]
-    schema = reader.schema._replace(n_targets=len(names), target_names=names)
-    return MappedReader(reader, lambda block: block.with_targets(targets, schema), schema)
+        targets, names = range(start, min(start + size, k)), reader.schema.target_names[start : start + size]
+        schema = reader.schema._replace(n_targets=len(names), target_names=names)
+        yield TallSolver(MappedReader(reader, methodcaller("with_targets", targets, schema), schema), problem, effort)

@@ -1,6 +1,6 @@
-"""Ridge in the penalty's units, where one eigendecomposition serves every alpha.
+"""Ridge in the penalty's units, where one eigendecomposition serves every alpha (Golub, Heath and Wahba, 1979).
 
-Columns of unequal size cost digits there. So each answer is offered only if its error estimate keeps the promise.
+Columns of unequal size cost digits there, so a solution is returned only if it meets the accuracy guarantee.
 """
 
 from collections.abc import Sequence
@@ -38,51 +38,48 @@ class PenaltyScaling:
 
 
 class Batch:
-    """Jobs to be solved at once. `targets` and `alphas` have an entry for each target of each."""
+    """Systems to be solved at once. `targets`, `target_rows` (of Y') and `alphas` list each one's targets in turn."""
 
-    def __init__(self, penalty_scaling: PenaltyScaling, systems: Sequence[LinearSystem]) -> None:
-        self._penalty_scaling, self._counts = penalty_scaling, [len(system.targets) for system in systems]
-        penalties, self._excess = penalty_scaling.penalties(np.array([system.alpha for system in systems]))
-        self.targets, self.alphas = (
-            np.concatenate([system.targets for system in systems]),
-            penalties.repeat(self._counts),
-        )
+    def __init__(self, scaling: PenaltyScaling, systems: Sequence[LinearSystem]) -> None:
+        self._scaling, self._counts = scaling, [len(system.targets) for system in systems]
+        penalties, self._excess = scaling.penalties(np.array([system.alpha for system in systems]))
+        self.targets = np.concatenate([system.targets for system in systems])
+        self.target_rows = self.targets - scaling.stats.d
+        self.alphas = penalties.repeat(self._counts)
 
-    def accurate(self, method: str, coef: Floats, errors: Floats, rss: Floats) -> dict[int, Solution]:
-        """The jobs that keep the promise, by their places. `errors` bounds the length of each row's error."""
-        penalty_scaling, starts = self._penalty_scaling, [*accumulate(self._counts, initial=0)]
+    def accurate_solutions(self, method: str, coef: Floats, errors: Floats, rss: Floats) -> dict[int, Solution]:
+        """Those that meet the accuracy guarantee, by system index. `errors` bounds the norm of each row's error."""
+        scaling, starts = self._scaling, [*accumulate(self._counts, initial=0)]
         with np.errstate(all="ignore"):
-            sizes = np.sqrt(np.einsum("ij,ij,j->i", coef, coef, penalty_scaling.norms**2))
-            worst = np.maximum.reduceat(
-                np.where(errors == 0, 0, errors * penalty_scaling.norms.max() / sizes), starts[:-1]
-            )
-            full = penalty_scaling.spread(coef)
-        intercept, found = penalty_scaling.stats.intercepts(full, self.targets), {}
+            sizes = np.sqrt(np.einsum("ij,ij,j->i", coef, coef, scaling.norms**2))
+            worst = np.maximum.reduceat(np.where(errors == 0, 0, errors * scaling.norms.max() / sizes), starts[:-1])
+            full = scaling.spread(coef)
+        intercept, solutions = scaling.stats.intercepts(full, self.targets), {}
         for i in np.flatnonzero(worst <= GUARANTEE).tolist():
             rows, excess = slice(starts[i], starts[i + 1]), self._excess.item(i) or None
-            found[i] = Solution(full[rows], intercept[rows], rss[rows], worst.item(i), method, excess)
-        return found
+            solutions[i] = Solution(full[rows], intercept[rows], rss[rows], worst.item(i), method, excess)
+        return solutions
 
 
 def solve_by_spectrum(
-    penalty_scaling: PenaltyScaling, gram: Floats, rounding: float, systems: Sequence[LinearSystem]
+    scaling: PenaltyScaling, gram: Floats, rounding: float, systems: Sequence[LinearSystem]
 ) -> dict[int, Solution]:
-    """From X'X = V diag(values) V', for tall data."""
-    stats, batch = penalty_scaling.stats, Batch(penalty_scaling, systems)
-    rows = gram[penalty_scaling.columns] / penalty_scaling.units[:, None]
-    values, vectors = decompose(rows[:, penalty_scaling.columns] / penalty_scaling.units)
+    """From X'X = V diag(eigenvalues) V', for tall data."""
+    stats, batch = scaling.stats, Batch(scaling, systems)
+    rows = gram[scaling.columns] / scaling.units[:, None]
+    eigenvalues, vectors = decompose(rows[:, scaling.columns] / scaling.units)
     with np.errstate(all="ignore"):
-        shifted = values + batch.alphas[:, None]
-        rotated = (rows[:, stats.d :].T @ vectors)[batch.targets - stats.d] / shifted
+        shifted = eigenvalues + batch.alphas[:, None]
+        rotated = (rows[:, stats.d :].T @ vectors)[batch.target_rows] / shifted
         sizes = np.linalg.norm(rotated, axis=1)
-        perturbation = values[-1] * sizes + np.sqrt(values.sum()) * stats.norms[batch.targets]
+        perturbation = eigenvalues[-1] * sizes + np.sqrt(eigenvalues.sum()) * stats.norms[batch.targets]
         errors = rounding * (perturbation / shifted[:, 0] + sizes)
         rss = stats.sum_squares[batch.targets] - (rotated**2 * (shifted + batch.alphas[:, None])).sum(axis=1)
         coef = rotated @ vectors.T
-    return batch.accurate("eigen", coef, errors, rss)
+    return batch.accurate_solutions("eigen", coef, errors, rss)
 
 
 def decompose(lower: Floats) -> tuple[Floats, Floats]:
     """The eigenvalues and vectors of a positive semi-definite matrix, from its lower triangle."""
-    values, vectors = np.linalg.eigh(lower)
-    return np.maximum(values, 0), vectors
+    eigenvalues, vectors = np.linalg.eigh(lower)
+    return np.maximum(eigenvalues, 0), vectors

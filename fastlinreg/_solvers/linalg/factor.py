@@ -1,4 +1,8 @@
-"""Rank-revealing triangular factors of a LinearSystem's system, by Cholesky or by QR."""
+"""Rank-revealing triangular factors of a LinearSystem.
+
+They come from Cholesky with pivoting (Higham, 2002, chapter 10), or from Householder QR with column
+pivoting (Businger and Golub, 1965).
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +10,7 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg.lapack import dtpqrt
 
-from ..._base import Floats, Indices, Mask
+from ..._base import Floats, Indices
 from ..._data.readers import Reader
 from ..._kernels import qr, triangular
 from ..._kernels.extremes import singular_range
@@ -20,7 +24,7 @@ class Factor:
 
     `order` lists the basis, the features that depend on it, and the targets; `lower` has a row for
     each (see _kernels/triangular.pyx). Ridge is least squares on X stacked over sqrt(penalty), and
-    lengths, rank and singular values here are that stack's.
+    norms, rank and singular values here are those of that augmented matrix.
     """
 
     method: str
@@ -52,7 +56,7 @@ class Factor:
         return contraction(self.rounding, self.largest, self.smallest, self.method == "qr")
 
     def condition(self) -> float:
-        """That of all the scaled features, over the `rank` largest singular values."""
+        """The condition number of all the scaled features, over the `rank` largest singular values."""
         if not self.n_dependent:
             return self.largest / self.smallest
         # Reversed, the basis is an upper triangle, into which the dependent features are cheap to rotate.
@@ -71,9 +75,10 @@ class Factor:
 
 def cholesky(stats: ColumnStats, gram: Floats, system: LinearSystem, rounding: float) -> Factor:
     """Factor the Gram matrix. It cannot tell a distance of sqrt(rounding) from 0."""
-    penalty, excess, squares, allowed = _stack(stats, system)
+    augmented = _Augmented(stats, system)
+    penalty, allowed = augmented.penalty, augmented.allowed
     lower, order = triangular.pivoted_cholesky(gram, penalty, stats.rounding_floor, rounding, system.targets, allowed)
-    return _factor("cholesky", stats, system, lower, order, penalty, excess, squares, rounding)
+    return augmented.factor("cholesky", lower, order, rounding)
 
 
 def read_triangle(reader: Reader, stats: ColumnStats) -> Floats:
@@ -86,45 +91,38 @@ def read_triangle(reader: Reader, stats: ColumnStats) -> Floats:
 
 def householder(stats: ColumnStats, triangle: Floats, system: LinearSystem) -> Factor:
     """Factor the result of the QR pass again, with pivoting and the LinearSystem's penalty."""
-    penalty, excess, squares, allowed = _stack(stats, system)
-    tolerance = np.sqrt(stats.rounding_floor + dependence_floor(stats) * squares)
-    live = np.flatnonzero(allowed & (squares > tolerance * tolerance))
-    features, Y = triangle[:, live], triangle[:, system.targets]
-    if penalty is not None:
-        features = np.vstack([features, np.diag(np.sqrt(penalty[live]))])
-        Y = np.vstack([Y, np.zeros((len(live), len(system.targets)))])
-    q, r, pivots = scipy.linalg.qr(features / tolerance[live], mode="economic", pivoting=True, check_finite=False)
+    augmented = _Augmented(stats, system)
+    tolerance = np.sqrt(stats.rounding_floor + dependence_floor(stats) * augmented.sum_squares)
+    candidates = np.flatnonzero(augmented.allowed & (augmented.sum_squares > tolerance * tolerance))
+    features, Y = triangle[:, candidates], triangle[:, system.targets]
+    if augmented.penalty is not None:
+        features = np.vstack([features, np.diag(np.sqrt(augmented.penalty[candidates]))])
+        Y = np.vstack([Y, np.zeros((len(candidates), len(system.targets)))])
+    features = features / tolerance[candidates]
+    q, r, pivots = scipy.linalg.qr(features, mode="economic", pivoting=True, check_finite=False)
     rank = int(np.cumprod(abs(r.diagonal()) > 1).sum())
-    lower = np.vstack([(r[:rank] * tolerance[live[pivots]]).T, Y.T @ q[:, :rank]])
-    order = np.concatenate([live[pivots], system.targets])
-    return _factor("qr", stats, system, np.ascontiguousarray(lower), order, penalty, excess, squares, ROUNDING)
+    lower = np.vstack([(r[:rank] * tolerance[candidates[pivots]]).T, Y.T @ q[:, :rank]])
+    order = np.concatenate([candidates[pivots], system.targets])
+    return augmented.factor("qr", np.ascontiguousarray(lower), order, ROUNDING)
 
 
 def dependence_floor(stats: ColumnStats) -> float:
-    """The squared distance, relative to a column's length, that QR cannot tell from 0."""
+    """The squared distance, relative to a column's norm, that QR cannot tell from 0."""
     return ROUNDING**2 * stats.d
 
 
-def _stack(stats: ColumnStats, system: LinearSystem) -> tuple[Floats | None, Indices | None, Floats, Mask]:
-    penalty, excess = stats.penalty(system.alpha)
-    squares = stats.sum_squares[: stats.d]
-    allowed = stats.varies if system.allowed is None else stats.varies & system.allowed
-    return penalty, excess, squares if penalty is None else squares + penalty, allowed
+class _Augmented:
+    """The columns of X stacked over sqrt(penalty), before they are factored."""
 
+    def __init__(self, stats: ColumnStats, system: LinearSystem) -> None:
+        self.penalty, self._excess = stats.penalty(system.alpha)
+        unpenalised, self._n_targets = stats.sum_squares[: stats.d], len(system.targets)
+        self.sum_squares = unpenalised if self.penalty is None else unpenalised + self.penalty
+        self._scale = stats.norms[: stats.d] if self.penalty is None else np.sqrt(self.sum_squares)
+        self.allowed = stats.varies if system.allowed is None else stats.varies & system.allowed
 
-def _factor(
-    method: str,
-    stats: ColumnStats,
-    system: LinearSystem,
-    lower: Floats,
-    order: Indices,
-    penalty: Floats | None,
-    excess: Indices | None,
-    squares: Floats,
-    rounding: float,
-) -> Factor:
-    rank = lower.shape[1]
-    scale = stats.norms[: stats.d] if penalty is None else np.sqrt(squares)
-    largest, smallest = singular_range(lower, order, scale, roughly=penalty is not None)
-    n_dependent = len(order) - rank - len(system.targets)
-    return Factor(method, lower, order, rank, n_dependent, penalty, excess, scale, largest, smallest, rounding)
+    def factor(self, method: str, lower: Floats, order: Indices, rounding: float) -> Factor:
+        rank, penalty, excess, scale = lower.shape[1], self.penalty, self._excess, self._scale
+        largest, smallest = singular_range(lower, order, scale, roughly=penalty is not None)
+        n_dependent = len(order) - rank - self._n_targets
+        return Factor(method, lower, order, rank, n_dependent, penalty, excess, scale, largest, smallest, rounding)

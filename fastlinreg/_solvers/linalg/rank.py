@@ -12,66 +12,67 @@ from ..._data.moments import Sums
 from .factor import dependence_floor
 from .refinement import Regressions
 
-# Factorized that would show a remainder of this relative length vouch for all that the promise covers.
-_WOULD_SHOW = 1e-10
+# Targets that would reveal a residual of this relative norm confirm the rank as far as the accuracy guarantee goes.
+_MIN_DETECTABLE_RESIDUAL = 1e-10
 _MAX_DENOMINATOR = 1000
 # A number known less exactly than this matches some simple ratio by chance.
 _MAX_UNCERTAINTY = 1e-9
 
 
-def confirmed(found: Regressions) -> bool:
-    """After refinement: is what the basis leaves of each dependent feature mere rounding?"""
-    stats, factor = found.stats, found.factor
+def rank_is_confirmed(regressions: Regressions) -> bool:
+    """After refinement: whether each dependent feature's residual on the basis is only rounding."""
+    stats, factor = regressions.stats, regressions.factor
     m = factor.n_dependent
     if m == 0:
         return True
-    weights = found.coef[:m, factor.basis, 0] ** 2
-    left = found.rss[:m]
+    squared_coef = regressions.coef[:m, factor.basis, 0] ** 2
+    rss = regressions.rss[:m]
     if factor.penalty is not None:
-        left = left + factor.penalty[factor.dependent] + weights @ factor.penalty[factor.basis]
-    allowed = stats.rounding_floor + dependence_floor(stats) * factor.scale**2
-    return bool((left <= allowed[factor.dependent] + weights @ allowed[factor.basis]).all())
+        rss = rss + factor.penalty[factor.dependent] + squared_coef @ factor.penalty[factor.basis]
+    tolerance = stats.rounding_floor + dependence_floor(stats) * factor.scale**2
+    return bool((rss <= tolerance[factor.dependent] + squared_coef @ tolerance[factor.basis]).all())
 
 
-def plausible(found: Regressions, gram: Floats, sums: Sums) -> bool:
-    """Without rows to ask: do the dependencies look like the exact kind?
+def rank_is_plausible(regressions: Regressions, gram: Floats, sums: Sums) -> bool:
+    """Without the rows: whether the dependencies look exact.
 
-    They do if too few rows force them. Otherwise neither the means nor the labels may show a trace
-    of a remainder. Factorized with little noise would show none anyway, and then the columns must also
-    combine in simple ratios, as dummies and totals do and as columns close by accident do not.
+    They do if too few rows force them. Otherwise a dependent feature's residual must have no mean, and no
+    correlation with the targets. Targets that are fitted closely would show none anyway, and then the columns
+    must also combine in simple ratios, as dummies and totals do and as columns close by accident do not.
     """
-    stats, factor, n_rows = found.stats, found.factor, sums.n_weighted
+    stats, factor, n_rows = regressions.stats, regressions.factor, sums.n_weighted
     m, rank = factor.n_dependent, factor.rank
     if m == 0 or (n_rows is not None and rank >= n_rows - stats.has_intercept):
         return True
 
-    combinations, targets = found.coef[:m, factor.basis, 0], found.columns[m:]
-    blur = np.sqrt(stats.rounding_floor) + factor.rounding * factor.scale
-    of_features = blur[factor.dependent] + abs(combinations) @ blur[factor.basis]
-    of_targets = np.nan_to_num(stats.norms[targets]) + factor.largest * found.sizes[m:]
-    traces = gram[np.ix_(factor.dependent, targets)] - factor.lower[rank : rank + m] @ factor.lower[rank + m :].T
-    if (abs(traces) > np.outer(of_features, of_targets)).any():
+    combinations, targets = regressions.coef[:m, factor.basis, 0], regressions.columns[m:]
+    rounding = np.sqrt(stats.rounding_floor) + factor.rounding * factor.scale
+    of_features = rounding[factor.dependent] + abs(combinations) @ rounding[factor.basis]
+    of_targets = np.nan_to_num(stats.norms[targets]) + factor.largest * regressions.sizes[m:]
+    correlations = gram[np.ix_(factor.dependent, targets)] - factor.lower[rank : rank + m] @ factor.lower[rank + m :].T
+    if (abs(correlations) > np.outer(of_features, of_targets)).any():
         return False
     if not stats.has_intercept:
         offsets = sums.means[factor.dependent, 0] - combinations @ sums.means[factor.basis, 0]
         if (abs(offsets) * np.sqrt(stats.weight) > of_features / factor.smallest).any():
             return False
 
-    # A remainder meets the labels' residual at an angle whose cosine is about 1 / sqrt(n).
-    rounding_floor = np.sqrt(np.nan_to_num(found.rss[m:]).clip(0) / (n_rows or np.inf))
-    if ((of_features / factor.scale[factor.dependent]).max() * of_targets < _WOULD_SHOW * rounding_floor).any():
+    # A feature's residual meets a target's at an angle whose cosine is about 1 / sqrt(n).
+    residual_sd = np.sqrt(np.nan_to_num(regressions.rss[m:]).clip(0) / (n_rows or np.inf))
+    relative_rounding = (of_features / factor.scale[factor.dependent]).max()
+    if (relative_rounding * of_targets < _MIN_DETECTABLE_RESIDUAL * residual_sd).any():
         return True
 
-    errors = found.errors[:m] + of_features / factor.smallest
+    errors = regressions.errors[:m] + of_features / factor.smallest
     uncertainties = np.outer(errors, 1 / factor.scale[factor.basis])
     present = abs(combinations) > uncertainties
     if not stats.scaling.is_identity:
         to_user = stats.scaling.features[factor.dependent, None] - stats.scaling.features[factor.basis]
         combinations, uncertainties = np.ldexp([combinations, uncertainties], to_user.clip(-100, 100))
-    return all(map(_is_simple, abs(combinations[present]).tolist(), uncertainties[present].tolist()))
+    return all(map(_is_simple_ratio, abs(combinations[present]).tolist(), uncertainties[present].tolist()))
 
 
-def _is_simple(value: float, uncertainty: float) -> bool:
+def _is_simple_ratio(value: float, uncertainty: float) -> bool:
     relative, ratio = uncertainty / value, max(value, 1 / value)
     if abs(ratio - round(ratio)) <= relative * ratio <= 1000 * _MAX_UNCERTAINTY:
         return True

@@ -1,4 +1,4 @@
-"""LsmrSolver refinement: passes over the rows that correct solutions from a triangular factor."""
+"""Iterative refinement by the corrected seminormal equations (Björck, 1987), with residuals in double-double."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -13,7 +13,7 @@ from ..problem import ColumnStats
 from .factor import Factor
 
 MAX_STEPS = 12
-_CHEAP_TO_ADD = 2**15  # sums in a result
+_MAX_SUMS_PER_PIECE = 2**15  # more would be costly to add up over the pieces of a block
 
 
 class Regressions(regressions.Regressions):
@@ -28,15 +28,15 @@ class Regressions(regressions.Regressions):
 
 def refine(reader: Reader, unfinished: Sequence[Regressions], goal: float) -> None:
     """Refine until each relative error is below `goal`, or stops falling. They share each pass."""
-    for found in unfinished:
-        found.round_dependencies(found.stats.shift)
+    for r in unfinished:
+        r.round_dependencies(r.stats.shift)
     for _ in range(MAX_STEPS):
         if not unfinished:
             return
-        columns = np.concatenate([found.columns[: found.n_open] for found in unfinished])
-        coef = np.concatenate([found.coef[: found.n_open] for found in unfinished])
+        columns = np.concatenate([r.columns[: r.n_open] for r in unfinished])
+        coef = np.concatenate([r.coef[: r.n_open] for r in unfinished])
         sums = read_residuals(reader, unfinished[0].stats, columns, coef)
-        ends = accumulate(found.n_open for found in unfinished)
+        ends = accumulate(r.n_open for r in unfinished)
         unfinished = [r for r, end in zip(unfinished, ends, strict=True) if r.step(sums[end - r.n_open : end], goal)]
 
 
@@ -50,6 +50,5 @@ def read_residuals(reader: Reader, stats: ColumnStats, targets: Indices, coef: F
     def in_pieces(block: Block) -> Floats:  # sparse rows are copied for the kernel
         return reduce_pieces(block, partition.for_rows(block), measure, residuals.add)
 
-    return reader.reduce(
-        in_pieces if reader.is_sparse and len(coef) * stats.d < _CHEAP_TO_ADD else measure, residuals.add
-    )
+    is_split = reader.is_sparse and len(coef) * stats.d < _MAX_SUMS_PER_PIECE
+    return reader.reduce(in_pieces if is_split else measure, residuals.add)

@@ -6,9 +6,9 @@ from ..._base import Floats
 
 
 class Reflector:
-    """The reflection that takes the roots of the weights onto the first row, which centred columns then leave empty.
+    """The Householder (1958) reflector H that maps sqrt(weights) to a multiple of e_1, or I without an intercept.
 
-    Without an intercept it changes nothing.
+    Centred, weighted columns are orthogonal to sqrt(weights), so row 0 of HX is 0. Dropping it removes the intercept.
     """
 
     def __init__(self, sqrt_weights: Floats, fit_intercept: bool) -> None:

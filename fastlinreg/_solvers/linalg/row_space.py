@@ -1,4 +1,6 @@
-"""Least squares and ridge within the span of a few independent rows, where the shortest solution lies."""
+"""Least squares and ridge within the span of a few independent rows, where the minimum-norm solution lies."""
+
+from typing import Literal
 
 import numpy as np
 import scipy.linalg
@@ -10,7 +12,7 @@ class RowSpace:
     """The rows B (r x d, of rank r) as L Q', where Q has orthonormal columns.
 
     Householder QR of B' with sorted rows and pivoted columns errs in each column of B only relative
-    to that column's own length (Cox and Higham, 1998), however much the lengths differ.
+    to that column's own norm (Cox and Higham, 1998), however much the norms differ.
     """
 
     def __init__(self, rows: Floats) -> None:
@@ -29,7 +31,7 @@ class RowSpace:
 
     def step(self, factor: Floats, gradients: Floats) -> Floats:
         """The Newton step within the span, for each row of gradients."""
-        return (self._q @ _solve(factor, _solve(factor, (gradients @ self._q).T, transposed=True))).T
+        return (self._q @ _solve(factor, _solve(factor, (gradients @ self._q).T, trans="T"))).T
 
     def combination(self, coef: Floats) -> Floats:
         """For each row w, the column a that makes B'a nearest to it."""
@@ -37,11 +39,10 @@ class RowSpace:
         weights[self._pivots] = _solve(self.upper, (coef @ self._q).T)
         return weights
 
-    def outside(self, coef: Floats) -> Floats:
-        """The part of each row that is outside the span."""
+    def orthogonal_part(self, coef: Floats) -> Floats:
+        """The component of each row that is orthogonal to the span."""
         return coef - (coef @ self._q) @ self._q.T
 
 
-def _solve(upper: Floats, right: Floats, *, transposed: bool = False) -> Floats:
-    solution = scipy.linalg.solve_triangular(upper, right, trans="T" if transposed else "N", check_finite=False)
-    return np.asarray(solution, dtype=np.float64)
+def _solve(upper: Floats, right: Floats, trans: Literal["N", "T"] = "N") -> Floats:
+    return np.asarray(scipy.linalg.solve_triangular(upper, right, trans=trans, check_finite=False), dtype=np.float64)

@@ -1,4 +1,4 @@
-"""Least squares with some directions of the scaled features dropped, such as the weakest, as `rcond` asks."""
+"""Least squares with some directions of the scaled features dropped, as by the truncated SVD (Hansen, 1987)."""
 
 import numpy as np
 
@@ -10,34 +10,27 @@ from .row_space import RowSpace
 
 def solve_truncated(
     stats: ColumnStats, data: ScaledData, system: LinearSystem, rcond: float
-) -> tuple[Solution, int, float]:
-    """Return the solution, its rank and its condition number."""
+) -> tuple[Solution, tuple[int, float]]:
+    """Return the solution, and the rank and condition number of what is kept."""
     left, values, _ = np.linalg.svd(data.scaled, full_matrices=False)
     rank = int((values > rcond * values[0]).sum())
-    gap = values[rank - 1] - (values[rank] if rank < len(values) else 0)
-    solution = solve_in_range(stats, data, left[:, :rank].T, system, values[0], values[rank - 1], gap)
-    return solution, rank, float(values[0] / values[rank - 1])
+    return solve_in_range(stats, data, system, left[:, :rank].T, values), (rank, float(values[0] / values[rank - 1]))
 
 
 def solve_in_range(
-    stats: ColumnStats,
-    data: ScaledData,
-    basis: Floats,
-    system: LinearSystem,
-    largest: float,
-    smallest: float,
-    gap: float,
+    stats: ColumnStats, data: ScaledData, system: LinearSystem, basis: Floats, values: Floats
 ) -> Solution:
     """Fit only the part of the targets that the orthonormal rows of `basis` span.
 
-    `largest` and `smallest` are the singular values there, and `gap` parts them from those that are dropped.
+    `values` has the singular values there, and then any that are dropped. The error grows as the gap between
+    the two sets closes (Wedin, 1972).
     """
-    columns, scaled, Y, targets = data.columns, data.scaled, data.Y, system.targets
-    Y, norms = Y[:, targets - stats.d], stats.norms[columns]
+    columns, scaled, targets, rank = data.columns, data.scaled, system.targets, len(basis)
+    Y, norms = data.Y[:, targets - stats.d], stats.norms[columns]
     units, _ = stats.relative_units(columns)
     (alpha,), excess = PenaltyScaling(stats).penalties(np.array([system.alpha])) if system.alpha else ([0.0], None)
     coef = np.zeros((len(targets), stats.d))
-    if len(basis):
+    if rank:
         coef[:, columns] = RowSpace((basis @ scaled) * (norms / units)).solve(basis @ Y, alpha)[0] / units
 
     # The dropped directions are not quite null, so the residual is measured rather than inferred.
@@ -45,6 +38,8 @@ def solve_in_range(
     unexplained = stats.sum_squares[targets] - (Y * Y).sum(axis=0)
     rss = unexplained + ((Y - scaled @ scaled_coef.T) ** 2).sum(axis=0)
     sizes = np.linalg.norm(scaled_coef, axis=1)
-    errors = data.rounding * largest / gap * (sizes + np.nan_to_num(stats.norms[targets]) / smallest)
-    error = worst_ratio(errors, sizes) if len(basis) else 0.0
+    smallest = values[rank - 1]
+    gap = smallest - (values[rank] if 0 < rank < len(values) else 0)
+    errors = data.rounding * values[0] / gap * (sizes + np.nan_to_num(stats.norms[targets]) / smallest)
+    error = worst_ratio(errors, sizes) if rank else 0.0
     return Solution(coef, stats.intercepts(coef, targets), rss, error, "svd", excess)

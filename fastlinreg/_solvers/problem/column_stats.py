@@ -27,23 +27,23 @@ class ColumnStats:
     """The columns of [X y], centred if there is an intercept.
 
     Passes read rows as x - `shift`, whose mean is then `remainder`. Without an intercept, both are 0.
-    `rounding_floor` is the squared norm of the rounding in each feature's stored values. It is why a
-    column in Kelvin depends on its Celsius twin. A feature `varies` if it holds more than that.
+    `rounding_floor` is the squared norm of the rounding in each feature's stored values. It lets a column
+    in kelvin count as dependent on the same in Celsius. A feature `varies` if its sum of squares is above it.
     """
 
     def __init__(
-        self, weight: float, means: Floats, centred_squares: Floats, scaling: Scaling, problem: RidgeProblem
+        self, weight: float, means: Floats, centred_ss: Floats, scaling: Scaling, problem: RidgeProblem
     ) -> None:
         self.d = d = len(scaling.features)
         self.weight, self.scaling = weight, scaling
         self.has_intercept, self._mean_loss = problem.fit_intercept, problem.mean_loss
         self.shift, self.remainder, self.sum_squares, self.norms, self.rounding_floor = gram.column_stats(
-            weight, means, centred_squares, d, self.has_intercept, STORED_ERROR if problem.rcond is None else 0.0
+            weight, means, centred_ss, d, self.has_intercept, STORED_ERROR if problem.rcond is None else 0.0
         )
         self.varies: Mask = self.sum_squares[:d] > self.rounding_floor
         self._variances: Floats | None = None
         if problem.standardize:
-            self._variances = np.where(centred_squares[:d] > self.rounding_floor, centred_squares[:d] / weight, 0)
+            self._variances = np.where(centred_ss[:d] > self.rounding_floor, centred_ss[:d] / weight, 0)
 
     @staticmethod
     def of(sums: Sums, problem: RidgeProblem) -> "ColumnStats":
@@ -84,7 +84,7 @@ class ColumnStats:
         return np.ldexp(np.sqrt(factors), exponents - common), common
 
     def penalty(self, alpha: float) -> tuple[Floats | None, Indices | None]:
-        """The diagonal that ridge adds to the Gram matrix, and its excess."""
+        """The diagonal that ridge adds to the Gram matrix, and its excess: see `bounded_penalty`."""
         if alpha == 0:
             return None, None
         if self.scaling.is_identity and self._variances is None and not self._mean_loss and alpha < MAX_PLAIN_ALPHA:

@@ -9,10 +9,10 @@ from ..._kernels import csr
 from ..._runtime import for_each
 from .centring import Centred
 
-_VALUES_WORTH_A_THREAD = 2**18
+_MIN_VALUES_PER_PART = 2**18
 _MAX_PARTS = 16
 # Each part returns a vector as long as a row, so it must hold this many values for each column.
-_DENSE_VALUES_A_COLUMN, _SPARSE_VALUES_A_COLUMN = 64, 8
+_MIN_DENSE_PER_COLUMN, _MIN_SPARSE_PER_COLUMN = 64, 8
 
 
 class RowGradient:
@@ -21,14 +21,12 @@ class RowGradient:
     def __init__(self, centred: Centred) -> None:
         matrix, self.means, self._d = centred.matrix, centred.means, centred.stats.d
         self.matrix = np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix
-        self.weights, self.residuals, self._backward = (
-            centred.sqrt_weights**2,
-            np.empty(len(centred.sqrt_weights)),
-            False,
-        )
-        (n, p), each = matrix.shape, _SPARSE_VALUES_A_COLUMN if centred.rows.is_sparse else _DENSE_VALUES_A_COLUMN
-        worthwhile = matrix.size // max(_VALUES_WORTH_A_THREAD, p * each)
-        count = 2 ** int(np.log2(np.clip(worthwhile, 1, _MAX_PARTS)))
+        n, p = matrix.shape
+        self.weights, self.residuals = centred.sqrt_weights**2, np.empty(n)
+        self._backward = False
+        per_column = _MIN_SPARSE_PER_COLUMN if centred.rows.is_sparse else _MIN_DENSE_PER_COLUMN
+        max_parts = matrix.size // max(_MIN_VALUES_PER_PART, p * per_column)
+        count = 2 ** int(np.log2(np.clip(max_parts, 1, _MAX_PARTS)))
         self._parts = [slice(*ends) for ends in pairwise(n * i // count for i in range(count + 1))]
 
     def neg_gradient(self, w: Floats, target: int | None) -> Floats:

@@ -26,7 +26,7 @@ class RidgeProblem(NamedTuple):
 
     @property
     def is_penalised(self) -> bool:
-        """For every target."""
+        """Whether alpha is positive for every target."""
         return self.alpha > 0 if isinstance(self.alpha, float) else bool(self.alpha.all())
 
 
@@ -53,7 +53,7 @@ class LassoProblem(NamedTuple):
 
     @property
     def penalises_any(self) -> bool:
-        """Whether a positive alpha would."""
+        """Whether a positive alpha would penalise any feature."""
         return self.penalty_factor is None or bool(self.penalty_factor.any())
 
 

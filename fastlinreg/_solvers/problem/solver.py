@@ -19,7 +19,7 @@ class ScaledData(NamedTuple):
     columns: Indices
     scaled: Floats
     Y: Floats
-    rounding: float  # the relative error that they are known to
+    rounding: float  # a bound on their relative error
     n_rows: int  # of positive weight
 
 
@@ -39,7 +39,7 @@ class Triangle(NamedTuple):
 
 
 class LinearSolver(ABC):
-    """It is made from (reader, problem, effort), and keeps its factorisations from one call to the next."""
+    """A solver is made from (reader, problem, effort), and keeps its factorisations from one call to the next."""
 
     stats: ColumnStats
     n_rows: int | None

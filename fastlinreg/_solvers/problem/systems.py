@@ -16,7 +16,7 @@ class LinearSystem(NamedTuple):
 
 @dataclass(slots=True)
 class Solution:
-    """It has a row or entry for each target of a LinearSystem."""
+    """A row or entry for each target of a LinearSystem."""
 
     coef: Floats
     intercept: Floats

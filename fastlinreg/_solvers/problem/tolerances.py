@@ -8,14 +8,14 @@ import numpy as np
 EPS = float(np.finfo(np.float64).eps)
 GUARANTEE = 1e-10
 # A generous bound on the rounding error of one pass and one factorisation, relative to the
-# lengths of the columns. Sums of many equal terms come nearest to it.
+# norms of the columns. Sums of many equal terms come nearest to it.
 ROUNDING = 16 * EPS
-# What a stored value may be off by, from the few operations that computed it.
+# The relative error of a stored value, from the few operations that computed it.
 STORED_ERROR = 2 * EPS
 
 
 def worst_ratio(errors: Iterable[float], sizes: Iterable[float]) -> float:
-    """The largest relative error. 0 out of 0 is exact, and NaN is as bad as can be."""
+    """The largest relative error. 0 / 0 counts as 0, and NaN as infinite."""
     worst = 0.0
     for error, size in zip(errors, sizes, strict=True):
         if error != 0:

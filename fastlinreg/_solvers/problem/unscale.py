@@ -15,7 +15,7 @@ from .tolerances import worst_ratio
 
 
 class Models(NamedTuple):
-    """Linear models, one to a row, and the worst that can be said of how they were found."""
+    """Linear models, one to a row, with the worst error, method and iteration count among them."""
 
     coef: Floats
     intercept: Floats
@@ -45,18 +45,11 @@ def in_user_units(stats: ColumnStats, solutions: Sequence[Solution], targets: In
 def stack(models: Sequence[Models]) -> Models:
     if len(models) == 1:
         return models[0]
-    coef, intercept, mse, r2, errors, methods, iterations, converged, _ = zip(*models, strict=True)
-    return Models(
-        np.concatenate(coef),
-        np.concatenate(intercept),
-        np.concatenate(mse),
-        np.concatenate(r2),
-        None if None in errors else max(errors),
-        max(methods, key=_stage),
-        None if None in iterations else max(iterations),
-        all(converged),
-        models[0].has_intercept,
-    )
+    *arrays, errors, methods, iterations, converged, _ = zip(*models, strict=True)
+    coef, intercept, mse, r2 = map(np.concatenate, arrays)
+    error, n_iter = (None if None in values else max(values) for values in (errors, iterations))
+    method = max(methods, key=lambda name: ("qr" in name, "refinement" in name))  # the furthest stage of escalation
+    return Models(coef, intercept, mse, r2, error, method, n_iter, all(converged), models[0].has_intercept)
 
 
 def as_fit(models: Models, reader: Reader, rank: int | None = None, cond: float | None = None) -> Fit:
@@ -84,13 +77,11 @@ def as_fit(models: Models, reader: Reader, rank: int | None = None, cond: float 
 
 def as_path(groups: Sequence[Models], alphas: Floats, schema: Schema) -> Path:
     """Each group has some targets' models for the first alpha, then for the second, and so on."""
-    coefs, intercepts = (
-        [group.coef.reshape(len(alphas), -1, schema.n_features) for group in groups],
-        [group.intercept.reshape(len(alphas), -1) for group in groups],
-    )
+    coefs = [group.coef.reshape(len(alphas), -1, schema.n_features) for group in groups]
+    intercepts = [group.intercept.reshape(len(alphas), -1) for group in groups]
     target = 0 if schema.y_is_vector else slice(None)
-    joined = (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1) for parts in (coefs, intercepts))
-    return Path(alphas, next(joined)[:, target], next(joined)[:, target], schema.feature_names)
+    coef, intercept = (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1) for parts in (coefs, intercepts))
+    return Path(alphas, coef[:, target], intercept[:, target], schema.feature_names)
 
 
 def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] = ConvergenceWarning) -> None:
@@ -111,16 +102,12 @@ def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] 
         warn(f"The coefficients may be wrong {size}: {cause}. {remedy}", AccuracyWarning)
 
 
-def _stage(method: str) -> tuple[bool, bool]:
-    return "qr" in method, "refinement" in method
-
-
 def _convert(stats: ColumnStats, solution: Solution, targets: Indices) -> Models:
     coef, intercept, error, method = solution.coef, solution.intercept, solution.error, solution.method
-    squares = [0.0 if left < 0 else left for left in solution.rss.tolist()]
-    mse = np.array([left / stats.weight for left in squares])
-    pairs = zip(squares, stats.sum_squares[targets].tolist(), strict=True)
-    r2 = np.array([1 - left / total if total != 0 else 1.0 for left, total in pairs])
+    rss = [0.0 if residual < 0 else residual for residual in solution.rss.tolist()]
+    mse = np.array([residual / stats.weight for residual in rss])
+    pairs = zip(rss, stats.sum_squares[targets].tolist(), strict=True)
+    r2 = np.array([1 - residual / total if total != 0 else 1.0 for residual, total in pairs])
 
     if not stats.scaling.is_identity or solution.excess is not None:
         scaling = stats.scaling.select(np.append(np.arange(stats.d), targets))
@@ -131,7 +118,7 @@ def _convert(stats: ColumnStats, solution: Solution, targets: Indices) -> Models
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("The coefficients are too large for float64. Rescale X or y.")
         scale = stats.norms[: stats.d]
-        lost = abs((np.ldexp(coef, -change) - solution.coef) * scale).max(axis=1)
-        if worst_ratio(lost, abs(solution.coef * scale).max(axis=1)) > WARNING_TOLERANCE:
+        underflow = abs((np.ldexp(coef, -change) - solution.coef) * scale).max(axis=1)
+        if worst_ratio(underflow, abs(solution.coef * scale).max(axis=1)) > WARNING_TOLERANCE:
             raise ValueError("The coefficients are too small for float64. Rescale X or y.")
     return Models(coef, intercept, mse, r2, error, method, solution.n_iter, solution.converged, stats.has_intercept)
