@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import AccuracyWarning, Floats, flag, warn
+from .._base import AccuracyWarning, flag, warn
 from .._data.moments import Moments
 from .._data.readers import Reader
 from .._data.sources import Beside, as_source, open_data, open_rows, several
@@ -17,7 +17,7 @@ from .orthonormal import Regression
 from .summary import Inference
 
 _COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
-_FEWEST_FOR_NORMAL = 30  # clusters
+_MIN_CLUSTERS_FOR_NORMAL = 30
 
 
 def inference(
@@ -39,14 +39,14 @@ def inference(
     Parameters
     ----------
     cov
-        "classical" assumes independent noise of one size, and needs only Moments. "HC0" to "HC3"
-        allow its size to vary, "cluster" any correlation within `groups`, and "HAC" correlation
+        "classical" assumes independent errors of equal variance, and needs only Moments. "HC0" to "HC3"
+        allow the variance to differ, "cluster" any correlation within `groups`, and "HAC" correlation
         between rows up to `max_lag` apart.
     groups
-        A label for each row, or the name of a column of X that holds them. A list of either
+        A group id for each row, or the name of a column of X that holds them. A list of either
         clusters in several ways at once.
     max_lag
-        By default, 4 (n / 100)^(2/9), rounded down.
+        By default, 4 (n / 100)^(2/9), rounded down (Newey and West, 1994).
     use_t
         Whether tests and intervals use Student's t, or the normal distribution. By default, classical
         errors and clusters in several ways use t. With clusters, it has one degree of freedom fewer
@@ -78,26 +78,24 @@ def infer(
     if not reader.has_rows and (reader.n_rows is None or np.isnan(reader.sums().products[-1, -1])):
         raise ValueError("Inference needs the number of rows and the spread of y. Give from_covariance n and var_y.")
     regression = Regression(reader, has_intercept)
-    basis, n, squares = regression.basis, regression.sums.n_weighted or 0, float(regression.rss[0])
+    basis, n, rss = regression.basis, regression.sums.n_weighted or 0, float(regression.rss[0])
     if n <= basis.rank:
         raise NoFreedomError(
             f"There are no residual degrees of freedom: {n:,} rows are fitted exactly by {basis.rank:,} parameters, "
             "so the noise cannot be estimated. Use more rows or fewer features."
         )
 
-    detail, freedom = "", n - basis.rank
-    if not reader.has_rows and 1e6 * ROUNDING * basis.stats.sum_squares[-1] > squares:
-        warn(
-            "The fit is so close that Moments cannot resolve its residuals. Pass the rows, or a Source.",
-            AccuracyWarning,
-        )
+    detail, dof = "", n - basis.rank
+    if not reader.has_rows and 1e6 * ROUNDING * basis.stats.sum_squares[-1] > rss:
+        message = "The fit is so close that Moments cannot resolve its residuals. Pass the rows, or a Source."
+        warn(message, AccuracyWarning)
     if cov == "classical":
-        covariance = np.eye(basis.rank) * (squares / (n - basis.rank))
+        covariance = np.eye(basis.rank) * (rss / (n - basis.rank))
     elif groups is not None:
         covariance, counts = sandwich.clustered(groups.attach(reader), basis, groups.keys, n)
-        detail, freedom = f" ({' by '.join(f'{count:,}' for count in counts)} groups)", min(counts) - 1
+        detail, dof = f" ({' by '.join(f'{count:,}' for count in counts)} groups)", min(counts) - 1
         use_t = len(counts) > 1 if use_t is None else use_t
-        if not use_t and min(counts) < _FEWEST_FOR_NORMAL:
+        if not use_t and min(counts) < _MIN_CLUSTERS_FOR_NORMAL:
             warn(
                 f"There are only {min(counts)} clusters, so tests by the normal distribution give p-values that are "
                 "too small, and intervals that are too narrow. Pass use_t=True.",
@@ -110,25 +108,21 @@ def infer(
         covariance, detail = sandwich.autocorrelated(reader, basis, lag), f" (lags up to {lag:,})"
     else:
         covariance = sandwich.heteroskedastic(reader, regression, cov, n)
-    t_freedom = freedom if (cov == "classical" if use_t is None else use_t) else None
-    return Inference(regression, covariance * (squares > 0), cov, detail, t_freedom, _log_weights(reader, regression))
+    t_dof = dof if (cov == "classical" if use_t is None else use_t) else None
+    return Inference(regression, covariance * (rss > 0), cov, detail, t_dof, _log_weights(reader, regression))
 
 
 class NoFreedomError(ValueError):
-    pass
+    """The fit has no residual degrees of freedom."""
 
 
 def _log_weights(reader: Reader, regression: Regression) -> float:
-    """Their sum, which is part of the likelihood."""
+    """The sum of the weights' logarithms, which is part of the likelihood."""
     if not regression.sums.is_weighted:
         return 0.0
     if not reader.has_rows:
         return math.nan
-
-    def total(weights: Floats) -> float:
-        return float(np.log(weights[weights > 0]).sum())
-
-    return float(reader.reduce(lambda block: total(block.weights()), operator.add))
+    return float(reader.reduce(lambda block: np.log((w := block.weights())[w > 0]).sum(), operator.add))
 
 
 def _check_options(cov: object, groups: object, max_lag: object) -> None:

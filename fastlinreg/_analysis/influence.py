@@ -1,4 +1,4 @@
-"""Each row's pull on a fit, in closed form."""
+"""Each row's influence on a fit, in closed form (Cook, 1977; Belsley, Kuh and Welsch, 1980)."""
 
 import operator
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from .._data.sources import open_rows
 from .._stored import public
 from .orthonormal import Regression, Rows
 
-_CANCELS = 1e3
-_MOST_REFITS = 8
+_MAX_CANCELLATION = 1e3
+_MAX_REFITS = 8
 
 
 @public
@@ -25,13 +25,13 @@ class Influence:
     Attributes
     ----------
     leverage
-        The hat matrix's diagonal: how much the row's fitted value follows its own label.
+        The hat matrix's diagonal: how much the row's fitted value follows its own target.
     loo_residuals
         The row's residual under a fit without it.
     studentized
-        That residual over its standard error, with the noise also estimated without the row.
+        That residual over its standard error, with the error variance also estimated without the row.
     cooks_distance
-        How far leaving the row out moves the fitted values, in units of the noise.
+        How far leaving the row out moves the fitted values, relative to the error variance.
 
     The last three are NaN at a leverage of 1, where the other rows say nothing. The last two are
     NaN after a perfect fit, or without degrees of freedom.
@@ -53,18 +53,18 @@ def influence(X: Any, y: Any = None, *, sample_weight: Any = None, fit_intercept
     """
     has_intercept, reader = flag("fit_intercept", fit_intercept), open_rows(X, y, sample_weight, "Influence")
     regression = Regression(reader, has_intercept)
-    basis, doubt, k = regression.basis, regression.leverage_tolerance, reader.schema.n_targets
-    freedom = (regression.sums.n_weighted or 0) - basis.rank
-    per_parameter = freedom / max(basis.rank, 1)
-    squares = np.where(regression.rss > 0, regression.rss, np.nan)[:, None]
+    basis, tolerance, k = regression.basis, regression.leverage_tolerance, reader.schema.n_targets
+    dof = (regression.sums.n_weighted or 0) - basis.rank
+    per_parameter = dof / max(basis.rank, 1)
+    rss = np.where(regression.rss > 0, regression.rss, np.nan)[:, None]
     units = np.ldexp(1.0, basis.stats.scaling.targets)[:, None]
 
     def measure(rows: Rows) -> tuple[Floats, ...]:
         leverage = rows.leverage()
-        leverage[is_one := leverage > 1 - doubt] = 1
+        leverage[is_one := leverage > 1 - tolerance] = 1
         held_out = rows.residuals / np.where(is_one, np.nan, 1 - leverage)
-        share = rows.weights * rows.residuals * held_out / squares  # of the residual sum that leaves with the row
-        studentized = np.copysign(np.sqrt(share / (1 - share).clip(0) * (freedom - 1 or np.nan)), held_out)
+        share = rows.weights * rows.residuals * held_out / rss  # of the residual sum that leaves with the row
+        studentized = np.copysign(np.sqrt(share / (1 - share).clip(0) * (dof - 1 or np.nan)), held_out)
         return leverage[None], held_out * units, studentized, share * (leverage / (1 - leverage) * per_parameter)
 
     def of_block(block: Block) -> Floats:
@@ -73,14 +73,12 @@ def influence(X: Any, y: Any = None, *, sample_weight: Any = None, fit_intercept
 
     reader.require_order(Need("Matching each row with its influence"))
     table = reader.map_rows(of_block, (1 + 3 * k,))
-    if freedom > 1:
+    if dof > 1:
         # The closed forms cancel for a row that holds nearly all of a direction, or of the residual sum.
-        extreme = (
-            (abs(table[:, 1 + k : 1 + 2 * k]) > _CANCELS * freedom**0.5).any(axis=1),
-            table[:, 0] > 1 - _CANCELS**-2,
-        )
-        outlying, levered = (np.asarray(mask.nonzero()[0]).tolist() for mask in extreme)
-        for row in {*outlying[:_MOST_REFITS], *(levered if len(levered) <= _MOST_REFITS else [])}:
+        is_outlying = (abs(table[:, 1 + k : 1 + 2 * k]) > _MAX_CANCELLATION * dof**0.5).any(axis=1)
+        is_levered = table[:, 0] > 1 - _MAX_CANCELLATION**-2
+        outlying, levered = (np.asarray(mask.nonzero()[0]).tolist() for mask in (is_outlying, is_levered))
+        for row in {*outlying[:_MAX_REFITS], *(levered if len(levered) <= _MAX_REFITS else [])}:
             if (exact := _by_refit(reader, regression, row, has_intercept)) is not None:
                 table[row] = exact
     parts = (table[:, at] if reader.schema.y_is_vector else table[:, at : at + k] for at in (1, 1 + k, 1 + 2 * k))
@@ -96,17 +94,16 @@ def _by_refit(reader: Reader, whole: Regression, number: int, has_intercept: boo
 
     (row,) = reader.reduce(pick, operator.add)
     others = Regression(without_row(reader, row, by_place=True), has_intercept)
-    basis, freedom = others.basis, (whole.sums.n_weighted or 0) - whole.basis.rank
+    basis, dof = others.basis, (whole.sums.n_weighted or 0) - whole.basis.rank
     if basis.rank < whole.basis.rank:
         return None
 
-    (found,) = basis.slices(row)
-    odds, held_out = found.leverage(), found.residuals[:, 0]  # odds = h / (1 - h)
+    (rotated,) = basis.slices(row)
+    odds, held_out = rotated.leverage(), rotated.residuals[:, 0]  # odds = h / (1 - h)
     with np.errstate(divide="ignore", invalid="ignore"):
-        removed = found.weights * held_out**2 / (1 + odds)
-        studentized = np.copysign(np.sqrt(removed / others.rss * (freedom - 1)), held_out)
-        cooks = removed / (removed + others.rss) * odds * freedom / max(basis.rank, 1)
+        removed = rotated.weights * held_out**2 / (1 + odds)
+        studentized = np.copysign(np.sqrt(removed / others.rss * (dof - 1)), held_out)
+        cooks = removed / (removed + others.rss) * odds * dof / max(basis.rank, 1)
     blank = np.where(whole.rss > 0, 1, np.nan)
-    return np.concatenate(
-        [odds / (1 + odds), basis.stats.scaling.unscale_targets(held_out), studentized * blank, cooks * blank]
-    )
+    residuals = basis.stats.scaling.unscale_targets(held_out)
+    return np.concatenate([odds / (1 + odds), residuals, studentized * blank, cooks * blank])

@@ -26,7 +26,7 @@ class LMSSensitivity:
     terms
         n x d: what each row's change adds to its update, at the changed run's coefficients.
     drift, bound
-        After each row: the distance between the two runs, and the sum of the terms' lengths so far.
+        After each row: the distance between the two runs, and the sum of the terms' norms so far.
         The bound is infinite from the first row with step_size |x|^2 > 1.
     """
 
@@ -51,8 +51,6 @@ def lms_sensitivity(X: Any, y: Any = None, *, step_size: float, dX: Any = None, 
     w, gap = np.zeros((2, schema.n_features))
     for block in reader.blocks():
         rows = slice(block.offset, block.offset + block.n_rows)
-        x, Y, dx, dlabels = map(
-            np.ascontiguousarray, (block.dense_features(), block.targets(), *perturbation.of(block))
-        )
-        follow(x, Y.ravel(), dx, dlabels.ravel(), 2 * step, w, gap, terms[rows], drift[rows], growth[rows])
+        x, Y, dx, dY = map(np.ascontiguousarray, (block.dense_features(), block.targets(), *perturbation.of(block)))
+        follow(x, Y.ravel(), dx, dY.ravel(), 2 * step, w, gap, terms[rows], drift[rows], growth[rows])
     return LMSSensitivity(terms, drift, np.cumsum(growth))

@@ -1,17 +1,18 @@
 """A least-squares fit, and coordinates in which its weighted columns are orthonormal.
 
 In them the hat matrix is UU' and the classical covariance is sigma^2 I, so a row's leverage is its
-squared length, and every sandwich is a sum over rows that no condition number magnifies.
-Everything here is in the units of the main pass.
+squared norm, and every sandwich is a sum over rows that no condition number magnifies.
+Everything here is in the units of the Gram pass.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular, svdvals
 
-from .._base import Floats, Mask
+from .._base import Floats, Mask, T
 from .._data.blocks import Block
 from .._data.readers import Reader
 from .._kernels import gram
@@ -21,13 +22,13 @@ from .._solvers.plan import blas_policy
 from .._solvers.problem import ROUNDING, STORED_ERROR, ColumnStats, Effort, LinearSystem, RidgeProblem
 from .._stored import stored
 
-# Below this share of the labels' squares, a residual sum from the Gram matrix has under ten digits.
+# Below this share of the target's sum of squares, an RSS from the Gram matrix has under ten digits.
 _MIN_RSS_SHARE = 1e-5
-_VALUES_IN_A_SLICE = 2**16
+_VALUES_PER_SLICE = 2**16
 
 
 class Rows(NamedTuple):
-    """Some rows in the OrthonormalBasis's coordinates, one to a column, before weighting."""
+    """Some rows in orthonormal coordinates, one to a column, before weighting."""
 
     offset: int
     coordinates: Floats
@@ -40,7 +41,7 @@ class Rows(NamedTuple):
 
 @stored
 class OrthonormalBasis(NamedTuple):
-    """It is small, and a pass may carry it to wherever the rows are."""
+    """The map to those coordinates. It is small, so a pass may carry it to wherever the rows are."""
 
     stats: ColumnStats
     # From [x - shift, y - shift, 1] to the coordinates, the intercept's first, and then the residuals.
@@ -50,16 +51,16 @@ class OrthonormalBasis(NamedTuple):
     rank: int  # with the intercept
 
     def slices(self, block: Block) -> Iterator[Rows]:
-        scaling, size = self.stats.scaling, max(256, _VALUES_IN_A_SLICE // self.transform.shape[1])
+        scaling, size = self.stats.scaling, max(256, _VALUES_PER_SLICE // self.transform.shape[1])
         for start in range(0, block.n_rows, size):
             part = block.rows(start, min(start + size, block.n_rows))
             weights, part.weight = part.weights(), None
-            part, weights = (
-                part if scaling.is_identity else part.rescaled(scaling._replace(weight=0)),
-                scaling.scale_weights(weights),
-            )
-            found = self.transform @ gram.packed(part.table(), self.stats.shift)
-            yield Rows(block.offset + start, found[: self.rank], found[self.rank :], weights)
+            part = part if scaling.is_identity else part.rescaled(scaling._replace(weight=0))
+            mapped = self.transform @ gram.packed(part.table(), self.stats.shift)
+            yield Rows(block.offset + start, mapped[: self.rank], mapped[self.rank :], scaling.scale_weights(weights))
+
+    def reduce_slices(self, reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        return reader.reduce(lambda block: reduce(merge, map(summarise, self.slices(block))), merge, as_dense=True)
 
     def of_parameters(self) -> Floats:
         """The map from coordinates to the intercept, if there is one, and the coefficients."""
@@ -70,14 +71,14 @@ class OrthonormalBasis(NamedTuple):
         return np.vstack([axes[:, -1] - stats.shift[: stats.d] @ slopes, slopes])
 
     def identified(self) -> Mask:
-        """For each parameter, whether the data settles it."""
+        """For each parameter, whether the data identifies it."""
         of_features = ~self.null.any(axis=0)
         if not self.stats.has_intercept:
             return np.asarray(of_features)
         return np.append(self.spans(np.zeros((1, self.stats.d))), of_features)
 
     def spans(self, X: Floats) -> Mask:
-        """For each row, whether the data settles the model's value there."""
+        """For each row, whether the data identifies the model's value there."""
         stats, d = self.stats, self.stats.d
         gaps, spread = X - stats.shift[:d], stats.norms[:d] / np.sqrt(stats.weight)
         allowed = self.null_error * (abs(gaps) + spread) + 4 * STORED_ERROR * abs(stats.shift[:d])
@@ -92,12 +93,12 @@ class Regression:
         solver = TallSolver(reader, problem, effort)
         self.sums, stats, d = solver.sums, solver.stats, solver.stats.d
         with blas_policy(d):
-            found = solver.regress(min_rss_share=_MIN_RSS_SHARE)
-            factor = solver.precise_factor(LinearSystem(0.0, stats.targets), found)
+            basic = solver.regress(min_rss_share=_MIN_RSS_SHARE)
+            factor = solver.precise_factor(LinearSystem(0.0, stats.targets), basic)
             self.fit = fit_ridge(reader, problem, effort, prepared=solver)[0]
 
-            m, has_intercept = found.factor.n_dependent, int(fit_intercept)
-            coef = found.coef[m:, :, 0]  # on the basis alone, with the offset last
+            m, has_intercept = basic.factor.n_dependent, int(fit_intercept)
+            coef = basic.coef[m:, :, 0]  # on the basis alone, with the offset last
             transform = np.zeros((has_intercept + factor.rank + len(coef), len(stats.shift) + 1))
             axes, residuals = transform[has_intercept : -len(coef)], transform[-len(coef) :]
             axes[:, factor.basis] = solve_triangular(factor.lower[: factor.rank], np.eye(factor.rank), lower=True)
@@ -105,18 +106,18 @@ class Regression:
             if stats.has_intercept:
                 transform[0, -1], axes[:, -1] = stats.weight**-0.5, -axes[:, :d] @ stats.remainder[:d]
 
-        null = null_vectors(found)
+        null = null_vectors(basic)
         involved = np.intersect1d(factor.features, np.flatnonzero(null.any(axis=0)))
-        blur = np.sqrt(stats.rounding_floor[involved] / stats.sum_squares[involved]).sum() + ROUNDING
-        null_error = 8 * (blur / factor.smallest + found.factor.contraction * (not found.n_steps))
+        rounding = np.sqrt(stats.rounding_floor[involved] / stats.sum_squares[involved]).sum() + ROUNDING
+        null_error = 8 * (rounding / factor.smallest + basic.factor.contraction * (not basic.n_steps))
         self.basis = OrthonormalBasis(stats, transform, null, min(null_error, 1e-6), has_intercept + factor.rank)
         self.explained = coef[:, factor.features] @ factor.lower[: len(factor.features)]  # X w, in the coordinates
         self._factor = factor
 
         # Residuals that are only the rounding in the stored values make a perfect fit.
-        stored = self.sums.gram(centred=False).diagonal()
-        self.rounding_floor = rounding_floor = STORED_ERROR**2 * (stored[d:] + coef[:, :d] ** 2 @ stored[:d])
-        self.rss = np.where(found.rss[m:] <= rounding_floor, 0, found.rss[m:])
+        uncentred = self.sums.gram(centred=False).diagonal()
+        self.rounding_floor = STORED_ERROR**2 * (uncentred[d:] + coef[:, :d] ** 2 @ uncentred[:d])
+        self.rss = np.where(basic.rss[m:] <= self.rounding_floor, 0, basic.rss[m:])
 
     @property
     def leverage_tolerance(self) -> float:

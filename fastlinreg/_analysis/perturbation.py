@@ -1,4 +1,4 @@
-"""Perturbation to the features and labels, row for row."""
+"""Changes to the features and targets, row for row."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from .._data.sources import Source
 
 class Perturbation:
     def __init__(self, reader: Reader, X: Any, dX: Any, dy: Any) -> None:
-        """`reader` reads X, and knows its length."""
+        """`reader` reads X, and knows its row count."""
         schema, n, k = reader.schema, reader.n_rows or 0, reader.schema.n_targets
         reader.require_order(Need("Matching dX and dy with X by position"))
         warn_if_misaligned(X._table() if isinstance(X, Source) else X, dX=dX, dy=dy)

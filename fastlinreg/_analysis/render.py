@@ -32,10 +32,10 @@ def as_text(table: Table) -> str:
 def as_html(table: Table) -> str:
     def row(name: str, *cells: str) -> str:
         # A dollar sign in an element of its own cannot pair up with another as mathematics.
-        y = escape(name).replace("$", "<span>$</span>")
+        text = escape(name).replace("$", "<span>$</span>")
         spans = [1] * (len(cells) - 1) + [len(table.heading) - len(cells)]
         data = "".join(f'<td colspan="{n}">{escape(cell)}</td>' for cell, n in zip(cells, spans, strict=False))
-        return f'<tr><th style="text-align: left">{y}</th>{data}</tr>'
+        return f'<tr><th style="text-align: left">{text}</th>{data}</tr>'
 
     heading = "".join(f"<th>{cell}</th>" for cell in table.heading)
     return (

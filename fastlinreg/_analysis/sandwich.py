@@ -1,55 +1,54 @@
 """Robust covariances in orthonormal coordinates. Each is one pass over the rows' scores, weight * residual * row."""
 
 import operator
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .._base import AccuracyWarning, Floats, Indices, T, warn
+from .._base import AccuracyWarning, Floats, Indices, warn
 from .._data.blocks import Block, Side, cells, concatenate_sides
 from .._data.readers import Need, Reader
 from .._kernels import gram
 from .._kernels.table import DenseTable
 from .orthonormal import OrthonormalBasis, Regression, Rows
 
-_NEGLIGIBLE = 1e-12  # an eigenvalue this far below the largest may be only rounding
+_EIGENVALUE_TOLERANCE = 1e-12  # an eigenvalue this far below the largest may be only rounding
 
 
 def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -> Floats:
-    """HC0 to HC3."""
-    basis, doubt, power = regression.basis, regression.leverage_tolerance, {"HC2": 0.5, "HC3": 1.0}.get(kind)
+    """HC0 (White, 1980), and HC1 to HC3 (MacKinnon and White, 1985)."""
+    basis, tolerance, power = regression.basis, regression.leverage_tolerance, {"HC2": 0.5, "HC3": 1.0}.get(kind)
     origin = np.zeros(basis.rank)
 
     def summarise(rows: Rows) -> Floats:
         factors = rows.weights * rows.residuals[0]
         if power:
-            left = 1 - rows.leverage()
-            if left.min() <= doubt:
+            complement = 1 - rows.leverage()
+            if complement.min() <= tolerance:
                 raise ValueError(
-                    f"Row {rows.offset + int(left.argmin())} has a leverage of 1, so {kind} divides by 0: it has an "
-                    'extreme value, or a category of its own. Correct or drop it, or use cov="HC1".'
+                    f"Row {rows.offset + int(complement.argmin())} has a leverage of 1, so {kind} divides by 0: it has "
+                    'an extreme value, or a category of its own. Correct or drop it, or use cov="HC1".'
                 )
-            factors /= left if power == 1 else np.sqrt(left)
+            factors /= complement if power == 1 else np.sqrt(complement)
         return gram.about(DenseTable((rows.coordinates.T,), factors * factors), origin)
 
-    total: Floats = _over_slices(reader, basis, summarise, operator.add)
+    total: Floats = basis.reduce_slices(reader, summarise, operator.add)
     return total * (n / (n - basis.rank) if kind == "HC1" else 1)
 
 
 class _Cells(NamedTuple):
-    """The summed scores of each combination of the groups' labels that has a row of positive weight."""
+    """The summed scores of each combination of the group ids that has a row of positive weight."""
 
-    labels: list[Side]  # for each way of clustering
+    ids: list[Side]  # for each way of clustering
     totals: Floats
 
     def merged(self, other: "_Cells") -> "_Cells":
-        labels = [concatenate_sides(pair) for pair in zip(self.labels, other.labels, strict=True)]
-        codes = cells(labels)
-        return _Cells(_of_cells(labels, codes), _summed(codes, np.vstack([self.totals, other.totals])))
+        ids = [concatenate_sides(pair) for pair in zip(self.ids, other.ids, strict=True)]
+        codes = cells(ids)
+        return _Cells(_of_cells(ids, codes), _summed(codes, np.vstack([self.totals, other.totals])))
 
 
 def clustered(reader: Reader, basis: OrthonormalBasis, ways: Sequence[str], n: int) -> tuple[Floats, list[int]]:
@@ -59,22 +58,22 @@ def clustered(reader: Reader, basis: OrthonormalBasis, ways: Sequence[str], n: i
     """
 
     def of_block(block: Block) -> _Cells:
-        codes = cells(labels := [block.side[way] for way in ways])
+        codes = cells(ids := [block.side[way] for way in ways])
         totals, has_weight = np.zeros((codes.max() + 1, basis.rank)), np.zeros(codes.max() + 1, bool)
         for rows in basis.slices(block):
             own = codes[rows.offset - block.offset :][: len(rows.weights)]
             present, places = np.unique(own[rows.weights > 0], return_inverse=True)
             totals[present] += _summed(places, _scores(rows))
             has_weight[present] = True
-        return _Cells([column[has_weight] for column in _of_cells(labels, codes)], totals[has_weight])
+        return _Cells([column[has_weight] for column in _of_cells(ids, codes)], totals[has_weight])
 
-    labels, totals = reader.reduce(of_block, _Cells.merged, as_dense=True)
-    counts = [len(np.unique(column.values)) for column in labels]
+    ids, totals = reader.reduce(of_block, _Cells.merged, as_dense=True)
+    counts = [len(np.unique(column.values)) for column in ids]
     if (fewest := min(counts)) < 2:
         raise ValueError("groups must name at least 2 clusters: the scores of a single one sum to 0.")
     covariance = np.zeros((basis.rank, basis.rank))
     for size in range(1, len(ways) + 1):
-        for some in combinations(labels, size):
+        for some in combinations(ids, size):
             sums = totals if size == len(ways) else _summed(cells(some), totals)
             covariance += (-1) ** (size + 1) * (sums.T @ sums)
     covariance *= fewest / (fewest - 1) * (n - 1) / (n - basis.rank)
@@ -88,17 +87,17 @@ def _summed(codes: Indices, scores: Floats) -> Floats:
     return np.asarray(csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape).T @ scores)
 
 
-def _of_cells(labels: Sequence[Side], codes: Indices) -> list[Side]:
-    """The labels of one row from each cell."""
+def _of_cells(ids: Sequence[Side], codes: Indices) -> list[Side]:
+    """The ids of one row from each cell."""
     rows = np.empty(codes.max(initial=-1) + 1, np.intp)
     rows[codes] = np.arange(len(codes))
-    return [column[rows] for column in labels]
+    return [column[rows] for column in ids]
 
 
 def _semi_definite(covariance: Floats, basis: OrthonormalBasis) -> Floats:
     """With its negative eigenvalues set to 0: those of the parameters' covariance in the user's units, as in fixest."""
     values = np.linalg.eigvalsh(covariance)
-    if values.min(initial=0) >= -_NEGLIGIBLE * abs(values).max(initial=0):
+    if values.min(initial=0) >= -_EIGENVALUE_TOLERANCE * abs(values).max(initial=0):
         return covariance
     warn(
         "Clustering in several ways gave a covariance with negative eigenvalues, which were set to 0. One of the ways "
@@ -113,7 +112,7 @@ def _semi_definite(covariance: Floats, basis: OrthonormalBasis) -> Floats:
     return np.asarray(covariance + negative @ negative.T)
 
 
-class _Stretch(NamedTuple):
+class _Segment(NamedTuple):
     """Consecutive rows: their own sum, and the scores at each end that rows outside are correlated with."""
 
     total: Floats
@@ -122,45 +121,37 @@ class _Stretch(NamedTuple):
 
 
 def autocorrelated(reader: Reader, basis: OrthonormalBasis, max_lag: int) -> Floats:
-    """Newey and West's, with Bartlett's weights."""
+    """The estimator of Newey and West (1987), with Bartlett's weights."""
     reader.require_order(Need('cov="HAC"'))
 
     def last(scores: Floats) -> Floats:
         return scores[max(len(scores) - max_lag, 0) :].copy()
 
-    def summarise(rows: Rows) -> _Stretch:
+    def summarise(rows: Rows) -> _Segment:
         scores = _scores(rows)
-        return _Stretch(_bartlett(scores, max_lag), scores[:max_lag].copy(), last(scores))
+        return _Segment(_bartlett(scores, max_lag), scores[:max_lag].copy(), last(scores))
 
-    def merge(a: _Stretch, b: _Stretch) -> _Stretch:
-        across = (
-            _bartlett(np.vstack([a.tail, b.head]), max_lag) - _bartlett(a.tail, max_lag) - _bartlett(b.head, max_lag)
-        )
-        return _Stretch(
-            a.total + b.total + across, np.vstack([a.head, b.head])[:max_lag], last(np.vstack([a.tail, b.tail]))
-        )
+    def merge(a: _Segment, b: _Segment) -> _Segment:
+        joined = _bartlett(np.vstack([a.tail, b.head]), max_lag)
+        across = joined - _bartlett(a.tail, max_lag) - _bartlett(b.head, max_lag)
+        head, tail = np.vstack([a.head, b.head])[:max_lag], last(np.vstack([a.tail, b.tail]))
+        return _Segment(a.total + b.total + across, head, tail)
 
-    return _over_slices(reader, basis, summarise, merge).total
+    return basis.reduce_slices(reader, summarise, merge).total
 
 
 def _bartlett(scores: Floats, max_lag: int) -> Floats:
     """The sum of s_t s_u' (1 - |t - u| / L) for |t - u| < L = max_lag + 1.
 
-    Two rows share L - |t - u| windows of length L, so it is the sum of the windows' squares over L.
+    Two rows share L - |t - u| windows of length L, so it is the sum of the outer products of the windows' sums, over L.
     """
-    n, length = len(scores), max_lag + 1
+    n, width = len(scores), max_lag + 1
     running = np.vstack([np.zeros(scores.shape[1]), np.cumsum(scores, axis=0)])
-    ends = np.arange(1, n + length)
-    windows = running[np.minimum(ends, n)] - running[np.maximum(ends - length, 0)]
-    return np.asarray(windows.T @ windows / length)
+    ends = np.arange(1, n + width)
+    windows = running[np.minimum(ends, n)] - running[np.maximum(ends - width, 0)]
+    return np.asarray(windows.T @ windows / width)
 
 
 def _scores(rows: Rows) -> Floats:
     """One to a row, for the rows of positive weight."""
     return np.asarray((rows.coordinates * (rows.weights * rows.residuals[0])).T[rows.weights > 0])
-
-
-def _over_slices(
-    reader: Reader, basis: OrthonormalBasis, summarise: Callable[[Rows], T], merge: Callable[[T, T], T]
-) -> T:
-    return reader.reduce(lambda block: reduce(merge, map(summarise, basis.slices(block))), merge, as_dense=True)

@@ -1,4 +1,4 @@
-"""How far the coefficients move when the data does."""
+"""How far the coefficients move when the data does: the exact shift, and a bound after Wedin (1973)."""
 
 import math
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ class Sensitivity:
     Attributes
     ----------
     shift, bound
-        The change in `coef`, and the most that its length can be for changes of these sizes. The
+        The change in `coef`, and the most that its norm can be for changes of these sizes. The
         bound is infinite where changed features might be dependent.
     pinv_norm, gram_cond
         The norm of X's pseudo-inverse, and the ratio of the extreme non-zero eigenvalues of X'X.
@@ -57,8 +57,8 @@ def sensitivity(X: Any, y: Any = None, *, dX: Any = None, dy: Any = None, fit_in
     else:
         regression = Regression(reader, problem.fit_intercept)
         fit, values = regression.fit, regression.singular_values()
-    least, most = (float(values[-1]), float(values[0])) if values.size else (math.inf, math.inf)
-    ratio = most / least if values.size else 1.0
+    smallest, largest = (float(values[-1]), float(values[0])) if values.size else (math.inf, math.inf)
+    ratio = largest / smallest if values.size else 1.0
 
     shift, bound = np.zeros(schema.coef_shape), np.zeros(schema.n_targets)
     if dX is not None or dy is not None:
@@ -66,34 +66,32 @@ def sensitivity(X: Any, y: Any = None, *, dX: Any = None, dy: Any = None, fit_in
             raise ValueError("dX and dy change rows, and Moments hold none. Pass the rows, or a Source.")
         perturbation = Perturbation(reader, X, dX, dy)
         if perturbation.moves_features:
-            shift, bound = _of_features(reader, perturbation, fit, least, problem)
+            shift, bound = _shift_and_bound(reader, perturbation, fit, smallest, problem)
         else:
-            only_dy = MappedReader(
-                reader, lambda block: replace(block, y=(perturbation.of(block)[1],)), schema._replace(precision=0.0)
-            )
-            shift, bound = fit_ridge(only_dy, problem)[0].coef, _dy_norms(reader, perturbation, problem) / least
-    return Sensitivity(shift, bound.item() if schema.y_is_vector else bound, 1 / least, ratio * ratio)
+            exact = schema._replace(precision=0.0)
+            only_dy = MappedReader(reader, lambda block: replace(block, y=(perturbation.of(block)[1],)), exact)
+            shift, bound = fit_ridge(only_dy, problem)[0].coef, _dy_norms(reader, perturbation, problem) / smallest
+    return Sensitivity(shift, bound.item() if schema.y_is_vector else bound, 1 / smallest, ratio * ratio)
 
 
-def _of_features(
-    reader: Reader, perturbation: Perturbation, fit: Fit, least: float, problem: RidgeProblem
+def _shift_and_bound(
+    reader: Reader, perturbation: Perturbation, fit: Fit, smallest: float, problem: RidgeProblem
 ) -> tuple[Floats, Floats]:
     """With Z = X + dX and r the old residual, the shift is Z^+ (dy - dX w) + (Z'Z)^-1 dX'r."""
     schema, d = reader.schema._replace(precision=0.0), reader.schema.n_features
     coef, unbounded = fit.coef.reshape(-1, d), np.full(schema.n_targets, math.inf)
 
-    def with_remainder(block: Block) -> Block:
+    def changed_rows(block: Block) -> Block:
         dX, dy = perturbation.of(block)
         return replace(perturbation.applied(block), y=(dy - dX @ coef.T,))
 
-    changed = Regression(MappedReader(reader, with_remainder, schema), problem.fit_intercept) if fit.rank == d else None
-    if changed is None or changed.fit.rank != d:
+    perturbed = MappedReader(reader, changed_rows, schema)
+    if fit.rank != d or (changed := Regression(perturbed, problem.fit_intercept)).fit.rank != d:
         return fit_ridge(MappedReader(reader, perturbation.applied, schema), problem)[0].coef - fit.coef, unbounded
 
     def beside_residuals(block: Block) -> Block:
-        return replace(
-            block, x=(perturbation.of(block)[0],), y=(block.targets() - block.features() @ coef.T - fit.intercept,)
-        )
+        residuals = block.targets() - block.features() @ coef.T - fit.intercept
+        return replace(block, x=(perturbation.of(block)[0],), y=(residuals,))
 
     sums = MappedReader(reader, beside_residuals, schema).sums()
     size, residual = _norms(sums, d, problem)
@@ -102,14 +100,14 @@ def _of_features(
     correlations = np.ldexp(products[d:, :d], (ours.features - theirs.features) + (ours.weight - theirs.weight))
     correction = np.ldexp(correlations @ axes @ axes.T, ours.targets[:, None] - theirs.features)
     shift = changed.fit.coef + correction.reshape(fit.coef.shape)
-    if (margin := least - size) <= 0:
+    if (margin := smallest - size) <= 0:
         return shift, unbounded
     norms = np.array([norm(w) for w in coef])
     return shift, (_dy_norms(reader, perturbation, problem) + size * norms + size / margin * residual) / margin
 
 
 def _dy_norms(reader: Reader, perturbation: Perturbation, problem: RidgeProblem) -> Floats:
-    """Those of dy's columns."""
+    """The norms of dy's columns."""
     schema = reader.schema._replace(n_features=1, feature_names=None, precision=0.0)
 
     def alone(block: Block) -> Block:
@@ -119,7 +117,7 @@ def _dy_norms(reader: Reader, perturbation: Perturbation, problem: RidgeProblem)
 
 
 def _norms(sums: Sums, d: int, problem: RidgeProblem) -> tuple[float, Floats]:
-    """The spectral norm of the features, and the length of each target, in the user's units."""
+    """The spectral norm of the features, and the norm of each target, in the user's units."""
     products, powers = sums.gram(centred=problem.fit_intercept), sums.scaling.columns + sums.scaling.weight // 2
     used = products.diagonal()[:d] > 0
     common = powers[:d][used].max() if used.any() else 0

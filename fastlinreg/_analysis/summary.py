@@ -13,7 +13,7 @@ from .._stored import public
 from . import render
 from .orthonormal import Regression
 
-_RESOLVED = 1e-7  # the least ratio of two standard errors that one covariance matrix can hold
+_MIN_STD_ERR_RATIO = 1e-7  # the least that one covariance matrix can hold
 
 
 @public
@@ -26,7 +26,7 @@ class Inference:
         An entry for the intercept, if there is one, and then for each feature. `p` is two-sided: from
         Student's t or the normal distribution, as `use_t` says.
     identified
-        False for a parameter that the data cannot settle, as among dependent columns. Its entry of
+        False for a parameter that the data cannot identify, as among dependent columns. Its entry of
         `params` is one choice of many, and those of `std_err`, `t` and `p` are NaN.
     r2, adj_r2, f, aic, bic, residual_sd
         Without an intercept, `r2` is measured against predicting 0.
@@ -38,22 +38,16 @@ class Inference:
     """
 
     def __init__(
-        self,
-        regression: Regression,
-        covariance: Floats,
-        kind: str,
-        detail: str,
-        t_freedom: int | None,
-        log_weights: float,
+        self, regression: Regression, covariance: Floats, kind: str, detail: str, t_dof: int | None, log_weights: float
     ) -> None:
-        """`t_freedom` is None for tests by the normal distribution."""
+        """`t_dof` is None for tests by the normal distribution."""
         self.fit = fit = regression.fit
-        self._basis, self._covariance, self._uses_t = regression.basis, covariance, t_freedom is not None
-        self._t_freedom = t_freedom or 0
+        self._basis, self._covariance, self._uses_t = regression.basis, covariance, t_dof is not None
+        self._t_freedom = t_dof or 0
         self._description = kind + detail
-        basis, stats, squares = regression.basis, regression.basis.stats, float(regression.rss[0])
+        basis, stats, rss = regression.basis, regression.basis.stats, float(regression.rss[0])
         n, has_intercept = regression.sums.n_weighted or 0, int(stats.has_intercept)
-        self._n, self._freedom, self._variance = n, n - basis.rank, squares / (n - basis.rank)
+        self._n, self._freedom, self._variance = n, n - basis.rank, rss / (n - basis.rank)
         of_features, (of_target,), of_weights, _ = stats.scaling
 
         self.names = ("intercept",) * has_intercept + (fit.feature_names or tuple(f"x{j}" for j in range(stats.d)))
@@ -62,23 +56,23 @@ class Inference:
         powers = of_target - np.append([0] * has_intercept, of_features).astype(int)
         deviations, norms = self._deviations(axes), np.linalg.norm(axes, axis=1)
         # A parameter that fits each cluster's own mean leaves no scores to measure its error by.
-        is_blind = (deviations < _RESOLVED * math.sqrt(self._variance) * norms) & (kind == "cluster")
-        self.std_err = np.where(self.identified & ~is_blind, np.ldexp(deviations, powers), np.nan)
+        has_no_scores = (deviations < _MIN_STD_ERR_RATIO * math.sqrt(self._variance) * norms) & (kind == "cluster")
+        self.std_err = np.where(self.identified & ~has_no_scores, np.ldexp(deviations, powers), np.nan)
         rounding = np.ldexp(4 * math.sqrt(regression.rounding_floor[0]) * norms, powers)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             self.t = np.where(np.maximum(abs(self.params), self.std_err) > rounding, self.params / self.std_err, np.nan)
             self.p = 2 * (special.stdtr(self._t_freedom, -abs(self.t)) if self._uses_t else special.ndtr(-abs(self.t)))
             self.residual_sd = float(np.ldexp(math.sqrt(self._variance), of_target + of_weights // 2))
-            log_noise = float(np.log(2 * math.pi * squares / n)) + 2 * math.log(2) * float(of_target + of_weights // 2)
+            log_variance = float(np.log(2 * math.pi * rss / n)) + 2 * math.log(2) * float(of_target + of_weights // 2)
         inflation = stats.sum_squares[: stats.d] * (axes[has_intercept:] ** 2).sum(axis=1)
         self.vif = np.where(self.identified[has_intercept:], inflation, np.inf)
 
         self.r2 = float(np.ravel(fit.r2)[0])
         self.adj_r2 = 1 - (1 - self.r2) * (n - has_intercept) / self._freedom
-        spread = float(regression.sums.products[-1, -1])
-        self._r2_about_mean = None if has_intercept else 1 - squares / spread if spread else math.nan
+        total = float(regression.sums.products[-1, -1])
+        self._r2_about_mean = None if has_intercept else 1 - rss / total if total else math.nan
         self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:], self._variance)
-        deviance = n * (log_noise + 1) - log_weights
+        deviance = n * (log_variance + 1) - log_weights
         self.aic, self.bic = deviance + 2 * basis.rank, deviance + math.log(n) * basis.rank
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -92,9 +86,9 @@ class Inference:
         return np.asarray(self.params[:, None] + self.std_err[:, None] * self._quantiles(level))
 
     def predict_interval(self, X: Any, level: float = 0.95) -> Floats:
-        """The lower and upper bound for a new label of weight 1 at each raw row, as two columns.
+        """The lower and upper bound for a new target of weight 1 at each raw row, as two columns.
 
-        Both are NaN at a row whose prediction the data cannot settle.
+        Both are NaN at a row whose prediction the data cannot identify.
         """
         quantiles, basis, fit = self._quantiles(level), self._basis, self.fit
         scaling, d = basis.stats.scaling, basis.stats.d
@@ -148,12 +142,12 @@ class Inference:
 
 
 def _wald(effects: Floats, covariance: Floats, variance: float) -> float:
-    """NaN where the covariance is singular, as with fewer clusters than coefficients."""
+    """The Wald statistic as an F ratio. NaN where the covariance is singular, as with too few clusters."""
     if variance == 0 or not effects.size:
         return math.inf if effects.any() else math.nan
     is_diagonal = np.count_nonzero(covariance) == np.count_nonzero(covariance.diagonal())
     values, vectors = (covariance.diagonal(), None) if is_diagonal else np.linalg.eigh(covariance)
-    if values.min() <= 10 * _RESOLVED**2 * max(values.max(), variance):
+    if values.min() <= 10 * _MIN_STD_ERR_RATIO**2 * max(values.max(), variance):
         return math.nan
     return float(np.mean((effects if vectors is None else effects @ vectors) ** 2 / values))
 
@@ -161,11 +155,5 @@ def _wald(effects: Floats, covariance: Floats, variance: float) -> float:
 def _cells(value: float, error: float, t: float, p: float, low: float, high: float) -> list[str]:
     """With digits enough to tell the bounds apart."""
     digits = min(max(4, 3 + int(math.log10(abs(t)))), 15) if 0 < abs(t) < math.inf else 4
-    return [
-        f"{value:.{max(digits, 6)}g}",
-        f"{error:.4g}",
-        f"{t:.2f}",
-        f"{p:.2g}",
-        f"{low:.{digits}g}",
-        f"{high:.{digits}g}",
-    ]
+    bounds = f"{low:.{digits}g}", f"{high:.{digits}g}"
+    return [f"{value:.{max(digits, 6)}g}", f"{error:.4g}", f"{t:.2f}", f"{p:.2g}", *bounds]

@@ -9,7 +9,7 @@ from .._solvers.lasso import warn_unless_optimal
 from .._solvers.least_squares import fit_ridge
 from .._solvers.problem import AlphaGrid, Effort, LassoProblem, RidgeProblem
 from .entry import hold_out, validate_lasso
-from .folds import open_folds
+from .folds import CV_KINDS, open_folds
 from .scoring import Rule, across_folds, check_rule, choose
 
 
@@ -37,11 +37,11 @@ def lasso_cv(
     Parameters
     ----------
     cv
-        A number of contiguous folds, a fold label for each row, the name of a column of X that
-        holds such labels, a scikit-learn splitter, or (train, test) pairs of row numbers.
+        A number of contiguous folds, a fold id for each row, the name of a column of X that
+        holds such ids, a scikit-learn splitter, or (train, test) pairs of row numbers.
     rule
-        "min" takes the alpha of least error. "1se" takes the largest within one standard error of it.
-
+        "min" takes the alpha of least error. "1se" takes the largest within one standard error of it
+        (Breiman, Friedman, Olshen and Stone, 1984).
     The other arguments are those of `lasso_path`. `standardize` is redone in each fold.
     """
     unpenalised = RidgeProblem.checked(0.0, fit_intercept, positive=positive, standardize=standardize)
@@ -49,11 +49,11 @@ def lasso_cv(
     check_rule(rule)
     reader, folds = open_folds(X, y, sample_weight, cv)
     if folds is None:
-        raise TypeError("cv must be a number of folds, a label for each row or a splitter, not None.")
+        raise TypeError(f"cv must be {CV_KINDS}, not None.")
     problem = LassoProblem.checked(unpenalised, 0.0, l1_ratio, penalty_factor, reader.schema)
-    found = validate_lasso(reader, folds, [problem], effort, grid, rule)
-    warn_unless_optimal(found.converged and found.refit.fit.converged, effort)
-    return CrossValidation(found.problem.alpha, found.alphas[0], *across_folds(found.errors[0]), found.refit.fit)
+    result = validate_lasso(reader, folds, [problem], effort, grid, rule)
+    warn_unless_optimal(result.converged and result.refit.fit.converged, effort)
+    return CrossValidation(result.problem.alpha, result.alphas[0], *across_folds(result.errors[0]), result.refit.fit)
 
 
 def ridge_cv(

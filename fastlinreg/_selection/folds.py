@@ -18,20 +18,21 @@ from .._data.sources import Beside, Source, as_source, by_position, length_error
 from .._runtime import require_memory
 
 _BY_NAME = "Or put each row's fold in a column, and pass its name as cv."
+CV_KINDS = "a number of folds, a fold id for each row or a splitter"
 _Parts: TypeAlias = dict[Any, Sums]
 
 
 class Folds(ABC):
     """Pairs of training and test rows. They are built from parts, whose Sums one pass yields."""
 
-    count: int  # of labelled folds, known once the rows have been read
+    count: int  # for folds given by id, known only once the rows have been read
 
     @abstractmethod
     def repeats(self, fold: int) -> tuple[Floats, Floats]:
         """After `take_in`: how often each row is in a fold's training set, and in its test set."""
 
     @abstractmethod
-    def _cut(self, block: Block) -> Iterator[tuple[Any, Block]]:
+    def _split(self, block: Block) -> Iterator[tuple[Any, Block]]:
         """The block's rows in each part."""
 
     @abstractmethod
@@ -51,11 +52,11 @@ class Folds(ABC):
 
     def test_rows(self, block: Block) -> Iterator[tuple[int, Block]]:
         """After `read_sums`: the block's rows in each fold's test set."""
-        return self._cut(block)
+        return self._split(block)
 
     def _summarise(self, block: Block) -> _Parts:
         try:
-            return {key: sums_of(part) for key, part in self._cut(block)}
+            return {key: sums_of(part) for key, part in self._split(block)}
         except ValueError:
             block.check()  # a part's rows have lost their numbers
             raise
@@ -87,53 +88,53 @@ class _Contiguous(_Partition):
         test[self._starts[fold] : self._starts[fold + 1]] = 1
         return 1 - test, test
 
-    def _cut(self, block: Block) -> Iterator[tuple[int, Block]]:
+    def _split(self, block: Block) -> Iterator[tuple[int, Block]]:
         for fold, ends in enumerate(pairwise(self._starts)):
             start, stop = (min(max(end - block.offset, 0), block.n_rows) for end in ends)
             if start < stop:
                 yield fold, block.rows(start, stop)
 
 
-class _Labelled(_Partition):
-    """Each row carries its fold's label, as the side column "cv"."""
+class _ById(_Partition):
+    """Each row carries its fold's id, as the side column "cv"."""
 
-    _of_rows: Indices
-    _numbers: dict[str | None, int]
+    _fold_of_row: Indices
+    _fold_of_id: dict[str | None, int]
 
     def __init__(self, count: int = 0) -> None:
         self.count = count
 
     def repeats(self, fold: int) -> tuple[Floats, Floats]:
-        test = (self._of_rows == fold).astype(np.float64)
+        test = (self._fold_of_row == fold).astype(np.float64)
         return 1 - test, test
 
     def take_in(self, rows: Block) -> Block:
-        labels = rows.side["cv"].labels()
-        self._number(labels.counts())
-        self._of_rows = np.array([self._numbers.get(label, -1) for label in labels.values])[labels.codes]
+        ids = rows.side["cv"].labels()
+        self._number_folds(ids.counts())
+        self._fold_of_row = np.array([self._fold_of_id.get(fold_id, -1) for fold_id in ids.values])[ids.codes]
         return rows
 
     def test_rows(self, block: Block) -> Iterator[tuple[int, Block]]:
-        return ((self._numbers[label], rows) for label, rows in self._cut(block))
+        return ((self._fold_of_id[fold_id], rows) for fold_id, rows in self._split(block))
 
-    def _cut(self, block: Block) -> Iterator[tuple[str | None, Block]]:
+    def _split(self, block: Block) -> Iterator[tuple[str | None, Block]]:
         column = block.side["cv"]
         distinct = Side(np.unique(column.values), column.texts)
         _require_memory(len(distinct), block.schema.n_columns)
-        codes, labels = distinct.labels()
+        codes, ids = distinct.labels()
         for value, code in zip(distinct.values, codes.tolist(), strict=True):
-            yield labels[code], block.take(np.flatnonzero(column.values == value))
+            yield ids[code], block.take(np.flatnonzero(column.values == value))
 
     def _assemble(self, parts: _Parts) -> tuple[Sums, list[tuple[Sums, Sums]]]:
-        self._number(parts)
-        return super()._assemble({self._numbers[label]: part for label, part in parts.items()})
+        self._number_folds(parts)
+        return super()._assemble({self._fold_of_id[fold_id]: part for fold_id, part in parts.items()})
 
-    def _number(self, labels: Iterable[str]) -> None:
-        """Shorter labels first, which sorts whole numbers by value."""
-        self._numbers = {label: i for i, label in enumerate(sorted(labels, key=lambda label: (len(label), label)))}
-        self.count = len(self._numbers)
+    def _number_folds(self, ids: Iterable[str]) -> None:
+        """Shorter ids come first, which sorts whole numbers by value."""
+        self._fold_of_id = {fold_id: i for i, fold_id in enumerate(sorted(ids, key=lambda text: (len(text), text)))}
+        self.count = len(self._fold_of_id)
         if self.count < 2:
-            raise ValueError("cv's labels must name at least 2 folds.")
+            raise ValueError("cv's fold ids must name at least 2 folds.")
 
 
 class _Listed(Folds):
@@ -145,7 +146,7 @@ class _Listed(Folds):
     def repeats(self, fold: int) -> tuple[Floats, Floats]:
         return self._repeats[2 * fold].astype(np.float64), self._repeats[2 * fold + 1].astype(np.float64)
 
-    def _cut(self, block: Block) -> Iterator[tuple[int, Block]]:
+    def _split(self, block: Block) -> Iterator[tuple[int, Block]]:
         if block.offset + block.n_rows > len(self._repeats[0]):
             raise length_error("cv", len(self._repeats[0]), "more")
         yield -1, block
@@ -155,7 +156,7 @@ class _Listed(Folds):
                 yield key, block if (own == 1).all() else block.take(np.repeat(np.arange(block.n_rows), own))
 
     def test_rows(self, block: Block) -> Iterator[tuple[int, Block]]:
-        return ((key // 2, rows) for key, rows in self._cut(block) if key > 0 and key % 2)
+        return ((key // 2, rows) for key, rows in self._split(block) if key > 0 and key % 2)
 
     def _assemble(self, parts: _Parts) -> tuple[Sums, list[tuple[Sums, Sums]]]:
         return parts[-1], [(parts[2 * fold], parts[2 * fold + 1]) for fold in range(self.count)]
@@ -169,19 +170,20 @@ def open_folds(X: Any, y: Any, sample_weight: Any, cv: Any) -> tuple[Reader, Fol
 
 
 def with_folds(cv: Any, rows: Source, open_: Callable[[Source], Reader], X: Any, y: Any) -> tuple[Reader, Folds]:
-    """`cv` is a number, labels, a column's name, a splitter or (train, test) pairs. A splitter is shown X and y."""
+    """`cv` is a number, fold ids, a column's name, a splitter or (train, test) pairs. A splitter is shown X and y."""
     is_count = isinstance(cv, Integral) and not isinstance(cv, bool)
     is_splitter = hasattr(cv, "split") and not isinstance(cv, str | bytes)
     if not (is_count or is_splitter):
         if isinstance(cv, bytes) or not isinstance(cv, Iterable):
-            raise TypeError(f"cv must be a number of folds, a label for each row or a splitter, not {cv!r}.")
+            raise TypeError(f"cv must be {CV_KINDS}, not {cv!r}.")
         cv = cv if isinstance(cv, str) or hasattr(cv, "__array__") else list(cv)
         first = next(iter(cv), None) if isinstance(cv, list | np.ndarray) else None
         if not (isinstance(first, tuple | list | np.ndarray) and len(first) == 2):
             beside = Beside(rows, {"cv": cv})
-            return beside.attach(open_(beside.source)), _Labelled()
+            return beside.attach(open_(beside.source)), _ById()
 
-    n_rows = _count(reader := open_(rows))
+    reader = open_(rows)
+    n_rows = reader.reduce(lambda block: block.n_rows, operator.add) if reader.n_rows is None else reader.n_rows
     reader.require_order(Need("Cutting contiguous folds" if is_count else "Choosing folds by row number", _BY_NAME))
     if is_count:
         return reader, _Contiguous(int(cv), n_rows)
@@ -193,22 +195,18 @@ def _require_memory(count: int, p: int) -> None:
     require_memory((4 * count + 6) * p * p, f"The moments of {count:,} folds", "Use fewer folds.")
 
 
-def _count(reader: Reader) -> int:
-    return reader.reduce(lambda block: block.n_rows, operator.add) if reader.n_rows is None else reader.n_rows
-
-
 def _from_pairs(pairs: Iterable[Any], reader: Reader, n_rows: int) -> tuple[Reader, Folds]:
     repeats = [_repeats(rows, n_rows) for train, test in pairs for rows in (train, test)]
     if not repeats:
         raise ValueError("cv gave no folds.")
     trains, tests = repeats[::2], repeats[1::2]
-    labels, times_tested = np.zeros(n_rows, np.int32), np.zeros(n_rows, np.int64)
+    ids, times_tested = np.zeros(n_rows, np.int32), np.zeros(n_rows, np.int64)
     for fold, test in enumerate(tests):
-        labels[test > 0] = fold
+        ids[test > 0] = fold
         times_tested += test
     is_partition = (times_tested == 1).all() and all((a == 1 - b).all() for a, b in zip(trains, tests, strict=True))
     if is_partition:
-        return by_position(reader, {"cv": Side(labels)}), _Labelled(len(tests))
+        return by_position(reader, {"cv": Side(ids)}), _ById(len(tests))
     return reader, _Listed(repeats)
 
 

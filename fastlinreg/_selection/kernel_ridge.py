@@ -1,6 +1,7 @@
 """Choosing kernel ridge's alpha and gamma by the error on held-out rows."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -24,7 +25,7 @@ from .._solvers.kernel_ridge.spectrum import Spectrum
 from .._solvers.problem import AlphaGrid, Effort, KernelProblem, RidgeProblem, check_alphas
 from .entry import hold_out
 from .folds import Folds, open_folds
-from .scoring import across_folds, choose, require_weights
+from .scoring import across_folds, choose, fold_weights
 
 _GRID_SPAN = 1e-9
 
@@ -95,10 +96,9 @@ def validate_kernel(
             features = NystromBasis(kernel, sample, problem.n_centers, problem.seed).features(reader)
             ridge = RidgeProblem(0.0, problem.fit_intercept)
             curves.append(hold_out(features, folds, ridge, Effort(extra_refinement=False)).errors(grid))
-        elif folds is None:
-            curves.append(_leave_one_out(kernel, points, rows, grid, problem.fit_intercept))
         else:
-            curves.append(_across_folds(kernel, points, rows, folds, grid, problem.fit_intercept))
+            fit_path = partial(_Path, kernel, points, rows.targets(), grid, problem.fit_intercept)
+            curves.append(_leave_one_out(fit_path, rows) if folds is None else _k_fold(fit_path, points, rows, folds))
     best = int(np.argmin([mse.min() for mse, _ in curves]))
     (mse, standard_errors), gamma = curves[best], candidates[best]
     alpha = float(grid[at := choose(mse, standard_errors, "min")])
@@ -115,55 +115,49 @@ class _Path:
     """The solutions for every alpha on the rows of positive weight. See exact.py for the algebra."""
 
     def __init__(
-        self, kernel: Kernel, points: Points, Y: Floats, weights: Floats, alphas: Floats, intercept: bool
+        self, kernel: Kernel, points: Points, Y: Floats, alphas: Floats, intercept: bool, weights: Floats
     ) -> None:
         kept = np.flatnonzero(weights)
-        self.system = system = KernelMatrix(kernel, points[kept], np.sqrt(weights[kept]))
-        spectrum = Spectrum(system, "Exact cross-validation", 'Use method="nystrom".')
+        self.matrix = matrix = KernelMatrix(kernel, points[kept], np.sqrt(weights[kept]))
+        spectrum = Spectrum(matrix, "Exact cross-validation", 'Use method="nystrom".')
         if spectrum.is_indefinite:
-            raise ValueError(
-                f"The kernel is not positive semi-definite: it has the eigenvalue {spectrum.values[0]:.3g}."
-            )
-        right, mean, unit = right_sides(Y[kept].T, system.sqrt_weights, intercept)
+            least = spectrum.values[0]
+            raise ValueError(f"The kernel is not positive semi-definite: it has the eigenvalue {least:.3g}.")
+        right, mean, unit = right_sides(Y[kept].T, matrix.sqrt_weights, intercept)
         vectors, inverses = spectrum.vectors, spectrum.inverses(alphas)
-        self.is_trusted = spectrum.values[0] + alphas > 1e3 * spectrum.rounding_floor
+        self.is_accurate = spectrum.values[0] + alphas > 1e3 * spectrum.rounding_floor
 
         x = np.stack([(row @ vectors * inverses.T) @ vectors.T for row in right], axis=1)  # alphas x sides x rows
         self.diagonals = inverses.T @ np.square(vectors, out=vectors).T  # of each (B + alpha I)^-1
         self.intercepts = np.tile(mean, (len(alphas), 1))
         if intercept:
             x, of_ones = x[:, :-1], x[:, -1]
-            shares = of_ones / np.where(self.is_trusted, of_ones @ system.sqrt_weights, np.inf)[:, None]
+            shares = of_ones / np.where(self.is_accurate, of_ones @ matrix.sqrt_weights, np.inf)[:, None]
             self.intercepts += np.einsum("an,kn->ak", shares, right[:-1]) * unit
-            x = x - (x @ system.sqrt_weights)[:, :, None] * shares[:, None, :]
+            x = x - (x @ matrix.sqrt_weights)[:, :, None] * shares[:, None, :]
             self.diagonals -= of_ones * shares
         self.x = x * unit[:, None]
 
 
-def _leave_one_out(
-    kernel: Kernel, points: Points, rows: Block, alphas: Floats, intercept: bool
-) -> tuple[Floats, Floats]:
-    """A row's weighted residual from the fit without it is its entry of x, over the inverse's diagonal entry."""
+def _leave_one_out(fit_path: Callable[[Floats], _Path], rows: Block) -> tuple[Floats, Floats]:
+    """A row's weighted residual is its entry of x over the inverse's diagonal entry (Rifkin and Lippert, 2007)."""
     if np.count_nonzero(rows.weights()) < 2:
         raise ValueError("Leave-one-out needs at least 2 rows of positive weight (n_samples=1).")
-    path = _Path(kernel, points, rows.targets(), rows.weights(), alphas, intercept)
-    residuals = path.x / np.where(path.is_trusted[:, None], path.diagonals, np.inf)[:, None, :]
+    path = fit_path(rows.weights())
+    residuals = path.x / np.where(path.is_accurate[:, None], path.diagonals, np.inf)[:, None, :]
     mse, standard_errors = across_folds((residuals**2).mean(axis=1).T)
-    return np.where(path.is_trusted, mse, np.inf), standard_errors
+    return np.where(path.is_accurate, mse, np.inf), standard_errors
 
 
-def _across_folds(
-    kernel: Kernel, points: Points, rows: Block, folds: Folds, alphas: Floats, intercept: bool
-) -> tuple[Floats, Floats]:
-    Y, errors, is_trusted = rows.targets(), [], np.ones(len(alphas), bool)
+def _k_fold(fit_path: Callable[[Floats], _Path], points: Points, rows: Block, folds: Folds) -> tuple[Floats, Floats]:
+    Y, errors, is_accurate = rows.targets(), [], []
     for fold in range(folds.count):
-        train, test = (repeats * rows.weights() for repeats in folds.repeats(fold))
-        require_weights(fold, train.sum(), test.sum())
-        path, held = _Path(kernel, points, Y, train, alphas, intercept), np.flatnonzero(test)
-        duals = (path.x * path.system.sqrt_weights).reshape(-1, path.system.n)
-        predictions = tiles.times(kernel, points[held], path.system.points, duals).reshape(len(held), len(alphas), -1)
-        squares = ((Y[held, None, :] - predictions - path.intercepts) ** 2).mean(axis=2)
-        errors.append(np.average(squares, axis=0, weights=test[held]))
-        is_trusted &= path.is_trusted
+        train, test = fold_weights(folds, fold, rows.weights())
+        path, held = fit_path(train), np.flatnonzero(test)
+        matrix, duals = path.matrix, (path.x * path.matrix.sqrt_weights).reshape(-1, path.matrix.n)
+        predictions = tiles.times(matrix.kernel, points[held], matrix.points, duals).reshape(len(held), len(path.x), -1)
+        squared_errors = ((Y[held, None, :] - predictions - path.intercepts) ** 2).mean(axis=2)
+        errors.append(np.average(squared_errors, axis=0, weights=test[held]))
+        is_accurate.append(path.is_accurate)
     mse, standard_errors = across_folds(errors)
-    return np.where(is_trusted, mse, np.inf), standard_errors
+    return np.where(np.all(is_accurate, axis=0), mse, np.inf), standard_errors

@@ -9,16 +9,14 @@ from .._base import Floats, Mask
 from .._data.readers import Reader
 from .._runtime import for_each
 from .._solvers.lasso import GramData, LassoData, RowData, followers
+from .._solvers.plan import thresholds
 from .._solvers.problem import Effort, LassoProblem, RidgeProblem
 from .folds import Folds
 from .ridge_folds import refitted_errors
-from .scoring import in_target_units, require_weights
+from .scoring import fold_weights, in_target_units
 from .summed_folds import SummedFolds
 
-# With fewer features than this, or values in wide rows, a fold is mostly Python, and threads would wait for each other.
-_FEATURES_WORTH_THREADS, _VALUES_WORTH_THREADS = 200, 400_000
-
-# A problem's coefficients, each with the places of its alpha and its target.
+# A problem's coefficients, each with the indices of its alpha and its target.
 _Solutions = Callable[[LassoData], Iterator[tuple[int, int, Floats]]]
 
 
@@ -72,7 +70,7 @@ class GramLassoFolds(LassoFolds):
             if is_ols.any():
                 coefs[fold, is_ols] = self._summed.ridge(fold, np.zeros(1))
 
-        self._each_fold(run, on_threads=self._d >= _FEATURES_WORTH_THREADS)
+        self._each_fold(run, on_threads=self._d >= thresholds().min_threaded_features)
         return in_target_units(self.whole.stats, self._summed.errors(coefs))
 
 
@@ -89,8 +87,7 @@ class RowLassoFolds(LassoFolds):
         mse = np.zeros((folds.count, len(is_ols), self._n_targets))
 
         def run(fold: int) -> None:
-            train, test = (whole.centred.sqrt_weights**2 * repeats[kept] for repeats in folds.repeats(fold))
-            require_weights(fold, train.sum(), test.sum())
+            train, test = fold_weights(folds, fold, whole.centred.sqrt_weights**2, kept)
             data, held_out = whole.with_weights(train, self._problem), np.flatnonzero(test)
             X, Y, means = whole.features[held_out], whole.Y[held_out], data.centred.means
             for i, k, coef in solutions(data):
@@ -98,7 +95,7 @@ class RowLassoFolds(LassoFolds):
                 predictions = X[:, support] @ coef[support] - means[support] @ coef[support] + means[self._d + k]
                 mse[fold, i, k] = np.average((Y[:, k] - predictions) ** 2, weights=test[held_out])
 
-        self._each_fold(run, on_threads=whole.features.size >= _VALUES_WORTH_THREADS)
+        self._each_fold(run, on_threads=whole.features.size >= thresholds().min_threaded_fold_values)
         errors = in_target_units(whole.stats, mse)
         for fold in range(folds.count if is_ols.any() else 0):
             errors[fold, is_ols] = refitted_errors(fold, self._rows, folds, np.zeros(1), self._problem, effort)

@@ -1,6 +1,6 @@
 """Ridge's leave-one-out residuals in closed form, for many alphas from one decomposition.
 
-Leaving out row i turns its residual r_i into r_i / (1 - h_i), where h_i is its leverage.
+Leaving out row i turns its residual r_i into r_i / (1 - h_i), where h_i is its leverage (Allen, 1974).
 """
 
 from abc import abstractmethod
@@ -12,11 +12,11 @@ from .._base import Floats
 from .._solvers.plan import blas_policy
 from .scoring import HeldOut
 
-# An ordinary decomposition errs relative to the longest column. Past this ratio, that costs too much.
-MAX_SPREAD = 1e3
+# An ordinary decomposition errs relative to the largest column. Past this ratio of norms, that costs too many digits.
+MAX_NORM_RATIO = 1e3
 
-# The rows, their mean errors, and the centred squares of the targets' mean. Those are fourth powers of
-# the labels, and fit in float64 only once the errors are taken over a unit.
+# The row count, the mean errors, and the centred sum of squares of the errors' mean over the targets. That holds
+# fourth powers of the targets, and fits in float64 only once the errors are divided by a unit.
 Totals = tuple[int, Floats, Floats]
 
 
@@ -41,10 +41,10 @@ class LeaveOneOut(HeldOut):
         """
         unit = 4.0 ** self.stats.scaling.targets.max()
         with blas_policy(self.stats.d, self.n_rows):
-            n, means, squares = self._totals(alphas, unit)
+            n, means, sum_squares = self._totals(alphas, unit)
         if n < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of positive weight, and has n_samples=1.")
-        return np.nan_to_num(means, nan=np.inf, posinf=np.inf), unit * np.sqrt(squares / (n - 1) / n)
+        return np.nan_to_num(means, nan=np.inf, posinf=np.inf), unit * np.sqrt(sum_squares / (n - 1) / n)
 
 
 def totals_of(residuals: Floats, weights: Floats, unit: float) -> Totals:
@@ -58,6 +58,7 @@ def totals_of(residuals: Floats, weights: Floats, unit: float) -> Totals:
 
 
 def merge_totals(a: Totals, b: Totals, unit: float) -> Totals:
+    """The pairwise update of Chan, Golub and LeVeque (1983)."""
     n = a[0] + b[0]
     with np.errstate(invalid="ignore", over="ignore"):
         share, gap = b[0] / max(n, 1), b[1] - a[1]
@@ -65,8 +66,8 @@ def merge_totals(a: Totals, b: Totals, unit: float) -> Totals:
 
 
 def graded_svd(wide: Floats, norms: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return U, the singular values and V, with each column's error relative to its own length."""
-    if not wide.size or norms.max() <= MAX_SPREAD * norms.min():
+    """U, the singular values and V, with errors relative to each column's norm (Drmac and Veselic, 2008)."""
+    if not wide.size or norms.max() <= MAX_NORM_RATIO * norms.min():
         left, values, right = np.linalg.svd(wide, full_matrices=False)
         return left, values, right.T
     values, right, left, scales, _, info = dgejsv(wide.T, joba=2)

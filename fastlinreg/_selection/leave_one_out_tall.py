@@ -15,7 +15,8 @@ from .leave_one_out import LeaveOneOut, Totals, graded_svd, merge_totals, totals
 from .scoring import in_target_units
 
 # Rows are taken in slices, so that a slice's errors for all alphas stay in cache.
-_VALUES_IN_A_SLICE = 2**17
+_VALUES_PER_SLICE = 2**17
+_Swept = tuple[Totals, list[Block]]
 
 
 class TallLeaveOneOut(LeaveOneOut):
@@ -24,48 +25,47 @@ class TallLeaveOneOut(LeaveOneOut):
     def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
         self._reader, self._problem, self._effort = reader, problem, effort
         self.solver = solver = TallSolver(reader, problem, effort)
-        self.stats, self.n_rows, self._penalty_scaling = solver.stats, solver.n_rows, PenaltyScaling(solver.stats)
-        factor, columns = solver.unpenalised_factor(), self._penalty_scaling.columns
+        self.stats, self.n_rows = solver.stats, solver.n_rows
+        self._penalty_scaling = scaling = PenaltyScaling(solver.stats)
+        factor = solver.unpenalised_factor()
         # A row that nearly fits itself leaves 1 - h with nothing but the factor's error.
-        self._least_trusted = min(1e5 * factor.contraction, 1e-4)
+        self._min_complement = min(1e5 * factor.contraction, 1e-4)
         lower = np.zeros((factor.rank, self.stats.d))
         lower[:, factor.features] = factor.lower[: len(factor.features)].T
-        left, self._values, right = graded_svd(
-            lower[:, columns] / self._penalty_scaling.units, self._penalty_scaling.norms
-        )
-        self._rotation = self._penalty_scaling.spread(right.T).T
-        self._correlations = (factor.lower[len(factor.features) :] @ left * self._values).T
+        left, self._singular_values, right = graded_svd(lower[:, scaling.columns] / scaling.units, scaling.norms)
+        self._rotation = scaling.spread(right.T).T
+        self._correlations = (factor.lower[len(factor.features) :] @ left * self._singular_values).T
 
     def residuals(self, alphas: Floats) -> Floats:
-        compute = self._for(alphas)
-        result = self._reader.map_rows(
-            lambda block: np.concatenate([compute(part) for part in self._slices(block, alphas)]),
-            (len(alphas), self._reader.schema.n_targets),
-        )
-        result = np.asarray(result)
+        compute = self._residual_function(alphas)
+
+        def of_block(block: Block) -> Floats:
+            return np.concatenate([compute(part) for part in self._slices(block, alphas)])
+
+        result = np.asarray(self._reader.map_rows(of_block, (len(alphas), self._reader.schema.n_targets)))
         if np.isnan(result).any():
             for row in self._sweep(alphas)[1]:
                 result[row.offset] = self._refitted(row, alphas)[0]
         return result
 
     def _totals(self, alphas: Floats, unit: float) -> Totals:
-        totals, doubtful = self._sweep(alphas, unit)
-        if totals[0] + len(doubtful) >= 2:
-            for row in doubtful:
+        totals, to_refit = self._sweep(alphas, unit)
+        if totals[0] + len(to_refit) >= 2:
+            for row in to_refit:
                 totals = merge_totals(totals, totals_of(self._refitted(row, alphas), row.weights(), unit), unit)
         return totals
 
-    def _sweep(self, alphas: Floats, unit: float = 1.0) -> tuple[Totals, list[Block]]:
-        """The totals of the rows for which the closed form holds its digits, and copies of the others."""
-        compute = self._for(alphas)
+    def _sweep(self, alphas: Floats, unit: float = 1.0) -> _Swept:
+        """The totals of the rows for which the closed form is accurate, and copies of the others."""
+        compute = self._residual_function(alphas)
 
-        def summarise(part: Block) -> tuple[Totals, list[Block]]:
-            found, weights = compute(part), part.weights()
-            doubtful = np.flatnonzero(np.isnan(found[:, :, 0].sum(axis=1)) & (weights > 0))
-            weights[doubtful] = 0
-            return totals_of(found, weights, unit), [part.rows(i, i + 1).copy() for i in doubtful.tolist()]
+        def summarise(part: Block) -> _Swept:
+            residuals, weights = compute(part), part.weights()
+            to_refit = np.flatnonzero(np.isnan(residuals[:, :, 0].sum(axis=1)) & (weights > 0))
+            weights[to_refit] = 0
+            return totals_of(residuals, weights, unit), [part.rows(i, i + 1).copy() for i in to_refit.tolist()]
 
-        def merge(a: tuple[Totals, list[Block]], b: tuple[Totals, list[Block]]) -> tuple[Totals, list[Block]]:
+        def merge(a: _Swept, b: _Swept) -> _Swept:
             return merge_totals(a[0], b[0], unit), a[1] + b[1]
 
         return self._reader.reduce(
@@ -87,15 +87,14 @@ class TallLeaveOneOut(LeaveOneOut):
         return np.asarray(row.targets() - predictions)
 
     def _slices(self, block: Block, alphas: Floats) -> list[Block]:
-        size = max(256, _VALUES_IN_A_SLICE // (self.stats.d + len(alphas) * block.schema.n_targets))
+        size = max(256, _VALUES_PER_SLICE // (self.stats.d + len(alphas) * block.schema.n_targets))
         return [block.rows(start, min(start + size, block.n_rows)) for start in range(0, block.n_rows, size)]
 
-    def _for(self, alphas: Floats) -> Callable[[Block], Floats]:
+    def _residual_function(self, alphas: Floats) -> Callable[[Block], Floats]:
         stats, d = self.stats, self.stats.d
-        inverses = 1 / (self._values[:, None] ** 2 + self._penalty_scaling.penalties(alphas)[0])
-        models = (inverses[:, :, None] * self._correlations[:, None, :]).reshape(
-            len(inverses), len(alphas) * (len(stats.sum_squares) - d)
-        )
+        inverses = 1 / (self._singular_values[:, None] ** 2 + self._penalty_scaling.penalties(alphas)[0])
+        models = inverses[:, :, None] * self._correlations[:, None, :]
+        models = models.reshape(len(inverses), len(alphas) * len(stats.targets))
         remainder, scaling, of_intercept = stats.remainder, stats.scaling, stats.has_intercept / stats.weight
         remainder_matters = (stats.weight * remainder[:d] ** 2 > ROUNDING**2 * stats.sum_squares[:d]).any()
 
@@ -111,9 +110,9 @@ class TallLeaveOneOut(LeaveOneOut):
                     rotated -= remainder[:d] @ self._rotation
                 fitted = (rotated @ models).reshape(block.n_rows, len(alphas), -1)
                 rotated *= rotated
-                left = 1 - weights[:, None] * (rotated @ inverses + of_intercept)
-                left[left < self._least_trusted] = np.nan
-                residuals = ((Y - stats.shift[d:] - remainder[d:])[:, None, :] - fitted) / left[:, :, None]
+                complement = 1 - weights[:, None] * (rotated @ inverses + of_intercept)  # 1 - h
+                complement[complement < self._min_complement] = np.nan
+                residuals = ((Y - stats.shift[d:] - remainder[d:])[:, None, :] - fitted) / complement[:, :, None]
             return in_target_units(stats, residuals, 1)
 
         return compute

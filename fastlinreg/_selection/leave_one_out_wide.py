@@ -1,4 +1,4 @@
-"""Leave-one-out on wide data, from the products of its rows."""
+"""Leave-one-out on wide data, from the eigendecomposition of X X' (Rifkin and Lippert, 2007)."""
 
 import numpy as np
 
@@ -7,12 +7,12 @@ from .._data.readers import Reader
 from .._runtime import require_memory
 from .._solvers.linalg import PenaltyScaling, Reflector, decompose
 from .._solvers.problem import ROUNDING, Effort, RidgeProblem, centre
-from .leave_one_out import MAX_SPREAD, LeaveOneOut, Totals, graded_svd, totals_of
+from .leave_one_out import MAX_NORM_RATIO, LeaveOneOut, Totals, graded_svd, totals_of
 from .scoring import in_target_units
 
-# Shares of the largest eigenvalue: below the first one has under eight digits, and below the second it is rounding.
-_WEAK, _NULL = 1e-8, 1e-24
-_MAX_TILT = 1e-6
+# Relative to the largest, an eigenvalue below the first has under eight digits, and one below the second is rounding.
+_MIN_ACCURATE_RATIO, _MIN_NONZERO_RATIO = 1e-8, 1e-24
+_MAX_ANGLE = 1e-6
 
 
 class WideLeaveOneOut(LeaveOneOut):
@@ -25,56 +25,49 @@ class WideLeaveOneOut(LeaveOneOut):
         needed = 5 * n * n + (0 if rows.is_sparse else 4 * n * rows.schema.n_columns)
         require_memory(needed, f"Leave-one-out on {n:,} rows of wide data", "Pass cv=5 for k-fold instead.")
         self.stats, _, matrix, _, sqrt_weights = centre(rows, problem)
-        self._penalty_scaling, self._sqrt_weights = PenaltyScaling(self.stats), sqrt_weights
-        columns, units, norms = self._penalty_scaling.columns, self._penalty_scaling.units, self._penalty_scaling.norms
+        self._scaling, self._sqrt_weights = PenaltyScaling(self.stats), sqrt_weights
+        columns, units, norms = self._scaling.columns, self._scaling.units, self._scaling.norms
         features = matrix[:, : self.stats.d] if len(columns) == self.stats.d else matrix[:, columns]
         features = features * (1 / units) if (units != 1).any() else features
         features = features if isinstance(features, np.ndarray) else features.tocsr()  # older SciPy cannot index COO
         self._reflector = Reflector(sqrt_weights, problem.fit_intercept)
 
-        # X X' would drown the other columns in a few long ones' rounding, so those stay out of it.
-        is_long = norms > MAX_SPREAD**0.5 * np.sort(norms)[-len(sqrt_weights) :].min(initial=np.inf)
-        squares, vectors = self._spectrum(features[:, np.flatnonzero(~is_long)] if is_long.any() else features)
-        is_null = squares <= _NULL * squares.max(initial=0)
-        if is_long.any():
-            stack = np.hstack([self._reduced(features[:, np.flatnonzero(is_long)]), vectors * np.sqrt(squares)])
+        # X X' would drown the other columns in a few large ones' rounding, so those stay out of it.
+        is_large = norms > MAX_NORM_RATIO**0.5 * np.sort(norms)[-len(sqrt_weights) :].min(initial=np.inf)
+        eigenvalues, vectors = self._spectrum(features[:, np.flatnonzero(~is_large)] if is_large.any() else features)
+        is_null = eigenvalues <= _MIN_NONZERO_RATIO * eigenvalues.max(initial=0)
+        if is_large.any():
+            stack = np.hstack([self._reduced(features[:, np.flatnonzero(is_large)]), vectors * np.sqrt(eigenvalues)])
             vectors, values, _ = graded_svd(stack, np.linalg.norm(stack, axis=0))
-            squares, is_null = values**2, (values <= ROUNDING * values[0]) & np.sort(is_null)
-        self._squares, self._vectors = np.where(is_null, 0, squares), self._reflector.restore(vectors)
+            eigenvalues, is_null = values**2, (values <= ROUNDING * values[0]) & np.sort(is_null)
+        self._eigenvalues, self._vectors = np.where(is_null, 0, eigenvalues), self._reflector.restore(vectors)
         self._rotated = vectors.T @ self._reduced(matrix[:, self.stats.d :])
 
         # A dependency among rows is magnified by 1 / alpha, so its rounding must not reach the rows outside it.
         if is_null.any() and not is_null.all():
-            tilt = min(ROUNDING * squares.max() / squares[~is_null].min(), _MAX_TILT)
-            self._vectors[np.ix_(np.linalg.norm(self._vectors[:, is_null], axis=1) <= tilt, is_null)] = 0
+            angle = min(ROUNDING * eigenvalues.max() / eigenvalues[~is_null].min(), _MAX_ANGLE)
+            self._vectors[np.ix_(np.linalg.norm(self._vectors[:, is_null], axis=1) <= angle, is_null)] = 0
 
     def _reduced(self, part: Floats | Sparse) -> Floats:
-        return self._reflector.reduce(
-            (part if isinstance(part, np.ndarray) else part.toarray()) * self._sqrt_weights[:, None]
-        )
+        dense = part if isinstance(part, np.ndarray) else part.toarray()
+        return self._reflector.reduce(dense * self._sqrt_weights[:, None])
 
     def _spectrum(self, features: Floats | Sparse) -> tuple[Floats, Floats]:
         """That of X X'. Its small eigenvalues have few digits, so their directions are measured on X again."""
-        squares, vectors = decompose(self._reduced(self._reduced(features @ features.T).T))
-        if (is_weak := squares < _WEAK * squares.max(initial=0)).any():
-            directions = (self._reflector.restore(vectors[:, is_weak]) * self._sqrt_weights[:, None]).T
-            by_column, step = (
-                features if isinstance(features, np.ndarray) else features.tocsc(),
-                4 * len(self._sqrt_weights),
-            )
+        eigenvalues, vectors = decompose(self._reduced(self._reduced(features @ features.T).T))
+        if (is_small := eigenvalues < _MIN_ACCURATE_RATIO * eigenvalues.max(initial=0)).any():
+            directions = (self._reflector.restore(vectors[:, is_small]) * self._sqrt_weights[:, None]).T
+            by_column = features if isinstance(features, np.ndarray) else features.tocsc()
+            step = 4 * len(self._sqrt_weights)
             images = (directions @ by_column[:, start : start + step] for start in range(0, features.shape[1], step))
-            squares[is_weak], rotation = decompose(np.asarray(sum(image @ image.T for image in images)))
-            vectors[:, is_weak] = vectors[:, is_weak] @ rotation
-        return squares, vectors
+            eigenvalues[is_small], rotation = decompose(np.asarray(sum(image @ image.T for image in images)))
+            vectors[:, is_small] = vectors[:, is_small] @ rotation
+        return eigenvalues, vectors
 
     def residuals(self, alphas: Floats) -> Floats:
         result = np.zeros((len(self._weights), len(alphas), self._rotated.shape[1]))
-        floor = (
-            (ROUNDING * self._penalty_scaling.norms.min(initial=np.inf)) ** 2
-            if self._penalty_scaling.columns.size
-            else 1
-        )
-        inverses = 1 / (self._squares[:, None] + np.maximum(self._penalty_scaling.penalties(alphas)[0], floor))
+        floor = (ROUNDING * self._scaling.norms.min()) ** 2 if self._scaling.columns.size else 1
+        inverses = 1 / (self._eigenvalues[:, None] + np.maximum(self._scaling.penalties(alphas)[0], floor))
         diagonals = self._vectors**2 @ inverses * self._sqrt_weights[:, None]
         duals = np.tensordot(self._vectors, inverses[:, :, None] * self._rotated[:, None, :], 1)
         with np.errstate(invalid="ignore"):

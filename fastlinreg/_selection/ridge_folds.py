@@ -13,7 +13,7 @@ from .._solvers.least_squares import TallSolver, linear_solvers
 from .._solvers.plan import blas_policy
 from .._solvers.problem import Effort, RidgeProblem, centre, warn_if_short
 from .folds import Folds
-from .scoring import HeldOut, across_folds, in_target_units, require_weights
+from .scoring import HeldOut, across_folds, fold_weights, in_target_units
 from .summed_folds import SummedFolds
 
 _MAX_COEFFICIENTS_AT_ONCE = 2**23
@@ -26,7 +26,7 @@ class RidgeFolds(HeldOut):
 
     @abstractmethod
     def test_variances(self) -> Floats:
-        """Of the targets, in each fold's test rows. NaN for a fold of one row."""
+        """The targets' variances in each fold's test rows. NaN for a fold of one row."""
 
     def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
         return across_folds(self.by_fold(alphas).mean(axis=2))
@@ -82,8 +82,7 @@ def refitted_errors(
     fold: int, rows: Block, folds: Folds, alphas: Floats, problem: RidgeProblem, effort: Effort
 ) -> Floats:
     """One fold's mean squared errors: alphas x targets."""
-    train, test = (repeats * rows.weights() for repeats in folds.repeats(fold))
-    require_weights(fold, train.sum(), test.sum())
+    train, test = fold_weights(folds, fold, rows.weights())
     held_out, errors = rows.take(np.flatnonzero(test)), []
     X, Y, start = held_out.features(), held_out.targets(), 0
     for solver in linear_solvers(ArrayReader(replace(rows, weight=train)), problem, effort):

@@ -6,8 +6,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._base import Floats
+from .._base import Floats, Mask
 from .._solvers.problem import ColumnStats, LinearSolver
+from .folds import Folds
 
 Rule: TypeAlias = Literal["min", "1se"]
 _MAX_TARGET_EXPONENT = 470
@@ -29,6 +30,13 @@ def require_weights(fold: int, train: float, test: float) -> None:
         raise ValueError(f"sample_weight is zero for all of fold {fold}'s {'test' if train else 'training'} rows.")
 
 
+def fold_weights(folds: Folds, fold: int, weights: Floats, rows: Mask | slice = slice(None)) -> tuple[Floats, Floats]:
+    """The weights of `rows` in a fold's training set, and in its test set."""
+    train, test = (weights * repeats[rows] for repeats in folds.repeats(fold))
+    require_weights(fold, train.sum(), test.sum())
+    return train, test
+
+
 def in_target_units(stats: ColumnStats, errors: Floats, power: int = 2) -> Floats:
     """Errors, or their squares, with the targets on the last axis."""
     if not stats.scaling.is_identity and abs(stats.scaling.targets).max() > _MAX_TARGET_EXPONENT:
@@ -40,8 +48,8 @@ def across_folds(errors: Sequence[Floats] | Floats) -> tuple[Floats, Floats]:
     """The mean over folds, which count equally, and its standard error."""
     unit = np.ldexp(1.0, np.frexp(np.max(errors, axis=0))[1] - 1)  # or the errors' own squares might not fit
     table = np.asarray(errors) / unit
-    spread = table.std(axis=0, ddof=1) if len(table) > 1 else np.full(table.shape[1], np.nan)
-    return unit * table.mean(axis=0), unit * spread / np.sqrt(len(table))
+    deviation = table.std(axis=0, ddof=1) if len(table) > 1 else np.full(table.shape[1], np.nan)
+    return unit * table.mean(axis=0), unit * deviation / np.sqrt(len(table))
 
 
 def check_rule(rule: object) -> None:
@@ -50,7 +58,7 @@ def check_rule(rule: object) -> None:
 
 
 def choose(mse: Floats, standard_errors: Floats, rule: Rule) -> int:
-    """The place of the best alpha, or of the largest within one standard error of it."""
+    """The index of the best alpha, or of the largest within one standard error of it."""
     best = int(mse.argmin())
     if not np.isfinite(mse[best]):
         raise ValueError(

@@ -1,7 +1,6 @@
 """Folds of tall data, held as Sums, and the errors of models on them."""
 
 import operator
-from itertools import repeat
 
 import numpy as np
 
@@ -23,8 +22,8 @@ class SummedFolds:
     def __init__(self, reader: Reader, folds: Folds, problem: RidgeProblem) -> None:
         self._reader, self._folds, self._problem, self._d = reader, folds, problem, reader.schema.n_features
         self.whole, self.pairs = folds.read_sums(reader)
-        for number, (train, test) in enumerate(self.pairs):
-            require_weights(number, train.weight, test.weight)
+        for fold, (train, test) in enumerate(self.pairs):
+            require_weights(fold, train.weight, test.weight)
 
     def ridge(self, fold: int, alphas: Floats) -> Floats:
         """Coefficients from a fold's training rows: alphas x targets x features."""
@@ -40,9 +39,8 @@ class SummedFolds:
         """
         models = coefs.reshape(len(coefs), -1, self._d)
         targets = np.tile(np.arange(self._d, len(self.whole.means)), coefs.shape[1])
-        mse, cancelled = (
-            np.array(a) for a in zip(*map(self._from_sums, range(len(models)), models, repeat(targets)), strict=True)
-        )
+        by_fold = [self._from_sums(fold, coef, targets) for fold, coef in enumerate(models)]
+        mse, cancelled = map(np.array, zip(*by_fold, strict=True))
         if cancelled.any():
             mse[cancelled] = self._from_rows(models, targets, cancelled)[cancelled]
         return mse.reshape(coefs.shape[:3])
@@ -60,7 +58,7 @@ class SummedFolds:
     def _from_rows(self, models: Floats, targets: Indices, wanted: Mask) -> Floats:
         scaling, centred = self.whole.scaling, self._problem.fit_intercept
 
-        def squares(block: Block) -> Floats:
+        def squared_errors(block: Block) -> Floats:
             result = np.zeros(wanted.shape)
             for fold, rows in self._folds.test_rows(block):
                 (train, test), chosen = self.pairs[fold], wanted[fold]
@@ -68,9 +66,8 @@ class SummedFolds:
                     shift, remainder = np.ascontiguousarray(train.means.T) * centred
                     coef = residuals.widen(models[fold, chosen], targets[chosen], remainder)
                     table = (rows if scaling.is_identity else rows.rescaled(scaling)).table()
-                    result[fold, chosen] = (
-                        residuals.measure(table, shift, targets[chosen], coef)[:, -1, 0] / test.weight
-                    )
+                    rss = residuals.measure(table, shift, targets[chosen], coef)[:, -1, 0]
+                    result[fold, chosen] = rss / test.weight
             return result
 
-        return self._reader.reduce(squares, operator.add)
+        return self._reader.reduce(squared_errors, operator.add)
