@@ -83,7 +83,7 @@ def rbf_matvec(X: Floats, Y: Floats, gamma: float, v: Floats, out: Floats) -> No
 
 
 def _require_arrays(**arrays: tuple[object, int]) -> None:
-    """Each has its number of axes. The last is written to."""
+    """Check each (array, number of axes). The last array is the output, so it must be writeable."""
     for name, (array, ndim) in arrays.items():
         if not isinstance(array, np.ndarray) or np.ma.isMaskedArray(array) or array.dtype != np.float64:
             found = array.dtype if type(array) is np.ndarray else type(array).__name__

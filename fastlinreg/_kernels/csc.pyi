@@ -12,7 +12,7 @@ class SparseColumns:
         residual: Floats,
         weights: Floats,
         means: Floats,
-        squares: Floats,
+        sum_squares: Floats,
         l1: Floats,
         l2: Floats,
         positive: bool,

@@ -22,7 +22,7 @@ cdef extern from * nogil:
     void prefetch(const void *address)
 
 cdef enum:
-    AHEAD = 6  # chosen columns and rows lie where the hardware cannot foresee, so they are fetched this many early
+    AHEAD = 6  # the hardware cannot predict which columns and rows come next, so fetch this many ahead
     CACHE_LINE = 64
 
 
@@ -109,8 +109,8 @@ cdef class SparseColumns:
                         total[self.rows[at]] += factor * self.values[at]
         return result
 
-    def epoch(self, coef, residual, weights, means, squares, l1, l2, bint positive):
-        """One sweep of coordinate descent in place, on the columns minus their `means`.
+    def epoch(self, coef, residual, weights, means, sum_squares, l1, l2, bint positive):
+        """One epoch of coordinate descent in place, on the columns minus their `means`.
 
         `residual` is y - Xw for the columns as stored. Centring them would fill it in at each
         update, so its weighted sum is tracked instead.
@@ -119,20 +119,20 @@ cdef class SparseColumns:
         cdef double *r = doubles(residual)
         cdef const double *s = doubles(weights)
         cdef const double *mean = doubles(means)
-        cdef const double *diagonal = doubles(squares)
-        cdef const double *linear = doubles(l1)
-        cdef const double *square = doubles(l2)
-        cdef double weight = 0, total = 0, pull, moved
+        cdef const double *diagonal = doubles(sum_squares)
+        cdef const double *lasso = doubles(l1)
+        cdef const double *ridge = doubles(l2)
+        cdef double weight = 0, total = 0, correlation, moved
         cdef Py_ssize_t i, j, at
         with nogil:
             for i in range(self.n_rows):
                 weight += s[i]
                 total += s[i] * r[i]
             for j in range(self.n_columns):
-                pull = diagonal[j] * w[j] - mean[j] * total
+                correlation = diagonal[j] * w[j] - mean[j] * total
                 for at in range(self.starts[j], self.starts[j + 1]):
-                    pull += self.values[at] * s[self.rows[at]] * r[self.rows[at]]
-                moved = minimiser(pull, diagonal[j] + square[j], linear[j], positive)
+                    correlation += self.values[at] * s[self.rows[at]] * r[self.rows[at]]
+                moved = minimiser(correlation, diagonal[j] + ridge[j], lasso[j], positive)
                 if moved != w[j]:
                     for at in range(self.starts[j], self.starts[j + 1]):
                         r[self.rows[at]] -= (moved - w[j]) * self.values[at]

@@ -1,7 +1,7 @@
 """Coordinate descent on w'Gw / 2 - c'w + sum(l1 |w| + l2 w^2 / 2), and its optimality conditions.
 
-`gradient` is c - Gw. The matrix may be larger than the vectors: only its leading block is read.
-An infinite l1 holds a coefficient at 0.
+These are the covariance updates of Friedman, Hastie and Tibshirani (2010). `gradient` is c - Gw. Only the leading
+block of G is read, so it may be larger than the vectors. An infinite l1 holds a coefficient at 0.
 """
 
 cimport numpy as cnp
@@ -33,27 +33,27 @@ def refresh(cnp.ndarray gram, correlations, cnp.ndarray coef, gradient):
                 subtract_multiple(m, w[j], matrix + j * ld, g)
 
 
-def epochs(cnp.ndarray gram, cnp.ndarray coef, gradient, l1, l2, slack, bint positive, Py_ssize_t most):
+def epochs(cnp.ndarray gram, cnp.ndarray coef, gradient, l1, l2, slack, bint positive, Py_ssize_t max_epochs):
     """Sweep in place until a sweep finds every violation within its slack. Return (sweeps, whether it did)."""
     cdef Py_ssize_t m = coef.shape[0], ld = gram.shape[1], done = 0, j
     cdef double *matrix = doubles(gram)
     cdef double *w = doubles(coef)
     cdef double *g = doubles(gradient)
-    cdef const double *linear = doubles(l1)
-    cdef const double *square = doubles(l2)
+    cdef const double *lasso = doubles(l1)
+    cdef const double *ridge = doubles(l2)
     cdef const double *allowed = doubles(slack)
     cdef double diagonal, moved
-    cdef bint settled = False
+    cdef bint converged = False
     with nogil:
-        while done < most and not settled:
-            done, settled = done + 1, True
+        while done < max_epochs and not converged:
+            done, converged = done + 1, True
             for j in range(m):
-                if violation(g[j], w[j], linear[j], square[j], positive) > allowed[j]:
-                    settled, diagonal = False, matrix[j * ld + j]
-                    moved = minimiser(g[j] + diagonal * w[j], diagonal + square[j], linear[j], positive)
+                if violation(g[j], w[j], lasso[j], ridge[j], positive) > allowed[j]:
+                    converged, diagonal = False, matrix[j * ld + j]
+                    moved = minimiser(g[j] + diagonal * w[j], diagonal + ridge[j], lasso[j], positive)
                     subtract_multiple(m, moved - w[j], matrix + j * ld, g)
                     w[j] = moved
-    return done, settled
+    return done, converged
 
 
 def violators(cnp.ndarray coef, gradient, l1, l2, slack, bint positive):
@@ -64,33 +64,33 @@ def violators(cnp.ndarray coef, gradient, l1, l2, slack, bint positive):
     cdef Py_ssize_t *found = indices(result)
     cdef const double *w = doubles(coef)
     cdef const double *g = doubles(gradient)
-    cdef const double *linear = doubles(l1)
-    cdef const double *square = doubles(l2)
+    cdef const double *lasso = doubles(l1)
+    cdef const double *ridge = doubles(l2)
     cdef const double *allowed = doubles(slack)
     with nogil:
         for j in range(m):
-            if not violation(g[j], w[j], linear[j], square[j], positive) <= allowed[j]:
+            if not violation(g[j], w[j], lasso[j], ridge[j], positive) <= allowed[j]:
                 found[n] = j
                 n += 1
     return result[:n]
 
 
-def suspects(cnp.ndarray gradient, lengths, readings, double travelled, l1, double share):
-    """The features whose gradient may now exceed `share` times l1.
+def screen(cnp.ndarray gradient, norms, computed_at, double arc_length, l1, double alpha):
+    """The features whose gradient may now exceed `alpha` times l1.
 
-    Each entry of `gradient` dates from when the residual had travelled as far as `readings` says.
-    It cannot since have moved by more than its column's length times the residual's way.
+    `arc_length` is the total distance that the residual has moved, and `computed_at` its value when each entry of
+    `gradient` was computed. By Cauchy-Schwarz, an entry has changed by at most its column's norm times the difference.
     """
     cdef cnp.npy_intp m = gradient.shape[0]
     cdef Py_ssize_t n = 0, j
     cdef cnp.ndarray result = cnp.PyArray_EMPTY(1, &m, cnp.NPY_INTP, 0)
     cdef Py_ssize_t *found = indices(result)
     cdef const double *g = doubles(gradient)
-    cdef const double *length = doubles(lengths)
-    cdef const double *reading = doubles(readings)
-    cdef const double *linear = doubles(l1)
+    cdef const double *norm = doubles(norms)
+    cdef const double *then = doubles(computed_at)
+    cdef const double *lasso = doubles(l1)
     with nogil:
         for j in range(m):
             found[n] = j
-            n += not fabs(g[j]) + length[j] * (travelled - reading[j]) < share * linear[j]
+            n += not fabs(g[j]) + norm[j] * (arc_length - then[j]) < alpha * lasso[j]
     return result[:n]

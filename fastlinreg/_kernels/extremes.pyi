@@ -1,5 +1,5 @@
 from .._base.types import Floats, Indices
 
 def singular_range(
-    root: Floats, order: Indices | None = None, scale: Floats | None = None, roughly: bool = False
+    lower: Floats, order: Indices | None = None, scale: Floats | None = None, roughly: bool = False
 ) -> tuple[float, float]: ...

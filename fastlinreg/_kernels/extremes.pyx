@@ -1,4 +1,4 @@
-"""The largest and smallest singular values of a triangle: see triangular.pyx for its form."""
+"""The largest and smallest singular values of a triangular factor: see triangular.pyx for its form."""
 
 cimport numpy as cnp
 from libc.math cimport sqrt
@@ -11,29 +11,29 @@ from .support cimport doubles, indices, zeros
 cnp.import_array()
 
 cdef enum:
-    WORTH_AN_ESTIMATE = 40
+    MAX_EXACT_RANK_IF_ROUGH = 40
     MAX_EXACT_RANK = 128  # past this they would cost more than the fit
     LANCZOS_STEPS = 14
-    HALVINGS = 56
-# A smaller share of the largest eigenvalue has too few digits.
-cdef double RESOLVED = 1e-8
+    BISECTIONS = 56
+# Below this ratio to the largest, an eigenvalue of the Gram matrix has too few correct digits.
+cdef double MIN_EIGENVALUE_RATIO = 1e-8
 
 
-def singular_range(cnp.ndarray root, order=None, scale=None, bint roughly=False):
-    """Those of a root's basis, with each of its columns divided by its entry of `scale`, if that is given.
+def singular_range(cnp.ndarray lower, order=None, scale=None, bint roughly=False):
+    """Those of the basis of `lower`, with each of its columns divided by its entry of `scale`, if that is given.
 
     They are estimated if the rank is large, or `roughly` will do and is quicker.
     """
-    cdef int rank = root.shape[1], i
+    cdef int rank = lower.shape[1], i
     cdef cnp.ndarray factors = zeros(rank)
     cdef double *factor = doubles(factors)
     for i in range(rank):
         factor[i] = 1 if scale is None else 1 / doubles(scale)[indices(order)[i]]
     if rank == 0:
         return 1.0, 1.0
-    if rank <= (WORTH_AN_ESTIMATE if roughly else MAX_EXACT_RANK):
-        return exact(doubles(root), factor, rank)
-    return estimated(doubles(root), factor, rank)
+    if rank <= (MAX_EXACT_RANK_IF_ROUGH if roughly else MAX_EXACT_RANK):
+        return exact(doubles(lower), factor, rank)
+    return estimated(doubles(lower), factor, rank)
 
 
 cdef tuple exact(const double *lower, const double *factor, int n):
@@ -42,17 +42,17 @@ cdef tuple exact(const double *lower, const double *factor, int n):
     cdef double *gram = a + n * n
     cdef double *values = gram + n * n
     cdef double *work = values + n
-    cdef double one = 1, nothing = 0, largest, smallest
+    cdef double one = 1, zero = 0, largest, smallest
     cdef int n_work = 8 * n, step = 1, info, i, j
     with nogil:
         for i in range(n):
             for j in range(i + 1):
                 a[i * n + j] = lower[i * n + j] * factor[i]
         # The Gram matrix's eigenvalues take a third of the time, and usually have digits enough.
-        dsyrk(b"L", b"T", &n, &n, &one, a, &n, &nothing, gram, &n)
+        dsyrk(b"L", b"T", &n, &n, &one, a, &n, &zero, gram, &n)
         dsytd2(b"L", &n, gram, &n, values, work, work + n, &info)
         largest, smallest = tridiagonal_range(values, work, n)
-        if smallest > RESOLVED * largest:
+        if smallest > MIN_EIGENVALUE_RATIO * largest:
             largest, smallest = sqrt(largest), sqrt(smallest)
         else:
             dgesvd(b"N", b"N", &n, &n, a, &n, values, NULL, &step, NULL, &step, work, &n_work, &info)
@@ -75,34 +75,34 @@ cdef tuple estimated(double *lower, const double *factor, int n):
 cdef double lanczos(double *lower, const double *factor, int n, bint inverse, double *work) noexcept nogil:
     """The largest eigenvalue of the scaled triangle's Gram matrix or of its inverse, from below.
 
-    It is within a few per cent as a rule. ARPACK's would not be reproducible or bounded in time.
+    Lanczos (1950) is usually within a few per cent. ARPACK's would not be reproducible or bounded in time.
     """
-    cdef double[LANCZOS_STEPS] diagonal, beside
+    cdef double[LANCZOS_STEPS] diagonal, offdiag
     cdef double *vector = work
     cdef double *previous = work + n
     cdef double *image = work + 2 * n
-    cdef double length
+    cdef double beta
     cdef uint32_t random = 1
     cdef int step = 1, done = 0, i
     for i in range(n):
         random = 1664525 * random + 1013904223
         image[i], vector[i] = random / 2.0 ** 31 - 1, 0
-    length = dnrm2(&n, image, &step)
-    while done < LANCZOS_STEPS and (done == 0 or length > 1e-8 * diagonal[0]):
+    beta = dnrm2(&n, image, &step)
+    while done < LANCZOS_STEPS and (done == 0 or beta > 1e-8 * diagonal[0]):
         for i in range(n):
-            previous[i], vector[i] = vector[i], image[i] / length
+            previous[i], vector[i] = vector[i], image[i] / beta
         apply(lower, factor, n, inverse, vector, image)
         diagonal[done] = ddot(&n, image, &step, vector, &step)
         for i in range(n):
-            image[i] -= diagonal[done] * vector[i] + length * previous[i]
-        length = beside[done] = dnrm2(&n, image, &step)
+            image[i] -= diagonal[done] * vector[i] + beta * previous[i]
+        beta = offdiag[done] = dnrm2(&n, image, &step)
         done += 1
-    return tridiagonal_range(diagonal, beside, done)[0]
+    return tridiagonal_range(diagonal, offdiag, done)[0]
 
 
 cdef void apply(double *lower, const double *factor, int n, bint inverse, double *v, double *out) noexcept nogil:
     cdef int step = 1, i, count
-    cdef double along
+    cdef double projection
     for i in range(n):
         out[i] = v[i] / factor[i] if inverse else 0
     if inverse:
@@ -112,12 +112,12 @@ cdef void apply(double *lower, const double *factor, int n, bint inverse, double
             out[i] /= factor[i]
         return
     for count in range(1, n + 1):  # each row is used twice while it is in the cache
-        along = ddot(&count, lower, &step, v, &step) * factor[count - 1] * factor[count - 1]
-        daxpy(&count, &along, lower, &step, out, &step)
+        projection = ddot(&count, lower, &step, v, &step) * factor[count - 1] * factor[count - 1]
+        daxpy(&count, &projection, lower, &step, out, &step)
         lower += n
 
 
-cdef (double, double) tridiagonal_range(const double *diagonal, const double *beside, int n) noexcept nogil:
+cdef (double, double) tridiagonal_range(const double *diagonal, const double *offdiag, int n) noexcept nogil:
     """The largest and smallest eigenvalues of a positive semi-definite matrix, by bisection.
 
     A number is outside the spectrum if all the pivots of the matrix minus it have one sign. Seeking
@@ -127,14 +127,14 @@ cdef (double, double) tridiagonal_range(const double *diagonal, const double *be
     cdef int i
     for i in range(n):
         top = max(top, diagonal[i])
-    bottom, width = 0, 3 * top  # no entry beside the diagonal is larger than the largest on it
-    for _ in range(HALVINGS if n > 1 else 0):
+    bottom, width = 0, 3 * top  # no off-diagonal entry exceeds the largest on the diagonal
+    for _ in range(BISECTIONS if n > 1 else 0):
         width /= 2
         above = most = diagonal[0] - (top + width)
         below = least = diagonal[0] - (bottom + width)
         for i in range(1, n):
-            above = (diagonal[i] - (top + width)) - beside[i - 1] * beside[i - 1] / above
-            below = (diagonal[i] - (bottom + width)) - beside[i - 1] * beside[i - 1] / below
+            above = (diagonal[i] - (top + width)) - offdiag[i - 1] * offdiag[i - 1] / above
+            below = (diagonal[i] - (bottom + width)) - offdiag[i - 1] * offdiag[i - 1] / below
             most, least = above if above > most else most, below if below < least else least
         top += 0 if most < 0 else width
         bottom += width if least > 0 else 0

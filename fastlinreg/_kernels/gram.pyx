@@ -17,7 +17,7 @@ cnp.import_array()
 # Columns and weights of this size, or its inverse, leave room for every later square and product.
 SAFE_EXPONENT = 100
 cdef double LARGE = 2.0 ** SAFE_EXPONENT
-# A sweep is repeated about a better shift when centring would cancel more than this share of a sum.
+# A sweep is repeated about a better shift when centring would cancel more than this fraction of a sum.
 cdef double MAX_CANCELLATION = 7.0 / 8
 cdef enum:
     MAX_SWEEPS = 5  # each gains 15 digits or so on the mean, and the second nearly always has it exactly
@@ -74,15 +74,15 @@ def level_sums(Table table, shift, codes, Py_ssize_t n_levels):
     cdef double *total
     cdef const double *by = doubles(shift)
     cdef const Py_ssize_t *code = indices(codes)
-    cdef double root, term, before
+    cdef double sqrt_weight, term, before
     with nogil:
         while start < table.n_rows:
             n = min(<Py_ssize_t> FLR_PACK_ROWS, table.n_rows - start)
             table.pack(start, n, by, rows + p * ld, rows, ld)
             for i in range(n):
-                total, root = totals + 2 * (p + 1) * code[start + i], rows[p * ld + i]
-                for j in range(p + 1):  # each with its rounding errors, since a plain sum of equal terms drifts
-                    term, before = root * rows[j * ld + i], total[2 * j]
+                total, sqrt_weight = totals + 2 * (p + 1) * code[start + i], rows[p * ld + i]
+                for j in range(p + 1):  # compensated, since a plain sum of equal terms drifts
+                    term, before = sqrt_weight * rows[j * ld + i], total[2 * j]
                     total[2 * j] = before + term
                     total[2 * j + 1] += term - (total[2 * j] - before)
             start += n
@@ -90,9 +90,9 @@ def level_sums(Table table, shift, codes, Py_ssize_t n_levels):
 
 
 def summarise(Table table):
-    """Return the total weight, the means (p x 2), the centred products (p x p), and whether to trust them.
+    """Return the total weight, the means (p x 2), the centred products (p x p), and whether all is in range.
 
-    They are not to be trusted if a value is not finite, a weight is negative, or a column is so
+    It is not if a value is not finite, a weight is negative, or a column is so
     large or small that it needs rescaling.
     """
     cdef Py_ssize_t p = table.n_columns
@@ -104,7 +104,7 @@ def summarise(Table table):
     cdef double *mean = doubles(means)
     cdef double weight
     cdef int sweep, status
-    cdef bint trusted
+    cdef bint is_in_range
 
     with nogil:
         table.guess_centre(shift)
@@ -114,13 +114,13 @@ def summarise(Table table):
             if status or sweep == MAX_SWEEPS or not improve_shift(raw, p, ld, shift):
                 break
             memset(raw, 0, ld * ld * sizeof(double))
-        trusted = in_range(raw, p, ld, shift, fetestexcept(FE_UNDERFLOW))
+        is_in_range = in_range(raw, p, ld, shift, fetestexcept(FE_UNDERFLOW))
         weight = raw[p * ld + p]
         if weight > 0:
             centre(raw, p, ld, shift, mean, centred)
     if status:
         raise MemoryError
-    return weight, means, work[: p * p].reshape(p, p) if weight > 0 else zeros(p, p), trusted
+    return weight, means, work[: p * p].reshape(p, p) if weight > 0 else zeros(p, p), is_in_range
 
 
 cdef bint improve_shift(const double *raw, Py_ssize_t p, Py_ssize_t ld, double *shift) noexcept nogil:
@@ -183,7 +183,7 @@ cdef void mirror(double *square, Py_ssize_t p) noexcept nogil:
 
 
 def merge(double weight_a, means_a, products_a, double weight_b, means_b, products_b):
-    """Return the means and centred products of two sets of rows together.
+    """Return the means and centred products of two sets of rows together (Chan, Golub and LeVeque 1979).
 
     With g the gap between the means, the products are A + B + g g' weight_a weight_b / weight.
     """
@@ -198,11 +198,11 @@ def merge(double weight_a, means_a, products_a, double weight_b, means_b, produc
     cdef double *mean = doubles(means)
     cdef double *both = doubles(products)
     cdef double *gap = doubles(gaps)
-    cdef double share = weight_b / (weight_a + weight_b), harmonic = share * weight_a
+    cdef double fraction = weight_b / (weight_a + weight_b), harmonic = fraction * weight_a
     with nogil:
         for j in range(p):
             gap[j] = (mean_b[2 * j] - mean[2 * j]) + (mean_b[2 * j + 1] - mean[2 * j + 1])
-            accumulate(mean + 2 * j, share * gap[j], 0)
+            accumulate(mean + 2 * j, fraction * gap[j], 0)
         for i in range(p):
             for j in range(p):
                 both[i * p + j] = (a[i * p + j] + b[i * p + j]) + harmonic * (gap[i] * gap[j])

@@ -1,7 +1,7 @@
 """The exact minimiser among coefficients with given signs, for the objective of descent.pyx.
 
-With the signs fixed the objective is a quadratic, so a Newton step solves it however correlated
-the columns are. Along a path the support changes little, so its Cholesky factor is updated.
+With the signs fixed the objective is a quadratic, so a Newton step solves it however correlated the columns are, as in
+Osborne, Presnell and Turlach (2000). Along a path the support changes little, so its Cholesky factor is updated.
 """
 
 cimport numpy as cnp
@@ -15,8 +15,8 @@ import numpy as np
 
 cnp.import_array()
 
-# This share is added to the diagonal. If the support's columns are dependent, the step then runs
-# far along their null vector, downhill, until a coefficient reaches 0 and leaves.
+# The diagonal is increased by this fraction. If the support's columns are dependent, the step then runs
+# far along their null vector, lowering the objective, until a coefficient reaches 0 and leaves.
 cdef double DAMPING = 1e-14
 
 
@@ -37,11 +37,11 @@ cdef class SupportFactor:
         """How many members the next step could keep."""
         cdef const Py_ssize_t *member = indices(self.members)
         cdef const double *w = doubles(coef)
-        cdef const double *square = doubles(l2)
+        cdef const double *new_ridge = doubles(l2)
         cdef const double *ridge = doubles(self.ridges)
         cdef Py_ssize_t i, kept = 0
         for i in range(self.size):
-            if ridge[i] != square[member[i]]:
+            if ridge[i] != new_ridge[member[i]]:
                 return 0
             kept += w[member[i]] != 0
         return kept
@@ -50,11 +50,11 @@ cdef class SupportFactor:
         """Move `coef` to the minimiser, dropping each coefficient that would change sign on the way."""
         if self.n_reusable(coef, l2) <= self.size // 2:
             self.size = 0
-        self.follow(gram, coef, l2)
+        self.update(gram, coef, l2)
 
         cdef cnp.ndarray space = zeros(5 * self.size)
-        cdef double *pull = doubles(space)
-        cdef double *sign = pull + self.size
+        cdef double *neg_gradient = doubles(space)
+        cdef double *sign = neg_gradient + self.size
         cdef double *move = sign + self.size
         cdef double *work = move + self.size
         cdef double *factor = doubles(self.packed)
@@ -62,36 +62,36 @@ cdef class SupportFactor:
         cdef Py_ssize_t *member = indices(self.members)
         cdef double *w = doubles(coef)
         cdef const double *g = doubles(gradient)
-        cdef const double *linear = doubles(l1)
-        cdef double share
+        cdef const double *lasso = doubles(l1)
+        cdef double fraction
         cdef Py_ssize_t i, j, leaving
         cdef int one = 1
         with nogil:
             for i in range(self.size):
                 j = member[i]
-                sign[i] = copysign(1, w[j]) if positive or linear[j] > 0 else 0  # 0: free to cross
-                pull[i] = g[j] - ridge[i] * w[j] - linear[j] * sign[i]
+                sign[i] = copysign(1, w[j]) if positive or lasso[j] > 0 else 0  # 0: free to cross
+                neg_gradient[i] = g[j] - ridge[i] * w[j] - lasso[j] * sign[i]
             while self.size:
-                memmove(move, pull, self.size * sizeof(double))
+                memmove(move, neg_gradient, self.size * sizeof(double))
                 dtpsv(b"U", b"T", b"N", &self.size, factor, move, &one)
                 dtpsv(b"U", b"N", b"N", &self.size, factor, move, &one)
-                share, leaving = 1, -1
+                fraction, leaving = 1, -1
                 for i in range(self.size):
-                    if sign[i] * (w[member[i]] + share * move[i]) < 0:
-                        share, leaving = -w[member[i]] / move[i], i
+                    if sign[i] * (w[member[i]] + fraction * move[i]) < 0:
+                        fraction, leaving = -w[member[i]] / move[i], i
                 for i in range(self.size):
                     j = member[i]
-                    w[j] += share * move[i]
+                    w[j] += fraction * move[i]
                     if i == leaving or sign[i] * w[j] < 0:
                         w[j] = 0
-                    pull[i] *= 1 - share
+                    neg_gradient[i] *= 1 - fraction
                 if leaving < 0:
                     break
                 for i in range(leaving, self.size - 1):
-                    pull[i], sign[i] = pull[i + 1], sign[i + 1]
+                    neg_gradient[i], sign[i] = neg_gradient[i + 1], sign[i + 1]
                 self.size = remove(factor, member, ridge, self.size, leaving, work)
 
-    cdef follow(self, cnp.ndarray gram, cnp.ndarray coef, l2):
+    cdef update(self, cnp.ndarray gram, cnp.ndarray coef, l2):
         """Make the members the support of `coef`."""
         is_new = coef != 0
         cdef Py_ssize_t total = np.count_nonzero(is_new), room, ld = gram.shape[1], i, j, k
@@ -109,9 +109,9 @@ cdef class SupportFactor:
         cdef const Py_ssize_t *new = indices(joining)
         cdef const double *matrix = doubles(gram)
         cdef const double *w = doubles(coef)
-        cdef const double *square = doubles(l2)
+        cdef const double *new_ridge = doubles(l2)
         cdef double *row
-        cdef double left
+        cdef double pivot
         cdef int one = 1
         with nogil:
             for i in reversed(range(self.size)):
@@ -122,32 +122,32 @@ cdef class SupportFactor:
                 for i in range(self.size):
                     row[i] = matrix[j * ld + member[i]]
                 dtpsv(b"U", b"T", b"N", &self.size, factor, row, &one)
-                left = matrix[j * ld + j] + square[j]
+                pivot = matrix[j * ld + j] + new_ridge[j]
                 for i in range(self.size):
-                    left -= row[i] * row[i]
+                    pivot -= row[i] * row[i]
                 # A pivot below 0 shows how large the rounding is, and must stay above it.
-                row[self.size] = sqrt(max(left, -left) + DAMPING * matrix[j * ld + j])
-                member[self.size], ridge[self.size] = j, square[j]
+                row[self.size] = sqrt(max(pivot, -pivot) + DAMPING * matrix[j * ld + j])
+                member[self.size], ridge[self.size] = j, new_ridge[j]
                 self.size += 1
 
 
 cdef int remove(double *factor, Py_ssize_t *member, double *ridge, int size, Py_ssize_t k, double *work) noexcept nogil:
-    """Delete row k, and rotate its column into the later ones. Return the new size. `work` holds 2 size numbers."""
+    """Delete row k, restore the triangle by Givens rotations, and return the size. `work` holds 2 size numbers."""
     cdef double *cosine = work
     cdef double *sine = work + size
     cdef const double *old
     cdef double *new
-    cdef double spare, entry, length
+    cdef double bulge, entry, norm
     cdef Py_ssize_t i, j
     for i in range(k + 1, size):
         old, new = factor + row_start(i), factor + row_start(i - 1)
-        spare = old[k]
+        bulge = old[k]
         memmove(new, old, k * sizeof(double))
         for j in range(k + 1, i):
             entry = old[j]
-            new[j - 1] = cosine[j] * entry + sine[j] * spare
-            spare = cosine[j] * spare - sine[j] * entry
-        length = hypot(old[i], spare)
-        cosine[i], sine[i], new[i - 1] = old[i] / length, spare / length, length
+            new[j - 1] = cosine[j] * entry + sine[j] * bulge
+            bulge = cosine[j] * bulge - sine[j] * entry
+        norm = hypot(old[i], bulge)
+        cosine[i], sine[i], new[i - 1] = old[i] / norm, bulge / norm, norm
         member[i - 1], ridge[i - 1] = member[i], ridge[i]
     return size - 1

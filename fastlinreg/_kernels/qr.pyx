@@ -1,4 +1,4 @@
-"""The triangle of a Householder QR factorisation, built a chunk of rows at a time.
+"""The triangle of a Householder QR factorisation, built a chunk of rows at a time (TSQR: Demmel et al. 2012).
 
 Triangles are stored transposed: LAPACK's upper triangle is NumPy's lower one.
 """
@@ -14,7 +14,7 @@ cnp.import_array()
 
 cdef enum:
     CHUNK_ROWS = 2 * FLR_PACK_ROWS
-    SPARE = 8  # a line between the columns keeps them in different cache sets
+    PADDING = 8  # a line between the columns keeps them in different cache sets
     MAX_NARROW = 48  # columns whose chunk fits in L1, where our own loop is quicker than LAPACK's
     MAX_PANEL = 32
 
@@ -28,7 +28,7 @@ cdef void absorb(double *triangle, int p, double *rows, int n, int ld, int n_tri
 def triangle(Table table, shift):
     """Return R' for the rows sqrt(weight) [1, table - shift]."""
     cdef Py_ssize_t p = table.n_columns + 1, start = 0, n
-    cdef Py_ssize_t chunk = FLR_PACK_ROWS if p <= MAX_NARROW else CHUNK_ROWS, ld = chunk + SPARE
+    cdef Py_ssize_t chunk = FLR_PACK_ROWS if p <= MAX_NARROW else CHUNK_ROWS, ld = chunk + PADDING
     cdef cnp.ndarray result = zeros(p, p), space = zeros((p + 1) * (ld + 2 * MAX_PANEL))
     cdef const double *by = doubles(shift)
     cdef double *r = doubles(result)
@@ -48,9 +48,9 @@ def triangle(Table table, shift):
 def merge(cnp.ndarray a, cnp.ndarray b):
     """Return R' for the rows behind two triangles together."""
     cdef int p = a.shape[0]
-    cdef cnp.ndarray result = a.copy(), spent = b.copy(), space = zeros(2 * MAX_PANEL * p)
+    cdef cnp.ndarray result = a.copy(), overwritten = b.copy(), space = zeros(2 * MAX_PANEL * p)
     cdef double *r = doubles(result)
-    cdef double *rows = doubles(spent)
+    cdef double *rows = doubles(overwritten)
     cdef double *work = doubles(space)
     with nogil:
         absorb(r, p, rows, p, p, p, work)

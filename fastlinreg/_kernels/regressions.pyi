@@ -13,10 +13,10 @@ class Regressions:
     def __init__(
         self,
         weight: float,
-        squares: Floats,
+        sum_squares: Floats,
         remainder: Floats,
         has_intercept: bool,
-        root: Floats,
+        lower: Floats,
         order: Indices,
         n_dependent: int,
         penalty: Floats | None,
@@ -27,6 +27,6 @@ class Regressions:
         is_qr: bool,
     ) -> None: ...
     def worst_error(self) -> float: ...
-    def needs_rows(self, goal: float, least_share: float) -> bool: ...
+    def needs_rows(self, goal: float, min_rss_ratio: float) -> bool: ...
     def round_dependencies(self, shift: Floats) -> None: ...
     def step(self, sums: Floats, goal: float) -> bool: ...

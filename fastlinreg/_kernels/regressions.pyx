@@ -1,6 +1,6 @@
 """Solutions from a triangular factor, their error estimates, and the steps that refine them.
 
-It is compiled because a small fit would otherwise spend most of its time here.
+Residuals are in extended precision, as in Björck (1967). This is compiled because it would dominate a small fit.
 """
 
 cimport numpy as cnp
@@ -21,12 +21,12 @@ cdef double DEPENDENCY_GOAL = 1e-14
 
 
 cpdef double contraction(double rounding, double largest, double smallest, bint is_qr):
-    """A bound on the share of the error that a step of refinement leaves."""
+    """A bound on the factor by which a step of refinement multiplies the error."""
     return rounding * (largest / smallest) * (1 if is_qr else largest / smallest)
 
 
 cdef class Regressions:
-    """Each column outside a root's basis, regressed on it: the dependent features, then the targets.
+    """Each column outside the basis of `lower`, regressed on it: the dependent features, then the targets.
 
     The arguments are the fields of a ColumnStats and a Factor. `errors` and `sizes` are in the scaled norm,
     with an entry for each regression. The first `n_open` regressions are those that `step` refines.
@@ -34,49 +34,49 @@ cdef class Regressions:
 
     cdef readonly cnp.ndarray columns, coef, rss, errors, sizes
     cdef readonly Py_ssize_t n_steps, n_open
-    cdef cnp.ndarray root, order, scale, lengths, movements
+    cdef cnp.ndarray lower, order, scale, norms, step_norms
     cdef object penalty, remainder
     cdef bint has_intercept
     cdef Py_ssize_t d, n_dependent
     cdef double weight, smallest, contraction
-    cdef double reach  # the Frobenius norm of the basis, scaled, without the penalty's rows
+    cdef double basis_norm  # the Frobenius norm of the basis, scaled, without the penalty's rows
 
     def __init__(
-        self, double weight, squares, remainder, bint has_intercept, cnp.ndarray root, cnp.ndarray order,
+        self, double weight, sum_squares, remainder, bint has_intercept, cnp.ndarray lower, cnp.ndarray order,
         Py_ssize_t n_dependent, penalty, cnp.ndarray scale, double largest, double smallest, double rounding,
         bint is_qr,
     ):
-        cdef Py_ssize_t d = scale.shape[0], rank = root.shape[1], m = order.shape[0] - rank, i, j
-        self.weight, self.remainder, self.root, self.order, self.d = weight, remainder, root, order, d
+        cdef Py_ssize_t d = scale.shape[0], rank = lower.shape[1], m = order.shape[0] - rank, i, j
+        self.weight, self.remainder, self.lower, self.order, self.d = weight, remainder, lower, order, d
         self.n_dependent, self.n_open, self.penalty, self.scale = n_dependent, m, penalty, scale
         self.has_intercept = has_intercept
         self.smallest, self.contraction = smallest, contraction(rounding, largest, smallest, is_qr)
         self.rss, self.errors, self.sizes = zeros(m), zeros(m), zeros(m)
-        self.columns, self.lengths, self.movements = order[rank:], zeros(m), zeros(m)
-        plain, fitted_norms = regress(root, order, d)
-        self.coef = widen(plain, self.columns, remainder)
+        self.columns, self.norms, self.step_norms = order[rank:], zeros(m), zeros(m)
+        start, fitted_norms = regress(lower, order, d)
+        self.coef = widen(start, self.columns, remainder)
 
         cdef const Py_ssize_t *column = indices(order)
-        cdef const double *square = doubles(squares)
+        cdef const double *square = doubles(sum_squares)
         cdef const double *by = doubles(scale)
         cdef const double *ridge = doubles(penalty)
-        cdef const double *w = doubles(plain)
-        cdef double total = 0, fitted, left
+        cdef const double *w = doubles(start)
+        cdef double total = 0, fitted, unexplained
         for j in range(rank):
             total += square[column[j]] / (by[column[j]] * by[column[j]])
-        self.reach = sqrt(total)
+        self.basis_norm = sqrt(total)
 
         # A change E in the Gram matrix G and e in X'y moves w by G^-1 (e - E w). QR errs in X and y
         # instead, and then only the residual meets the square of the condition number.
-        cdef double of_length = rounding * (self.reach / smallest + is_qr) / smallest
+        cdef double sensitivity = rounding * (self.basis_norm / smallest + is_qr) / smallest
         for i in range(m):
             total, fitted = square[column[rank + i]], doubles(fitted_norms)[i]
-            left = total - fitted * fitted
+            unexplained = total - fitted * fitted
             for j in range(d if ridge else 0):
-                left -= ridge[j] * w[i * d + j] * w[i * d + j]
-            doubles(self.rss)[i], doubles(self.movements)[i] = left, INFINITY
-            doubles(self.lengths)[i] = fitted if isnan(total) else sqrt(total)  # NaN: not given
-            doubles(self.errors)[i] = self.contraction * self.measure_size(i) + of_length * doubles(self.lengths)[i]
+                unexplained -= ridge[j] * w[i * d + j] * w[i * d + j]
+            doubles(self.rss)[i], doubles(self.step_norms)[i] = unexplained, INFINITY
+            doubles(self.norms)[i] = fitted if isnan(total) else sqrt(total)  # NaN: not given
+            doubles(self.errors)[i] = self.contraction * self.measure_size(i) + sensitivity * doubles(self.norms)[i]
 
     cpdef double worst_error(self):
         """The largest relative error among the targets. 0 out of 0 is exact, and NaN is as bad as can be."""
@@ -88,24 +88,24 @@ cdef class Regressions:
                 worst = max(worst, error / size if size > 0 and error > 0 else INFINITY)
         return worst
 
-    def needs_rows(self, double goal, double least_share):
+    def needs_rows(self, double goal, double min_rss_ratio):
         """Whether the factor alone falls short: in accuracy, for the mse, or in certainty of the rank.
 
         If only the last, the targets are closed to refinement.
         """
-        cdef const double *length = doubles(self.lengths)
+        cdef const double *norm = doubles(self.norms)
         cdef Py_ssize_t i
-        # Sharing out among dependent features may shorten the coefficients, and not their error.
+        # The minimum-norm solution may have a smaller norm than this one, but no smaller an error.
         if self.worst_error() * (4 * sqrt(self.d) if self.n_dependent else 1) > goal:
             return True
         for i in range(self.n_dependent, self.errors.shape[0]):
-            if doubles(self.rss)[i] < least_share * length[i] * length[i]:
+            if doubles(self.rss)[i] < min_rss_ratio * norm[i] * norm[i]:
                 return True
         self.n_open = self.n_dependent
         return self.n_dependent > 0
 
     def round_dependencies(self, shift):
-        """Give a dependency whole coefficients, if it is known closely and all of them may be.
+        """Give a dependency integer coefficients, if its error is small and all are within that error of integers.
 
         Dummies and totals then start at their exact relation, which the refinement pass is quickest to confirm.
         """
@@ -135,32 +135,32 @@ cdef class Regressions:
         """Correct the open regressions from a pass's sums. Return whether another step would be useful."""
         coef = self.coef[: self.n_open]
         gradients = gradient(sums, coef, self.penalty, self.remainder)
-        steps, lengths = solve(self.root, self.order, gradients)
-        new_squares = advance(coef, steps, gradients, sums, self.penalty, self.remainder, self.weight, self.has_intercept)
+        steps, new_step_norms = solve(self.lower, self.order, gradients)
+        new_rss = advance(coef, steps, gradients, sums, self.penalty, self.remainder, self.weight, self.has_intercept)
         self.n_steps += 1
 
         # The error shrinks steadily only as measured by |X e|, so that is what bounds it.
-        cdef double movement, squares, removable, floor, wanted
+        cdef double step_norm, rss, removable, floor, tolerance
         cdef bint stalled, useful = False
         cdef Py_ssize_t i
         for i in range(self.n_open):
-            movement, squares = doubles(lengths)[i], doubles(new_squares)[i]
-            stalled = movement > doubles(self.movements)[i] / 2
-            removable = (1 if stalled else min(1.0, 2 * self.contraction)) * movement / self.smallest
-            floor = SUM_ERROR * self.reach * sqrt(squares) / (self.smallest * self.smallest)
-            wanted = (min(goal, DEPENDENCY_GOAL) if i < self.n_dependent else goal) * self.measure_size(i)
-            useful |= not stalled and removable > max(floor, wanted)
+            step_norm, rss = doubles(new_step_norms)[i], doubles(new_rss)[i]
+            stalled = step_norm > doubles(self.step_norms)[i] / 2
+            removable = (1 if stalled else min(1.0, 2 * self.contraction)) * step_norm / self.smallest
+            floor = SUM_ERROR * self.basis_norm * sqrt(rss) / (self.smallest * self.smallest)
+            tolerance = (min(goal, DEPENDENCY_GOAL) if i < self.n_dependent else goal) * self.measure_size(i)
+            useful |= not stalled and removable > max(floor, tolerance)
             doubles(self.errors)[i] = removable + floor
-            doubles(self.movements)[i], doubles(self.rss)[i] = movement, squares
+            doubles(self.step_norms)[i], doubles(self.rss)[i] = step_norm, rss
         return useful
 
     cdef double measure_size(self, Py_ssize_t i):
-        """Coefficients below the labels' rounding count as that large: 0 has no relative error."""
+        """Coefficients below the targets' rounding count as that large: 0 has no relative error."""
         cdef const double *w = doubles(self.coef) + 2 * i * (self.d + 1)
         cdef const double *scale = doubles(self.scale)
         cdef double total = 0
         cdef Py_ssize_t j
         for j in range(self.d):
             total += (w[2 * j] * scale[j]) * (w[2 * j] * scale[j])
-        doubles(self.sizes)[i] = max(sqrt(total), DBL_EPSILON * self.reach * doubles(self.lengths)[i])
+        doubles(self.sizes)[i] = max(sqrt(total), DBL_EPSILON * self.basis_norm * doubles(self.norms)[i])
         return doubles(self.sizes)[i]

@@ -14,8 +14,8 @@ from .table cimport SparseTable, Table
 
 cnp.import_array()
 
-# Leaving so many spreads of shift in a column costs 3 of its 106 bits.
-cdef double NEAR = 8
+# Leaving a shift of this many times its spread in a column costs 3 of its 106 bits.
+cdef double MAX_SHIFT_RATIO = 8
 
 
 def measure(Table table, shift, targets, cnp.ndarray coef, spreads=None):
@@ -38,7 +38,7 @@ def measure(Table table, shift, targets, cnp.ndarray coef, spreads=None):
     cdef int status
     with nogil:
         for j in range(p):
-            (left if is_sparse or (spread and fabs(whole[j]) <= NEAR * spread[j]) else taken)[j] = whole[j]
+            (left if is_sparse or (spread and fabs(whole[j]) <= MAX_SHIFT_RATIO * spread[j]) else taken)[j] = whole[j]
         for i in range(m):
             accumulate(w + 2 * d, left[target[i]], 0)
             for j in range(d):
@@ -99,16 +99,16 @@ def advance(cnp.ndarray coef, steps, gradients, sums, penalty, remainder, double
     cdef const double *s = doubles(sums)
     cdef const double *ridge = doubles(penalty)
     cdef const double *gap = doubles(remainder)
-    cdef double squares, offset
+    cdef double rss, offset
     for i in range(m):
         offset = s[2 * d] / weight if has_intercept else 0
-        squares = s[2 * d + 2] - offset * s[2 * d]
+        rss = s[2 * d + 2] - offset * s[2 * d]
         for j in range(d):
-            squares -= e[j] * (g[j] + (ridge[j] * (2 * w[2 * j] + e[j]) if ridge else 0))
+            rss -= e[j] * (g[j] + (ridge[j] * (2 * w[2 * j] + e[j]) if ridge else 0))
             accumulate(w + 2 * j, e[j], 0)
             offset -= gap[j] * e[j]
         accumulate(w + 2 * d, offset, 0)
-        doubles(result)[i] = max(squares, 0)
+        doubles(result)[i] = max(rss, 0)
         s, w, e, g = s + 2 * (d + 2), w + 2 * (d + 1), e + d, g + d
     return result
 

@@ -1,6 +1,6 @@
 """The steps of a left-looking Cholesky factorisation, in place on strips of rows of the lower triangle.
 
-A strip ends with its square on the diagonal. The BLAS sees it transposed, as columns of an upper triangle.
+A strip ends with its diagonal block. The BLAS sees it transposed, as columns of an upper triangle.
 """
 
 cimport numpy as cnp
@@ -13,7 +13,7 @@ cnp.import_array()
 
 
 def factor_corner(cnp.ndarray strip):
-    """Finish a strip whose other columns are done. Return whether its square was positive definite."""
+    """Finish a strip whose other columns are done. Return whether its diagonal block was positive definite."""
     cdef int n = strip.shape[0], ld = strip.shape[1], done = ld - n, info
     cdef double *rows = doubles(strip)
     cdef double one = 1, minus_one = -1
@@ -24,7 +24,7 @@ def factor_corner(cnp.ndarray strip):
 
 
 def eliminate(cnp.ndarray top, cnp.ndarray strip):
-    """Do the columns of a later strip that lie under the square of `top`, which is finished."""
+    """Do the columns of a later strip that lie under the diagonal block of `top`, which is finished."""
     cdef int width = top.shape[0], ld_top = top.shape[1], n = strip.shape[0], ld = strip.shape[1]
     cdef int done = ld_top - width
     cdef double *above = doubles(top)

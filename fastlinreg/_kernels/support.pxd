@@ -37,7 +37,7 @@ cdef inline double *line_start(double *address) noexcept nogil:
 
 
 cdef inline void accumulate(double *total, double high, double low) noexcept nogil:
-    """total += high + low, where total is a double-double: total[0] + total[1]."""
+    """total += high + low, where total is a double-double: total[0] + total[1] (Dekker 1971)."""
     cdef double rough = total[0] + high
     cdef double part = rough - total[0]
     low += total[1] + ((total[0] - (rough - part)) + (high - part))

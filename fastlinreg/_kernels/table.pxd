@@ -11,7 +11,7 @@ cdef class Table:
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil
     cdef int residuals(self, const flr_models *models) noexcept nogil
     cdef void pack(
-        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *sqrt_weights, double *out, Py_ssize_t ld
     ) noexcept nogil
     cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil
     cdef void hash_rows(self, Py_ssize_t start, Py_ssize_t n, uint64_t *hashes) noexcept nogil

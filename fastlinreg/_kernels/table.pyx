@@ -47,7 +47,7 @@ cdef class Table:
         """Fill in models.sums."""
 
     cdef void pack(
-        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *sqrt_weights, double *out, Py_ssize_t ld
     ) noexcept nogil:
         """As flr_kernels.pack."""
 
@@ -171,9 +171,9 @@ cdef class DenseTable(Table):
         return kernels().dense_residuals(&self.view, models)
 
     cdef void pack(
-        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *sqrt_weights, double *out, Py_ssize_t ld
     ) noexcept nogil:
-        kernels().pack(&self.view, start, n, shift, roots, out, ld)
+        kernels().pack(&self.view, start, n, shift, sqrt_weights, out, ld)
 
     cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
         if self.view.weight:
@@ -225,18 +225,18 @@ cdef class SparseTable(Table):
         return kernels().sparse_residuals(&self.view, models)
 
     cdef void pack(
-        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *roots, double *out, Py_ssize_t ld
+        self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *sqrt_weights, double *out, Py_ssize_t ld
     ) noexcept nogil:
         cdef Py_ssize_t i, j, at
         for i in range(n):
-            roots[i] = sqrt(self.view.weight[start + i]) if self.view.weight else 1
+            sqrt_weights[i] = sqrt(self.view.weight[start + i]) if self.view.weight else 1
         for j in range(self.n_columns):
             for i in range(n):
-                out[j * ld + i] = -shift[j] * roots[i]
+                out[j * ld + i] = -shift[j] * sqrt_weights[i]
         for i in range(n):
             for at in range(self.view.row_starts[start + i], self.view.row_starts[start + i + 1]):
                 j = self.view.indices[at]
-                out[j * ld + i] = (self.view.values[at] - shift[j]) * roots[i]
+                out[j * ld + i] = (self.view.values[at] - shift[j]) * sqrt_weights[i]
 
     cdef void copy_weights(self, Py_ssize_t start, Py_ssize_t n, double *out) noexcept nogil:
         if self.view.weight:

@@ -1,6 +1,6 @@
-"""Rank-revealing Cholesky, and solves with its factor.
+"""Rank-revealing Cholesky by diagonal pivoting (Higham 1990), and solves with its factor.
 
-A `root` of rank r has one row for each column named in `order`, and r columns. Its first r rows,
+A factor `lower` of rank r has one row for each column named in `order`, and r columns. Its first r rows,
 the basis, are a lower triangle L with L L' the basis columns' Gram matrix. Each later row holds
 the coordinates of another column's projection on the basis. LAPACK sees the transpose, [R C].
 """
@@ -15,20 +15,20 @@ from .support cimport contents, doubles, indices, zeros
 cnp.import_array()
 
 
-cdef void substitute(char *transposed, double *root, int rank, double *rows, int m, int ld) noexcept nogil:
+cdef void substitute(char *transposed, double *lower, int rank, double *rows, int m, int ld) noexcept nogil:
     """Multiply m rows, each taken as a vector, by the inverse of R or of its transpose."""
     cdef double one = 1
     cdef int step = 1
     if m == 1 and rank:
-        dtrsv(b"U", transposed, b"N", &rank, root, &rank, rows, &step)
+        dtrsv(b"U", transposed, b"N", &rank, lower, &rank, rows, &step)
     elif m and rank:
-        dtrsm(b"L", b"U", transposed, b"N", &rank, &m, &one, root, &rank, rows, &ld)
+        dtrsm(b"L", b"U", transposed, b"N", &rank, &m, &one, lower, &rank, rows, &ld)
 
 
 def pivoted_cholesky(
     cnp.ndarray gram, penalty, cnp.ndarray rounding_floor, double rounding, cnp.ndarray targets, allowed=None
 ):
-    """Factor the features' block of `gram`, plus a diagonal penalty. Return (root, order).
+    """Factor the features' block of `gram`, plus a diagonal penalty. Return (lower, order).
 
     A feature joins the basis while its squared distance from it exceeds its rounding floor and the rounding
     in its sum of squares. One whose own norm does not, or that the mask `allowed` excludes, is left out of
@@ -36,26 +36,26 @@ def pivoted_cholesky(
     """
     cdef Py_ssize_t p = gram.shape[0], d = rounding_floor.shape[0], k = targets.shape[0], i, j
     cdef const char *mask = NULL if allowed is None else <char *> contents(allowed, cnp.NPY_BOOL)
-    cdef cnp.npy_intp most = d + k
-    cdef cnp.ndarray order = cnp.PyArray_EMPTY(1, &most, cnp.NPY_INTP, 0), root = zeros(most * d), space = zeros(5 * d)
+    cdef cnp.npy_intp size = d + k
+    cdef cnp.ndarray order = cnp.PyArray_EMPTY(1, &size, cnp.NPY_INTP, 0), lower = zeros(size * d), space = zeros(5 * d)
     cdef const double *g = doubles(gram)
     cdef const double *ridge = doubles(penalty)
     cdef const double *floor = doubles(rounding_floor)
     cdef const Py_ssize_t *target = indices(targets)
     cdef Py_ssize_t *column = indices(order)
-    cdef double *r = doubles(root)
+    cdef double *r = doubles(lower)
     cdef double *inverse = doubles(space)  # of each live feature's tolerance
     cdef double *work = inverse + d
     cdef Py_ssize_t *live = <Py_ssize_t *> (work + 2 * d)
     cdef int *pivots = <int *> (work + 3 * d)
     cdef int n = 0, rank = 0, info
-    cdef double one = 1, squares, tolerance
+    cdef double one = 1, diagonal, tolerance
 
     with nogil:
         for j in range(d):
-            squares = g[j * p + j] + (ridge[j] if ridge else 0)
-            tolerance = floor[j] + rounding * d * squares
-            if squares > tolerance and (not mask or mask[j]):
+            diagonal = g[j * p + j] + (ridge[j] if ridge else 0)
+            tolerance = floor[j] + rounding * d * diagonal
+            if diagonal > tolerance and (not mask or mask[j]):
                 live[n], inverse[n] = j, 1 / sqrt(tolerance)
                 n += 1
         for i in range(n):
@@ -75,38 +75,38 @@ def pivoted_cholesky(
             for j in range(rank):
                 r[i * rank + j] = g[column[i] * p + column[j]]
         substitute(b"T", r, rank, r + <Py_ssize_t> n * rank, k, rank)
-    return root[: (n + k) * rank].reshape(n + k, rank), order[: n + k]
+    return lower[: (n + k) * rank].reshape(n + k, rank), order[: n + k]
 
 
-cdef tuple back_substitute(cnp.ndarray root, order, cnp.ndarray rows, Py_ssize_t d):
-    """Return R^-1 of each row, which it overwrites, spread over d features; and each row's length."""
-    cdef Py_ssize_t m = rows.shape[0], rank = root.shape[1], i, j
-    cdef cnp.ndarray result = zeros(m, d), lengths = zeros(m)
+cdef tuple back_substitute(cnp.ndarray lower, order, cnp.ndarray rows, Py_ssize_t d):
+    """Return R^-1 of each row, which it overwrites, spread over d features; and each row's norm."""
+    cdef Py_ssize_t m = rows.shape[0], rank = lower.shape[1], i, j
+    cdef cnp.ndarray result = zeros(m, d), norms = zeros(m)
     cdef const Py_ssize_t *column = indices(order)
-    cdef double *r = doubles(root)
+    cdef double *r = doubles(lower)
     cdef double *v = doubles(rows)
     cdef double *w = doubles(result)
-    cdef double *length = doubles(lengths)
+    cdef double *norm = doubles(norms)
     with nogil:
         for i in range(m):
             for j in range(rank):
-                length[i] += v[i * rank + j] * v[i * rank + j]
-            length[i] = sqrt(length[i])
+                norm[i] += v[i * rank + j] * v[i * rank + j]
+            norm[i] = sqrt(norm[i])
         substitute(b"N", r, rank, v, m, rank)
         for i in range(m):
             for j in range(rank):
                 w[i * d + column[j]] = v[i * rank + j]
-    return result, lengths
+    return result, norms
 
 
-def regress(cnp.ndarray root, order, Py_ssize_t d):
+def regress(cnp.ndarray lower, order, Py_ssize_t d):
     """Regress each column outside the basis on the basis. Return the coefficients w and |R w|."""
-    return back_substitute(root, order, root[root.shape[1]:].copy(), d)
+    return back_substitute(lower, order, lower[lower.shape[1]:].copy(), d)
 
 
-def solve(cnp.ndarray root, order, cnp.ndarray gradients):
+def solve(cnp.ndarray lower, order, cnp.ndarray gradients):
     """Solve R'R e = g on the basis, for each row g. Return the steps e and |R e|."""
-    cdef Py_ssize_t m = gradients.shape[0], d = gradients.shape[1], rank = root.shape[1], i, j
+    cdef Py_ssize_t m = gradients.shape[0], d = gradients.shape[1], rank = lower.shape[1], i, j
     cdef cnp.ndarray rows = zeros(m, rank)
     cdef const Py_ssize_t *column = indices(order)
     cdef const double *g = doubles(gradients)
@@ -114,5 +114,5 @@ def solve(cnp.ndarray root, order, cnp.ndarray gradients):
     for i in range(m):
         for j in range(rank):
             v[i * rank + j] = g[i * d + column[j]]
-    substitute(b"T", doubles(root), rank, v, m, rank)
-    return back_substitute(root, order, rows, d)
+    substitute(b"T", doubles(lower), rank, v, m, rank)
+    return back_substitute(lower, order, rows, d)

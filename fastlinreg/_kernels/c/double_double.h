@@ -12,7 +12,7 @@ typedef struct {
     vec high, low;
 } dd;
 
-/* a + b exactly (Knuth). */
+/* a + b exactly (Knuth's TwoSum). */
 INLINE dd two_sum(vec a, vec b) {
     const vec sum = a + b, b_part = sum - a;
     return (dd){sum, (a - (sum - b_part)) + (b - b_part)};
@@ -24,7 +24,7 @@ INLINE dd two_product(vec a, vec b) {
 #ifdef HAS_FMA
     return (dd){product, mul_add(a, b, -product)};
 #else
-    /* Halves of 26 bits multiply without rounding (Dekker). */
+    /* Halves of 26 bits multiply without rounding (Dekker 1971). */
     const vec a_big = a * 134217729.0, a1 = a_big - (a_big - a), a2 = a - a1;
     const vec b_big = b * 134217729.0, b1 = b_big - (b_big - b), b2 = b - b1;
     return (dd){product, (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2};
@@ -45,11 +45,11 @@ INLINE dd dd_multiply(dd a, dd b) {
 INLINE dd dd_normalise(dd a) { return two_sum(a.high, a.low); }
 INLINE dd dd_splat(double high, double low) { return (dd){splat(high), splat(low)}; }
 
-/* A quicker sum, of terms whose sizes add up to at most `reach`. It is raised so far above them that it never
- * halves or doubles, so each of its changes is exact (Sterbenz), and what that leaves of the term is one step away.
- * The digits are relative to `reach`. */
-INLINE dd raised(vec reach) { return (dd){4 * reach, splat(0)}; }
-INLINE dd lowered(dd sum, vec reach) { return (dd){sum.high - 4 * reach, sum.low}; }
+/* A quicker sum, of terms whose sizes add up to at most `bound`. It is raised so far above them that it never
+ * halves or doubles, so each of its changes is exact (Sterbenz's lemma), and one more step gives the rest of the term.
+ * The digits are relative to `bound`. */
+INLINE dd raised(vec bound) { return (dd){4 * bound, splat(0)}; }
+INLINE dd lowered(dd sum, vec bound) { return (dd){sum.high - 4 * bound, sum.low}; }
 
 INLINE dd add_product(dd sum, vec a, dd b) {
 #ifdef HAS_FMA

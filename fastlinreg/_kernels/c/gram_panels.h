@@ -1,4 +1,4 @@
-/* The Gram matrix of a wide table, as sums of outer products: register tiles over packed panels. */
+/* A wide table's Gram matrix by outer products: register tiles over packed panels (Goto and van de Geijn 2008). */
 #ifndef FLR_GRAM_PANELS_H
 #define FLR_GRAM_PANELS_H
 
@@ -81,9 +81,9 @@ static int gram_by_panels(const flr_table *table, const double *shift, double *o
     for (ptrdiff_t start = 0; start < table->n_rows; start += PANEL_ROWS) {
         const int n_rows = (int)MIN(PANEL_ROWS, table->n_rows - start);
         if (table->weight) {
-            double roots[PANEL_ROWS];
-            read_roots(table->weight, start, n_rows, roots);
-            pack_panels(table, start, n_rows, shifts, roots, panels, n_panels);
+            double sqrt_w[PANEL_ROWS];
+            read_sqrt_weights(table->weight, start, n_rows, sqrt_w);
+            pack_panels(table, start, n_rows, shifts, sqrt_w, panels, n_panels);
         } else {
             pack_panels(table, start, n_rows, shifts, NULL, panels, n_panels);
         }

@@ -1,5 +1,5 @@
 /* Householder QR of a triangle stacked on a chunk of rows that fits in L1. LAPACK's is bound there by
- * its many calls to the BLAS. */
+ * its many calls to the BLAS. This is one step of TSQR (Demmel et al. 2012). */
 #ifndef FLR_HOUSEHOLDER_H
 #define FLR_HOUSEHOLDER_H
 
@@ -9,7 +9,7 @@
 #include "vector.h"
 
 #define CHUNK_VECTORS (FLR_PACK_ROWS / LANES)
-/* The main pass has brought each column's length above 2^-100, so this much of one is nothing. */
+/* The Gram pass has brought each column's norm above 2^-100, so this much of one is negligible. */
 #define NEGLIGIBLE_SQUARE 1e-290
 
 /* The products of x with n columns, a vector of them at a time: one transposition sums all their lanes. */
@@ -33,7 +33,7 @@ INLINE void chunk_dots(const vec *x, const double *columns, ptrdiff_t ld, ptrdif
     }
 }
 
-/* The reflection along v = (head, x) that empties column j's rows x is a -> a + v (v'a) / (diagonal head). */
+/* The reflector along v = (head, x) that zeroes column j's rows x is a -> a + v (v'a) / (diagonal head). */
 static void absorb_chunk(double *triangle, ptrdiff_t p, double *rows, ptrdiff_t ld, double *work) {
     for (ptrdiff_t j = 0; j < p; j++) {
         vec x[CHUNK_VECTORS];

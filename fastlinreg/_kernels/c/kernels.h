@@ -50,9 +50,9 @@ typedef struct {
     int (*gram)(const flr_table *, const double *shift, double *out, ptrdiff_t ld);
     int (*dense_residuals)(const flr_table *, const flr_models *);
     int (*sparse_residuals)(const flr_csr *, const flr_models *);
-    /* Write rows [start, start + n) of that Z column by column: its last to `roots`, the others to
+    /* Write rows [start, start + n) of that Z column by column: its last to `sqrt_w`, the others to
      * `out`, `ld` apart. Each column starts on a cache line, with room for a multiple of FLR_PACK_ROWS. */
-    void (*pack)(const flr_table *, ptrdiff_t start, ptrdiff_t n, const double *shift, double *roots, double *out,
+    void (*pack)(const flr_table *, ptrdiff_t start, ptrdiff_t n, const double *shift, double *sqrt_w, double *out,
                  ptrdiff_t ld);
     /* Rows [start, start + n) of a column as contiguous doubles: in place, or else in `scratch`. */
     const double *(*read)(const flr_column *, ptrdiff_t start, ptrdiff_t n, double *scratch);

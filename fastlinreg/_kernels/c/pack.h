@@ -65,24 +65,24 @@ INLINE void pack_columns(const flr_table *table, ptrdiff_t start, int n_rows, co
     }
 }
 
-/* The same, weighted. `roots` receives the column of ones: the roots of the weights. */
-INLINE void pack_weighted_columns(const flr_table *table, ptrdiff_t start, int n_rows, const double *shift, vec *roots,
+/* The same, weighted. `sqrt_w` receives the column of ones: the square roots of the weights. */
+INLINE void pack_weighted_columns(const flr_table *table, ptrdiff_t start, int n_rows, const double *shift, vec *sqrt_w,
                                   vec *out, ptrdiff_t ld, prefetcher *ahead) {
-    for (int v = 0; v < COLUMN_VECTORS; v++) roots[v] = splat(1);
-    for (int i = n_rows; i < COLUMN_ROWS; i++) ((double *)roots)[i] = 0;
+    for (int v = 0; v < COLUMN_VECTORS; v++) sqrt_w[v] = splat(1);
+    for (int i = n_rows; i < COLUMN_ROWS; i++) ((double *)sqrt_w)[i] = 0;
     if (table->weight) {
-        read_roots(table->weight, start, n_rows, (double *)roots);
-        pack_columns(table, start, n_rows, shift, roots, out, ld, ahead);
+        read_sqrt_weights(table->weight, start, n_rows, (double *)sqrt_w);
+        pack_columns(table, start, n_rows, shift, sqrt_w, out, ld, ahead);
     } else {
         pack_columns(table, start, n_rows, shift, NULL, out, ld, ahead);
     }
 }
 
-static void pack_for_blas(const flr_table *table, ptrdiff_t start, ptrdiff_t n_rows, const double *shift, double *roots,
-                          double *out, ptrdiff_t ld) {
+static void pack_for_blas(const flr_table *table, ptrdiff_t start, ptrdiff_t n_rows, const double *shift,
+                          double *sqrt_w, double *out, ptrdiff_t ld) {
     prefetcher idle = {0};
     for (ptrdiff_t i = 0; i < n_rows; i += COLUMN_ROWS)
-        pack_weighted_columns(table, start + i, (int)MIN(COLUMN_ROWS, n_rows - i), shift, (vec *)(roots + i),
+        pack_weighted_columns(table, start + i, (int)MIN(COLUMN_ROWS, n_rows - i), shift, (vec *)(sqrt_w + i),
                               (vec *)(out + i), ld / LANES, &idle);
 }
 

@@ -51,10 +51,10 @@ INLINE vec load_row(const char *from, int type, int adjacent) {
     return type == FLR_F64 ? load_doubles(from, adjacent) : load_floats(from, adjacent);
 }
 
-/* The square roots of n weights, in `roots`. A negative weight gives NaN, which shows in every sum. */
-INLINE void read_roots(const flr_column *weight, ptrdiff_t start, ptrdiff_t n, double *roots) {
-    const double *weights = read_column(weight, start, n, roots);
-    for (ptrdiff_t i = 0; i < n; i++) roots[i] = sqrt(weights[i]);
+/* The square roots of n weights. A negative weight gives NaN, which shows in every sum. */
+INLINE void read_sqrt_weights(const flr_column *weight, ptrdiff_t start, ptrdiff_t n, double *sqrt_w) {
+    const double *weights = read_column(weight, start, n, sqrt_w);
+    for (ptrdiff_t i = 0; i < n; i++) sqrt_w[i] = sqrt(weights[i]);
 }
 
 #endif

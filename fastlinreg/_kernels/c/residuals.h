@@ -1,4 +1,4 @@
-/* Residuals, and their products with the columns, in double-double: see flr_models. */
+/* Residuals, and their products with the columns, in double-double (Ogita, Rump and Oishi 2005): see flr_models. */
 #ifndef FLR_RESIDUALS_H
 #define FLR_RESIDUALS_H
 
@@ -16,18 +16,18 @@
 /* A chunk of one column, less its shift. `low` is what that subtraction rounded off: as a rule, nothing. */
 typedef struct {
     packed_column high, low;
-    vec length; /* of each lane */
+    vec norm; /* of each lane */
     int is_exact;
 } chunk_column;
 
-INLINE vec lane_lengths(const vec *values) {
+INLINE vec lane_norms(const vec *values) {
     vec squares[2] = {0};
     UNROLL_FULLY for (int v = 0; v < COLUMN_VECTORS; v++) squares[v % 2] = mul_add(values[v], values[v], squares[v % 2]);
     return square_root(squares[0] + squares[1]);
 }
 
 /* Split each weight into scale^2 times a factor in [1, 4). The scale is a power of two, so rows take it exactly,
- * and then a light row's large values cannot blur the others. Rows past the end get the scale 0. */
+ * and then a light row's large values cannot swamp the others' digits. Rows past the end get the scale 0. */
 INLINE void split_weights(const flr_column *weight, ptrdiff_t start, int n_rows, double *scales, double *factors) {
     for (int i = 0; i < COLUMN_ROWS; i++) scales[i] = factors[i] = i < n_rows;
     if (!weight) return;
@@ -44,7 +44,7 @@ INLINE void load_chunk(const flr_table *table, ptrdiff_t start, const double *sh
     const int n_rows = (int)MIN(COLUMN_ROWS, table->n_rows - start), is_scaled = table->weight || n_rows < COLUMN_ROWS;
     chunk_column *ones = &columns[table->n_columns];
     split_weights(table->weight, start, n_rows, (double *)ones->high, (double *)factors);
-    ones->length = lane_lengths(ones->high), ones->is_exact = 1;
+    ones->norm = lane_norms(ones->high), ones->is_exact = 1;
 
     for (ptrdiff_t first = 0; first < table->n_columns; first += LANES) {
         static const double no_shift[LANES] = {0};
@@ -59,11 +59,11 @@ INLINE void load_chunk(const flr_table *table, ptrdiff_t start, const double *sh
                     const dd shifted = two_sum(column->high[v], splat(-shift[j]));
                     column->high[v] = shifted.high, column->low[v] = shifted.low * ones->high[v];
                 }
-                column->is_exact = lane_total(lane_lengths(column->low)) == 0;
+                column->is_exact = lane_total(lane_norms(column->low)) == 0;
             }
             if (is_scaled)
                 for (int v = 0; v < COLUMN_VECTORS; v++) column->high[v] *= ones->high[v];
-            column->length = lane_lengths(column->high);
+            column->norm = lane_norms(column->high);
         }
     }
 }
@@ -75,29 +75,29 @@ INLINE void add_multiple(dd *r, const chunk_column *column, int v, dd factor) {
         UNROLL for (int u = 0; u < TOGETHER; u++) r[u].low = mul_add(column->low[v + u], factor.high, r[u].low);
 }
 
-/* Add the products of n columns with the weighted residuals, which have the length `length`. */
-INLINE void add_products(dd *sums, const chunk_column *columns, const int n, const dd *weighted, vec length) {
+/* Add the products of n columns with the weighted residuals, which have the given norm. */
+INLINE void add_products(dd *sums, const chunk_column *columns, const int n, const dd *weighted, vec norm) {
     dd sum[TOGETHER];
-    UNROLL for (int k = 0; k < n; k++) sum[k] = raised(columns[k].length * length);
+    UNROLL for (int k = 0; k < n; k++) sum[k] = raised(columns[k].norm * norm);
     NO_UNROLL for (int v = 0; v < COLUMN_VECTORS; v++)
         UNROLL for (int k = 0; k < n; k++) sum[k] = add_product(sum[k], in_register(columns[k].high[v]), weighted[v]);
     UNROLL for (int k = 0; k < n; k++) {
         if (!columns[k].is_exact)
             for (int v = 0; v < COLUMN_VECTORS; v++) sum[k].low = mul_add(columns[k].low[v], weighted[v].high, sum[k].low);
-        sums[k] = dd_normalise(dd_add(sums[k], lowered(sum[k], columns[k].length * length)));
+        sums[k] = dd_normalise(dd_add(sums[k], lowered(sum[k], columns[k].norm * norm)));
     }
 }
 
 INLINE void add_chunk(const chunk_column *columns, const chunk_column *ones, const vec *factors, ptrdiff_t d,
                       ptrdiff_t target, const double *coef, dd *sums, prefetcher *ahead) {
-    vec reach = mul_add(ones->length, splat(fabs(coef[2 * d])), columns[target].length);
-    for (ptrdiff_t j = 0; j < d; j++) reach = mul_add(columns[j].length, splat(fabs(coef[2 * j])), reach);
+    vec bound = mul_add(ones->norm, splat(fabs(coef[2 * d])), columns[target].norm);
+    for (ptrdiff_t j = 0; j < d; j++) bound = mul_add(columns[j].norm, splat(fabs(coef[2 * j])), bound);
 
     dd weighted[COLUMN_VECTORS];
     vec squares = splat(0);
     for (int v = 0; v < COLUMN_VECTORS; v += TOGETHER) {
         dd r[TOGETHER];
-        UNROLL for (int u = 0; u < TOGETHER; u++) r[u] = raised(reach);
+        UNROLL for (int u = 0; u < TOGETHER; u++) r[u] = raised(bound);
         add_multiple(r, &columns[target], v, dd_splat(1, 0));
         add_multiple(r, ones, v, dd_splat(-coef[2 * d], -coef[2 * d + 1]));
         for (ptrdiff_t j = 0; j < d; j++) {
@@ -105,20 +105,20 @@ INLINE void add_chunk(const chunk_column *columns, const chunk_column *ones, con
             if (coef[2 * j] != 0) add_multiple(r, &columns[j], v, dd_splat(-coef[2 * j], -coef[2 * j + 1]));
         }
         UNROLL for (int u = 0; u < TOGETHER; u++) {
-            r[u] = dd_normalise(lowered(r[u], reach));
+            r[u] = dd_normalise(lowered(r[u], bound));
             weighted[v + u] = dd_multiply(r[u], (dd){factors[v + u], splat(0)});
             squares = mul_add(weighted[v + u].high, r[u].high, squares);
         }
     }
     if (lane_total(squares) == 0) return; /* as for a column that depends on others exactly */
 
-    const vec length = 2 * square_root(squares); /* the factors are below 4 */
+    const vec norm = 2 * square_root(squares); /* the factors are below 4 */
     ptrdiff_t j = 0;
     for (; j + TOGETHER <= d; j += TOGETHER) {
         UNROLL for (int k = 0; k < TOGETHER; k++) prefetch_some(ahead);
-        add_products(sums + j, columns + j, TOGETHER, weighted, length);
+        add_products(sums + j, columns + j, TOGETHER, weighted, norm);
     }
-    for (; j <= d; j++) add_products(sums + j, j < d ? columns + j : ones, 1, weighted, length);
+    for (; j <= d; j++) add_products(sums + j, j < d ? columns + j : ones, 1, weighted, norm);
     sums[d + 1] = dd_add(sums[d + 1], (dd){squares, splat(0)});
 }
 

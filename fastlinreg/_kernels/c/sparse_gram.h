@@ -1,4 +1,4 @@
-/* The Gram matrix of sparse rows, one line of the result at a time (Gustavson's method).
+/* The Gram matrix of sparse rows, one line of the result at a time (Gustavson 1978).
  * Adding each row's outer product directly would miss the cache at nearly every term.
  * It is scalar code, so one build serves every instruction set. */
 #ifndef FLR_SPARSE_GRAM_H
@@ -25,18 +25,18 @@ typedef struct {
 /* Append row i of Z, in order of column. `filled` lists the shifted columns and then the ones. */
 static sparse_entry *append_row(const flr_csr *rows, ptrdiff_t i, const double *shift, const int32_t *filled,
                                 sparse_entry *to) {
-    const double root = rows->weight ? sqrt(rows->weight[i]) : 1;
+    const double sqrt_w = rows->weight ? sqrt(rows->weight[i]) : 1;
     const ptrdiff_t end = rows->row_starts[i + 1];
     int32_t n = 0;
     for (ptrdiff_t at = rows->row_starts[i];; filled++) {
         for (; at < end && rows->indices[at] < *filled; at++, n++)
-            to[n] = (sparse_entry){rows->values[at] * root, (int32_t)rows->indices[at], n};
+            to[n] = (sparse_entry){rows->values[at] * sqrt_w, (int32_t)rows->indices[at], n};
         if (*filled == rows->n_columns) break;
         const double value = at < end && rows->indices[at] == *filled ? rows->values[at++] : 0;
-        to[n] = (sparse_entry){(value - shift[*filled]) * root, *filled, n};
+        to[n] = (sparse_entry){(value - shift[*filled]) * sqrt_w, *filled, n};
         n++;
     }
-    to[n] = (sparse_entry){root, *filled, n};
+    to[n] = (sparse_entry){sqrt_w, *filled, n};
     return to + n + 1;
 }
 
@@ -65,9 +65,9 @@ static void add_line(const sparse_entry *entries, const uint32_t *at, const uint
 
 /* As flr_kernels.gram. */
 static int flr_sparse_gram(const flr_csr *rows, const double *shift, double *out, ptrdiff_t ld) {
-    const ptrdiff_t p = rows->n_columns + 1, enough = SPARSE_CHUNK_ENTRIES + p * p / SPARSE_CHUNK_SHARE;
-    sparse_entry *entries = malloc((enough + p) * sizeof *entries);
-    uint32_t *by_column = calloc(enough + p + SPARSE_LOOK_AHEAD, sizeof *by_column), *ends = malloc((p + 1) * sizeof *ends);
+    const ptrdiff_t p = rows->n_columns + 1, limit = SPARSE_CHUNK_ENTRIES + p * p / SPARSE_CHUNK_SHARE;
+    sparse_entry *entries = malloc((limit + p) * sizeof *entries);
+    uint32_t *by_column = calloc(limit + p + SPARSE_LOOK_AHEAD, sizeof *by_column), *ends = malloc((p + 1) * sizeof *ends);
     int32_t *filled = malloc(p * sizeof *filled);
     double(*sums)[2] = calloc(p, sizeof *sums);
     const int allocated = entries && by_column && ends && filled && sums;
@@ -76,7 +76,7 @@ static int flr_sparse_gram(const flr_csr *rows, const double *shift, double *out
         if (j == p - 1 || shift[j] != 0) filled[n++] = j;
     for (ptrdiff_t row = 0; allocated && row < rows->n_rows;) {
         sparse_entry *end = entries;
-        while (row < rows->n_rows && end - entries < enough) end = append_row(rows, row++, shift, filled, end);
+        while (row < rows->n_rows && end - entries < limit) end = append_row(rows, row++, shift, filled, end);
 
         /* A counting sort: ends[j] moves from the start of column j's list to its end. */
         memset(ends, 0, (p + 1) * sizeof *ends);

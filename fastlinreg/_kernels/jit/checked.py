@@ -34,7 +34,7 @@ def lms_steps(X: Floats, y: Floats, w: Floats, step_size: float) -> int:
     model, no_lag, gauges, rule = np.zeros(d + 1), np.zeros(0), np.zeros(3), np.zeros(5)
     rule[lms.GAIN] = 2 * step_size
     for j in range(d):
-        model[j], gauges[lms.START_LENGTH] = w[j], math.hypot(gauges[lms.START_LENGTH], w[j])
+        model[j], gauges[lms.START_NORM] = w[j], math.hypot(gauges[lms.START_NORM], w[j])
     done = lms.dense_rows(np.ascontiguousarray(X), np.ascontiguousarray(y), np.empty(n), model, no_lag, gauges, rule, 0)
     copy(model, w, d)
     return done

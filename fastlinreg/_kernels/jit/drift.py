@@ -1,4 +1,4 @@
-"""Two LMS runs side by side: one on changed rows, and its gap from the one on clean rows."""
+"""Two LMS runs side by side: one on perturbed rows, and its gap from the one on the original rows."""
 
 import math
 
@@ -27,13 +27,13 @@ def follow(
     n, d = X.shape
     for i in range(n):
         error, change = y[i] - dot(X, i * d, w, d), dy[i] - dot(dX, i * d, w, d)
-        along = dot(X, i * d, gap, d)
-        drift[i] = growth[i] = square = 0.0
+        projection = dot(X, i * d, gap, d)
+        drift[i] = growth[i] = norm_squared = 0.0
         for j in range(d):
             terms[i, j] = gain * (change * X[i, j] + (error + change) * dX[i, j])
             w[j] += gain * error * X[i, j] + terms[i, j]
-            gap[j] += terms[i, j] - gain * along * X[i, j]
+            gap[j] += terms[i, j] - gain * projection * X[i, j]
             drift[i], growth[i] = math.hypot(drift[i], gap[j]), math.hypot(growth[i], terms[i, j])
-            square += X[i, j] ** 2
-        if gain * square > 2:
+            norm_squared += X[i, j] ** 2
+        if gain * norm_squared > 2:
             growth[i] = math.inf

@@ -1,6 +1,6 @@
 """Gradient descent: steps on a Gram matrix, and the sweep that gives a gradient from rows.
 
-`downhill` is X'(y - Xw) - alpha w, which is the gradient times -n / 2.
+`neg_gradient` is X'(y - Xw) - alpha w, which is the gradient times -n / 2.
 """
 
 import math
@@ -26,56 +26,56 @@ def affine_steps(M: Floats, b: Floats, w: Floats, n_steps: int) -> None:
 
 
 @kernel
-def advance(w: Floats, downhill: Floats, plain: Floats, step: float, most_momentum: float, age: int) -> int:
-    """One step, in place. `plain` is where the last would have ended without momentum.
+def advance(w: Floats, neg_gradient: Floats, previous: Floats, step: float, max_momentum: float, k: int) -> int:
+    """One step, in place. `previous` is where the last would have ended without momentum.
 
-    Nesterov's momentum builds up with `age`, the steps since the descent last turned uphill
-    (O'Donoghue and Candes's restart), so it needs no smallest eigenvalue. Return the new age.
+    The momentum of Nesterov (1983) grows with k, the steps since the last restart. Restarting when a step opposes the
+    negative gradient (O'Donoghue and Candès 2015) needs no smallest eigenvalue. Return the new k.
     """
-    if most_momentum == 0:
+    if max_momentum == 0:
         for j in range(len(w)):
-            w[j] += step * downhill[j]
-        return age
+            w[j] += step * neg_gradient[j]
+        return k
     progress = 0.0
     for j in range(len(w)):
-        progress += downhill[j] * (w[j] + step * downhill[j] - plain[j])
-    age = age + 1 if progress > 0 else 1
-    momentum = min((age - 1) / (age + 2), most_momentum)
+        progress += neg_gradient[j] * (w[j] + step * neg_gradient[j] - previous[j])
+    k = k + 1 if progress > 0 else 1
+    momentum = min((k - 1) / (k + 2), max_momentum)
     for j in range(len(w)):
-        moved = w[j] + step * downhill[j]
-        w[j], plain[j] = moved + momentum * (moved - plain[j]), moved
-    return age
+        moved = w[j] + step * neg_gradient[j]
+        w[j], previous[j] = moved + momentum * (moved - previous[j]), moved
+    return k
 
 
 @kernel
 def gram_steps(
     gram: Floats,
-    pull: Floats,
+    correlations: Floats,
     w: Floats,
-    downhill: Floats,
-    plain: Floats,
+    neg_gradient: Floats,
+    previous: Floats,
     step: float,
-    most_momentum: float,
-    age: int,
-    enough: float,
-    most: int,
-    trail: Floats,
+    max_momentum: float,
+    k: int,
+    gradient_tol: float,
+    max_steps: int,
+    history: Floats,
 ) -> tuple[int, int]:
-    """Take up to `most` steps, while |downhill| > enough. `downhill` is pull - gram w, before and after.
+    """Step while |neg_gradient| > gradient_tol. `neg_gradient` is correlations - gram w, before and after.
 
-    Unless it is empty, `trail` gets a row for each step: w, and then w'downhill. Return (steps, age).
+    Unless it is empty, `history` gets a row for each step: w, and then w'neg_gradient. Return (steps, k).
     """
     d = len(w)
-    for done in range(most):
-        if not math.sqrt(dot(downhill, 0, downhill, d)) > enough:
-            return done, age
-        age = advance(w, downhill, plain, step, most_momentum, age)
+    for done in range(max_steps):
+        if not math.sqrt(dot(neg_gradient, 0, neg_gradient, d)) > gradient_tol:
+            return done, k
+        k = advance(w, neg_gradient, previous, step, max_momentum, k)
         for i in range(d):
-            downhill[i] = pull[i] - dot(gram, i * d, w, d)
-        if len(trail):
-            copy(w, trail[done], d)
-            trail[done, d] = dot(w, 0, downhill, d)
-    return most, age
+            neg_gradient[i] = correlations[i] - dot(gram, i * d, w, d)
+        if len(history):
+            copy(w, history[done], d)
+            history[done, d] = dot(w, 0, neg_gradient, d)
+    return max_steps, k
 
 
 @inlined

@@ -9,24 +9,8 @@ import math
 import numpy as np
 
 from ..._base.types import Floats
-from . import inlined, kernel
-from .lanes import (
-    LANES,
-    Lanes,
-    absolute,
-    fma,
-    load,
-    load_first,
-    power_of_two,
-    prefetch,
-    scratch,
-    spread,
-    store,
-    store_first,
-    total,
-    transpose,
-    zero_where_below,
-)
+from . import inlined, kernel, lanes
+from .lanes import LANES, Lanes, absolute, fma, load, load_first, prefetch, scratch, spread, store, store_first, total
 
 _ROWS = 4
 _Four = tuple[float, float, float, float]
@@ -42,7 +26,7 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in reversed(range(13)))
 def _exp(t: Lanes) -> Lanes:
     """For t <= 0, to 2 units in the last place. Results that would be subnormal are 0.
 
-    exp(t) = 2**k exp(r) with |r| <= log(2) / 2, where the 13th term of the series is below 2e-16.
+    exp(t) = 2**k exp(r) with |r| <= log(2) / 2 (Cody and Waite 1980), where the 13th term of the series is below 2e-16.
     """
     rounded = fma(t, 1 / math.log(2), _ROUNDER)
     k = rounded - _ROUNDER
@@ -50,7 +34,7 @@ def _exp(t: Lanes) -> Lanes:
     series = spread(_TAYLOR[0])
     for power in range(1, len(_TAYLOR)):
         series = fma(series, r, _TAYLOR[power])
-    return zero_where_below(series * power_of_two(rounded), t, -708.0)
+    return lanes.zero_where_below(series * lanes.power_of_two(rounded), t, -708.0)
 
 
 @inlined
@@ -61,9 +45,7 @@ def _pack(Y: Floats, start: int, count: int, panel: Floats) -> None:
 
 
 @inlined
-def _entries(
-    X: Floats, i: int, panel: Floats, j: int, gamma: float, manhattan: bool
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _entries(X: Floats, i: int, panel: Floats, j: int, gamma: float, manhattan: bool) -> tuple[Lanes, ...]:
     """For the _ROWS rows from i, with the panel's eight from j. Past the end of X, the last row stands in."""
     last = len(X) - 1
     x0, x1, x2, x3 = X[i], X[min(i + 1, last)], X[min(i + 2, last)], X[min(i + 3, last)]
@@ -171,18 +153,18 @@ def stored_products(K: Floats, V: Floats, U: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def from_dot_products(dots: Floats, of_x: Floats, of_y: Floats, gamma: float, max_cancellation: float) -> None:
-    """Turn X Y' into the RBF kernel in place, given the rows' squared lengths.
+    """Turn X Y' into the RBF kernel in place, given the rows' squared norms.
 
-    An entry is NaN where the distance is smaller than those by more than `max_cancellation`, and that matters.
+    An entry is NaN where those exceed both the squared distance and 1 / gamma by the factor `max_cancellation`.
     """
     n, m = dots.shape
     row = scratch(m)
     for i in range(n):
         for j in range(m):
-            lengths = of_x[i] + of_y[j]
-            distance = lengths - 2 * dots[i, j]
-            trusted = max(distance, 1 / gamma) * max_cancellation > lengths
-            row[j] = -gamma * max(distance, 0.0) if trusted else math.nan
+            squared_norms = of_x[i] + of_y[j]
+            distance = squared_norms - 2 * dots[i, j]
+            is_accurate = max(distance, 1 / gamma) * max_cancellation > squared_norms
+            row[j] = -gamma * max(distance, 0.0) if is_accurate else math.nan
         for j in range(0, m, LANES):
             store_first(dots, i * m + j, min(m - j, LANES), _exp(load(row, j)))
 
@@ -196,7 +178,7 @@ def mirror(K: Floats, top: int, bottom: int, left: int, right: int) -> None:
             if start + LANES <= min(first, right) and first + LANES <= bottom:
                 for row in range(LANES):
                     prefetch(K, (start + LANES + row) * n + first)
-                transpose(K, first * n + start, start * n + first, n)
+                lanes.transpose(K, first * n + start, start * n + first, n)
                 continue
             for j in range(start, min(start + LANES, right)):
                 for i in range(max(first, j + 1), min(first + LANES, bottom)):

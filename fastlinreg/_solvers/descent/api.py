@@ -29,7 +29,7 @@ class GDOperator:
     max_step, best_step
         Descent converges for every step below `max_step`, and fastest at `best_step`.
     contraction
-        The most that a step of `step_size` leaves of the distance to the solution.
+        The worst-case factor by which a step of `step_size` multiplies the distance to the solution.
     gram_cond
         The ratio of the extreme eigenvalues of X'X + alpha I. Without alpha, zero eigenvalues are left out.
     """

@@ -10,11 +10,11 @@ from ..._data.readers import Reader
 from ..least_squares import TallSolver
 from ..plan import blas_policy
 from ..problem import Effort, LinearSystem, RidgeProblem, require_row_count
-from .loss import Descent, Loss
+from .loss import Descent, Loss, Schedule
 
 # On ill-conditioned data the best step rounds to the largest, at which the iterate oscillates for ever.
-_MOST_OF_LIMIT = 0.99
-_PRODUCTS_BETWEEN_RETURNS = 2**26
+_MAX_STEP_OVER_LIMIT = 0.99
+_PRODUCTS_PER_CALL = 2**26  # the kernel returns this often, so that Ctrl-C is heard
 
 
 class GramLoss(Loss):
@@ -34,18 +34,18 @@ class GramLoss(Loss):
             factor = solver.precise_factor(LinearSystem(0.0, np.empty(0, np.intp)))
             lower = factor.lower * self.units[factor.features, None]
             values = scipy.linalg.svdvals(lower, check_finite=False) ** 2 if factor.rank else np.zeros(1)
-        # The factor leaves out a column that is only rounding noise, but descent does not.
-        unseen = np.delete(stats.sum_squares[:d] * self.units**2, factor.features).sum()
-        self.largest = float(values[0] + unseen) + self.alpha
+        # The factor leaves out a column that is below its rounding floor, but descent does not.
+        omitted = np.delete(stats.sum_squares[:d] * self.units**2, factor.features).sum()
+        self.largest = float(values[0] + omitted) + self.alpha
         self.smallest = self.alpha + (0.0 if self.alpha and factor.rank < d else float(values[-1]))
 
     def evaluate(self, target: int, w: Floats) -> tuple[Floats, float]:
-        correlation = self.correlations[target - self.stats.d]
-        neg_gradient = correlation - np.einsum("ij,j->i", self.gram, w)
-        return neg_gradient, max(self.stats.sum_squares[target] - w @ (correlation + neg_gradient), 0.0)
+        correlations = self.correlations[target - self.stats.d]
+        neg_gradient = correlations - np.einsum("ij,j->i", self.gram, w)
+        return neg_gradient, max(self.stats.sum_squares[target] - w @ (correlations + neg_gradient), 0.0)
 
     def default_step(self) -> float:
-        return 2 / max(self.largest + self.smallest, self.largest / _MOST_OF_LIMIT) if self.largest else 1.0
+        return 2 / max(self.largest + self.smallest, self.largest / _MAX_STEP_OVER_LIMIT) if self.largest else 1.0
 
     def rate(self, step: float, momentum: bool) -> float:
         if momentum:  # that of the best constant momentum, which restarts come near
@@ -55,35 +55,26 @@ class GramLoss(Loss):
     def curvature(self, step: float | None = None) -> float:
         return self.largest
 
-    def descend(self, target: int, state: Descent, step: float, most_momentum: float, enough: float, most: int) -> None:
-        correlation, squares = self.correlations[target - self.stats.d], self.stats.sum_squares[target]
-        descend_on_gram(self.gram, correlation, squares, state, step, most_momentum, enough, most)
+    def descend(self, target: int, state: Descent, schedule: Schedule) -> None:
+        y_squares = self.stats.sum_squares[target]
+        descend_on_gram(self.gram, self.correlations[target - self.stats.d], y_squares, state, schedule)
 
 
-def descend_on_gram(
-    gram: Floats,
-    correlation: Floats,
-    squares: float,
-    state: Descent,
-    step: float,
-    most_momentum: float,
-    enough: float,
-    most: int,
-) -> None:
-    """As `Loss.descend`, on the loss squares - 2 pull'w + w'gram w."""
+def descend_on_gram(gram: Floats, correlations: Floats, y_squares: float, state: Descent, schedule: Schedule) -> None:
+    """As `Loss.descend`, on the loss y_squares - 2 correlations'w + w'gram w."""
     from ..._kernels.jit.gradient import gram_steps  # gd_operator needs no Numba
 
-    d = len(correlation)
-    while state.n_steps < most and state.slope > enough:
-        count = min(most - state.n_steps, 1 + _PRODUCTS_BETWEEN_RETURNS // (d * d + 2**10))
-        trail = np.empty((0 if state.trail is None else count, d + 1))
-        vectors = state.w, state.neg_gradient, state.plain
-        done, state.age = gram_steps(gram, correlation, *vectors, step, most_momentum, state.age, enough, count, trail)
+    d, (step, max_momentum, gradient_tol, max_steps) = len(correlations), schedule
+    arrays = gram, correlations, state.w, state.neg_gradient, state.previous
+    while state.n_steps < max_steps and state.gradient_norm > gradient_tol:
+        count = min(max_steps - state.n_steps, 1 + _PRODUCTS_PER_CALL // (d * d + 2**10))
+        rows = np.empty((0 if state.history is None else count, d + 1))
+        done, state.k = gram_steps(*arrays, step, max_momentum, state.k, gradient_tol, count, rows)
         state.n_steps += done
-        if state.trail is not None:
-            trail = trail[:done].copy()
-            trail[:, d] = np.maximum(squares - np.einsum("ij,j->i", trail[:, :d], correlation) - trail[:, d], 0)
-            state.record(trail)
+        if state.history is not None:
+            rows = rows[:done].copy()
+            rows[:, d] = np.maximum(y_squares - np.einsum("ij,j->i", rows[:, :d], correlations) - rows[:, d], 0)
+            state.record(rows)
         if done < count:
             break
-    state.loss = max(squares - float(state.w @ (correlation + state.neg_gradient)), 0.0)
+    state.loss = max(y_squares - float(state.w @ (correlations + state.neg_gradient)), 0.0)

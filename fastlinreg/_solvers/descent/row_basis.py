@@ -9,7 +9,7 @@ from scipy.linalg import eigvalsh, qr
 from scipy.linalg.lapack import dgemqrt, dgeqrt
 
 from ..._base import Floats, Indices
-from .loss import Descent
+from .loss import Descent, Schedule
 from .on_gram import descend_on_gram
 
 _PANEL = 64
@@ -29,29 +29,25 @@ class RowBasis:
         """The largest eigenvalue."""
         return float(eigvalsh(self._gram, check_finite=False)[-1])
 
-    def descend(
-        self, target: int, squares: float, state: Descent, step: float, most_momentum: float, enough: float, most: int
-    ) -> None:
-        """As `Loss.descend`. `target` counts from 0, and `squares` is its loss at w = 0."""
-        n, correlation = len(self._gram) - 2, self._correlations[target]
-        rotated = self._rotate(np.column_stack([state.w, state.plain])[self._order], "T")
-        outside, small = qr(rotated[n:], mode="economic", check_finite=False)
-        start = np.ascontiguousarray(np.vstack([rotated[:n], small]).T)
-        trail: list[Floats] | None = None if state.trail is None else []
-        inner = Descent(
-            start[0], correlation - self._gram @ start[0], state.loss, start[1], state.age, state.n_steps, trail
-        )
-        descend_on_gram(self._gram, correlation, squares, inner, step, most_momentum, enough, most)
+    def descend(self, target: int, y_squares: float, state: Descent, schedule: Schedule) -> None:
+        """As `Loss.descend`. `target` counts from 0, and `y_squares` is its loss at w = 0."""
+        n, correlations = len(self._gram) - 2, self._correlations[target]
+        rotated = self._rotate(np.column_stack([state.w, state.previous])[self._order], "T")
+        outside, coordinates = qr(rotated[n:], mode="economic", check_finite=False)
+        z, previous = np.ascontiguousarray(np.vstack([rotated[:n], coordinates]).T)
+        inner = Descent(z, correlations - self._gram @ z, state.loss, previous, state.k, state.n_steps)
+        inner.history = None if state.history is None else []
+        descend_on_gram(self._gram, correlations, y_squares, inner, schedule)
 
         def in_features(rows: Floats) -> Floats:
             found = np.empty((len(rows), len(self._order)))
             found[:, self._order] = self._rotate(np.vstack([rows[:, :n].T, outside @ rows[:, n:].T]), "N").T
             return found
 
-        for rows in trail or []:
+        for rows in inner.history or []:
             state.record(np.column_stack([in_features(rows[:, :-1]), rows[:, -1]]))
-        state.w, state.plain = in_features(np.array([inner.w, inner.plain]))
-        state.age, state.n_steps = inner.age, inner.n_steps
+        state.w, state.previous = in_features(np.array([inner.w, inner.previous]))
+        state.k, state.n_steps = inner.k, inner.n_steps
 
     def _rotate(self, columns: Floats, transposed: str) -> Floats:
         if not columns.any():  # as at the usual start

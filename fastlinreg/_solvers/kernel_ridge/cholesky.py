@@ -1,44 +1,37 @@
-"""Cholesky in place on a KernelMatrix's strips.
+"""Blocked left-looking Cholesky, in place on the strips of a kernel matrix.
 
 LAPACK would need the full square, cannot be interrupted, and indexes it with 32 bits.
 """
+
+from functools import partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._base import Floats
 from ..._kernels.strips import eliminate, factor_corner
-from ..._runtime import blas_threads, for_each, require_memory
+from ..._runtime import blas_threads, mapped, require_memory
 from .matrix import KernelMatrix
 from .tiles import stretches
 
+_solve_lower = partial(solve_triangular, lower=True, check_finite=False)
 
-def solve_by_cholesky(system: KernelMatrix, alpha: float, right: Floats) -> Floats | None:
+
+def solve_by_cholesky(B: KernelMatrix, alpha: float, right: Floats) -> Floats | None:
     """The rows x with x (B + alpha I) = right, or None if that matrix is not positive definite."""
-    require_memory(system.n_stored, f"Cholesky on {system.n:,} rows", 'Use method="cg" or "nystrom".')
-    strips, system.strips = system.store(), None  # they are about to be overwritten
-    pairs = list(zip(strips, stretches(system.n), strict=True))
+    require_memory(B.n_stored, f"Cholesky on {B.n:,} rows", 'Use method="cg" or "nystrom".')
+    strips, B.strips = B.store(), None  # they are about to be overwritten
+    pairs = list(zip(strips, stretches(B.n), strict=True))
     with blas_threads(1):
-        for index, top in enumerate(strips):
-            if not _factor_column(top, strips[index + 1 :], alpha):
+        for index, (strip, rows) in enumerate(pairs):
+            strip[:, rows][np.diag_indices(len(strip))] += alpha
+            if not factor_corner(strip):
                 return None
+            mapped(partial(eliminate, strip), strips[index + 1 :])
         x = right.T.copy()
         for strip, rows in pairs:
-            x[rows] = _divide(strip[:, rows], x[rows] - strip[:, : rows.start] @ x[: rows.start])
+            x[rows] = _solve_lower(strip[:, rows], x[rows] - strip[:, : rows.start] @ x[: rows.start])
         for strip, rows in reversed(pairs):
-            x[rows] = _divide(strip[:, rows], x[rows], transposed=True)
+            x[rows] = _solve_lower(strip[:, rows], x[rows], trans="T")
             x[: rows.start] -= strip[:, : rows.start].T @ x[rows]
     return x.T if np.isfinite(x).all() else None
-
-
-def _factor_column(top: Floats, below: list[Floats], alpha: float) -> bool:
-    corner = top[:, -len(top) :]
-    corner[np.diag_indices_from(corner)] += alpha
-    if is_definite := factor_corner(top):
-        for_each(lambda index: eliminate(top, below[index]), len(below))
-    return is_definite
-
-
-def _divide(lower: Floats, right: Floats, *, transposed: bool = False) -> Floats:
-    solved = solve_triangular(lower, right, lower=True, trans="T" if transposed else "N", check_finite=False)
-    return np.asarray(solved, dtype=np.float64)

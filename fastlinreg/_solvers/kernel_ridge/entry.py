@@ -21,7 +21,7 @@ def fit_kernel(reader: Reader, problem: KernelProblem, effort: Effort) -> Kernel
     if problem.method == "nystrom":  # another model, which only the user chooses
         sample = draw_sample(reader, problem.n_centers, problem.seed)
         basis = NystromBasis(kernel_for(problem, sample.rows)[0], sample, problem.n_centers, problem.seed)
-        basis.warn_if_blurred(float(alphas.min()))
+        basis.warn_if_unresolved(float(alphas.min()))
         models = solve_on_features(basis.features(reader), alphas, problem.fit_intercept)
         warn_if_unrepeatable(reader)
         dual = DualSolution(basis.dual_coef(models.coef), models.intercept, "nystrom", None, True)

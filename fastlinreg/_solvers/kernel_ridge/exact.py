@@ -1,6 +1,6 @@
-"""Exact kernel ridge: its three solvers, the intercept, and saying when the answer is in doubt.
+"""Exact kernel ridge: its three solvers, the intercept, and the error estimate.
 
-With roots r of the weights, the dual coefficients are r x, where (B + alpha I) x = r (y - b). The
+With r = sqrt(weights), the dual coefficients are r x, where (B + alpha I) x = r (y - b). The
 intercept b is the one for which they sum to 0, so it costs one more right-hand side, r itself.
 """
 
@@ -12,12 +12,12 @@ import numpy as np
 from ..._base import WARNING_TOLERANCE, AccuracyWarning, Floats, warn
 from ..plan import Shape, first_answer, kernel_cg_budget, thresholds
 from ..problem import EPS, Effort, KernelProblem, worst_ratio
-from .cg import RESIDUAL, solve_by_cg
+from .cg import RESIDUAL_TOL, solve_by_cg
 from .cholesky import solve_by_cholesky
 from .matrix import KernelMatrix
 from .spectrum import Spectrum
 
-_MEANINGLESS = 1e-2
+_MAX_CHOLESKY_ERROR = 1e-2  # past this, the matrix is treated as singular
 
 
 class DualSolution(NamedTuple):
@@ -36,17 +36,14 @@ class _Solved(NamedTuple):
     offset: Floats | None = None  # of the intercepts from the means, if the null space determines it
 
 
-def solve_exact(system: KernelMatrix, Y: Floats, problem: KernelProblem, effort: Effort) -> DualSolution:
+def solve_exact(B: KernelMatrix, Y: Floats, problem: KernelProblem, effort: Effort) -> DualSolution:
     """For one alpha."""
-    sqrt_weights, shape = system.sqrt_weights, Shape(system.n, system.n, len(Y))
+    sqrt_weights, shape = B.sqrt_weights, Shape(B.n, B.n, len(Y))
     right, mean, unit = right_sides(Y, sqrt_weights, problem.fit_intercept)
-    x, method, n_iter, converged, offset = first_answer(SOLVERS, shape, problem, system, problem.alpha, right, problem)
+    x, method, n_iter, converged, offset = first_answer(SOLVERS, shape, problem, B, problem.alpha, right, problem)
     if not converged:
-        advice = 'Raise alpha, or use method="cholesky".'
-        warn(
-            f"Conjugate gradients did not reach a residual of {RESIDUAL:g} in {n_iter:,} iterations. {advice}",
-            effort.convergence_warning,
-        )
+        message = f"Conjugate gradients did not reach a residual of {RESIDUAL_TOL:g} in {n_iter:,} iterations. "
+        warn(message + 'Raise alpha, or use method="cholesky".', effort.convergence_warning)
     if problem.fit_intercept:
         x, of_ones = x[:-1], x[-1]
         offset = x @ sqrt_weights / (of_ones @ sqrt_weights or np.inf) if offset is None else offset
@@ -59,22 +56,22 @@ def solve_exact(system: KernelMatrix, Y: Floats, problem: KernelProblem, effort:
 
 
 def right_sides(Y: Floats, sqrt_weights: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
-    """Return the right-hand sides, with the means taken from the labels and the units that they are then in."""
+    """Return the right-hand sides, the means subtracted from the targets, and the powers of two that scale them."""
     unit = np.ldexp(1.0, np.frexp(abs(Y).max(axis=1))[1] - 1)
     scaled, mean = Y / unit[:, None], np.zeros(len(Y))
     if not fit_intercept:
         return scaled * sqrt_weights, mean, unit
-    for _ in range(2):  # the second round makes a constant label exactly 0
+    for _ in range(2):  # the second round makes a constant target exactly 0
         mean += np.average(scaled - mean[:, None], axis=1, weights=sqrt_weights**2)
     return np.vstack([(scaled - mean[:, None]) * sqrt_weights, sqrt_weights]), mean * unit, unit
 
 
-def _by_cg(system: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem) -> _Solved | None:
+def _by_cg(B: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem) -> _Solved | None:
     """None if Cholesky is an alternative, and looks quicker or safer."""
-    budget = kernel_cg_budget(Shape(system.n, system.n, len(right) - problem.fit_intercept), problem, thresholds())
-    x, n_iter, converged = solve_by_cg(system, alpha, right, problem.seed, budget)
+    budget = kernel_cg_budget(Shape(B.n, B.n, len(right) - problem.fit_intercept), problem, thresholds())
+    x, n_iter, converged = solve_by_cg(B, alpha, right, problem.seed, budget)
     if x is not None and (converged or budget is None):
-        _warn_if_inaccurate(_error(system, x, right))
+        _warn_if_inaccurate(_error(B, x, right))
         return _Solved(x, "cg", n_iter, converged)
     if budget is None:
         raise ValueError(
@@ -84,49 +81,43 @@ def _by_cg(system: KernelMatrix, alpha: float, right: Floats, problem: KernelPro
     return None
 
 
-def _by_cholesky(system: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem) -> _Solved | None:
+def _by_cholesky(B: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem) -> _Solved | None:
     """None if the matrix is singular or indefinite."""
-    x = solve_by_cholesky(system, alpha, right)
-    if x is None or not (error := _error(system, x, right)) < _MEANINGLESS:
+    x = solve_by_cholesky(B, alpha, right)
+    if x is None or not (error := _error(B, x, right)) < _MAX_CHOLESKY_ERROR:
         return None
     _warn_if_inaccurate(error)
     return _Solved(x, "cholesky")
 
 
-def _by_pseudo_inverse(system: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem) -> _Solved:
+def _by_pseudo_inverse(B: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem) -> _Solved:
     purpose = "The kernel matrix plus alpha is not positive definite, and its pseudo-inverse"
-    spectrum = Spectrum(system, purpose, "Use a positive semi-definite kernel, or raise alpha.")
+    spectrum = Spectrum(B, purpose, "Use a positive semi-definite kernel, or raise alpha.")
     inverses, rotated = spectrum.inverses(np.array([alpha]))[:, 0], right @ spectrum.vectors
     x: Floats = (rotated * inverses) @ spectrum.vectors.T
-    beyond, offset = rotated * (inverses == 0), None
-    if problem.fit_intercept and np.linalg.norm(beyond[-1]) > WARNING_TOLERANCE * np.linalg.norm(right[-1]):
-        offset = beyond[:-1] @ beyond[-1] / (beyond[-1] @ beyond[-1])
-        beyond -= np.outer(np.append(offset, 1), beyond[-1])
+    null_part, offset = rotated * (inverses == 0), None
+    if problem.fit_intercept and np.linalg.norm(null_part[-1]) > WARNING_TOLERANCE * np.linalg.norm(right[-1]):
+        offset = null_part[:-1] @ null_part[-1] / (null_part[-1] @ null_part[-1])
+        null_part -= np.outer(np.append(offset, 1), null_part[-1])
     if spectrum.is_indefinite:
-        warn(
-            f"The kernel is not positive semi-definite: its matrix has the eigenvalue {spectrum.values[0]:.3g}. "
-            "The fit solves (K + alpha I) a = y, but minimises nothing.",
-            AccuracyWarning,
-        )
+        message = f"The kernel is not positive semi-definite: its matrix has the eigenvalue {spectrum.values[0]:.3g}. "
+        warn(message + "The fit solves (K + alpha I) a = y, but minimises nothing.", AccuracyWarning)
     else:
-        unfitted = worst_ratio(np.linalg.norm(beyond, axis=1), np.linalg.norm(right, axis=1))
-        _warn_if_inaccurate(max(unfitted, _error(system, x, right)))
+        unfitted = worst_ratio(np.linalg.norm(null_part, axis=1), np.linalg.norm(right, axis=1))
+        _warn_if_inaccurate(max(unfitted, _error(B, x, right)))
     return _Solved(x, "eigh", offset=offset)
 
 
 SOLVERS: dict[str, Callable[..., _Solved | None]] = {"cg": _by_cg, "cholesky": _by_cholesky, "eigh": _by_pseudo_inverse}
 
 
-def _error(system: KernelMatrix, x: Floats, right: Floats) -> float:
-    """How far rounding in the kernel matrix can move the fitted values, beside the labels."""
+def _error(B: KernelMatrix, x: Floats, right: Floats) -> float:
+    """How far rounding in the kernel matrix can move the fitted values, relative to the targets."""
     with np.errstate(over="ignore"):
-        return EPS * worst_ratio(np.linalg.norm(x * abs(system.diagonal).sum(), axis=1), np.linalg.norm(right, axis=1))
+        return EPS * worst_ratio(np.linalg.norm(x * abs(B.diagonal).sum(), axis=1), np.linalg.norm(right, axis=1))
 
 
 def _warn_if_inaccurate(error: float) -> None:
     if error > WARNING_TOLERANCE:
-        warn(
-            f"The predictions may be wrong by {min(error, 1):.0e} of their size: alpha is so small beside the kernel "
-            "matrix that rounding matters. Raise alpha, or centre and rescale X.",
-            AccuracyWarning,
-        )
+        message = f"The predictions may be wrong by {min(error, 1):.0e} of their size: alpha is so small beside the "
+        warn(message + "kernel matrix that rounding matters. Raise alpha, or centre and rescale X.", AccuracyWarning)

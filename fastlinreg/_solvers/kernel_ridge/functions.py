@@ -15,14 +15,14 @@ from ..._stored import stored
 Points: TypeAlias = Any
 
 # From this many features, a matrix product is quicker than differences, which take twice the operations.
-_WORTH_A_PRODUCT = 128
-_CHEAP_FEATURES = 80
+_MIN_PRODUCT_FEATURES = 128
 _MAX_CANCELLATION = 64.0
 _MAX_FUSED_TARGETS = 8
 
 
 class Kernel(ABC):
     is_threadsafe = True
+    cheap_below = 80  # features
 
     @abstractmethod
     def tile(self, X: Points, Y: Points) -> Floats:
@@ -42,7 +42,7 @@ class Kernel(ABC):
 
     def is_cheap(self, X: Points) -> bool:
         """Whether computing an entry takes little longer than reading it from memory."""
-        return isinstance(X, np.ndarray) and X.shape[-1] < _CHEAP_FEATURES
+        return isinstance(X, np.ndarray) and X.shape[-1] < self.cheap_below
 
 
 @stored
@@ -75,19 +75,19 @@ class RadialKernel(Kernel):
         self.gamma, self.manhattan = gamma, manhattan
 
     def tile(self, X: Points, Y: Points) -> Floats:
-        if self.manhattan or X.shape[1] < _WORTH_A_PRODUCT:
+        if self.manhattan or X.shape[1] < _MIN_PRODUCT_FEATURES:
             return self._from_differences(X, Y)
         is_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
         with np.errstate(over="ignore", invalid="ignore"):
             centre = _centre_if_far(Y[:: 1 + len(Y) // 9]) if is_dense else None
             A, B = (X, Y) if centre is None else (X - centre, Y - centre)
             K = np.ascontiguousarray(_dense(A @ B.T))
-            radial.from_dot_products(K, _squares(A), _squares(B), self.gamma, _MAX_CANCELLATION)
+            radial.from_dot_products(K, _squared_norms(A), _squared_norms(B), self.gamma, _MAX_CANCELLATION)
             rows, columns = np.nonzero(np.isnan(K))
             if len(rows) > 2 * max(K.shape):
                 return self._from_differences(X, Y)
             if len(rows):
-                K[rows, columns] = np.exp(-self.gamma * _squares(X[rows] - Y[columns]))
+                K[rows, columns] = np.exp(-self.gamma * _squared_norms(X[rows] - Y[columns]))
         return K
 
     def write(self, X: Points, Y: Points, out: Floats, top: int, left: int) -> None:
@@ -106,7 +106,7 @@ class RadialKernel(Kernel):
 
     def _is_direct(self, X: Points, Y: Points) -> bool:
         is_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
-        return is_dense and (self.manhattan or X.shape[1] < _WORTH_A_PRODUCT)
+        return is_dense and (self.manhattan or X.shape[1] < _MIN_PRODUCT_FEATURES)
 
     def _from_differences(self, X: Points, Y: Points) -> Floats:
         if not (isinstance(X, np.ndarray) or isinstance(Y, np.ndarray)):
@@ -123,6 +123,7 @@ class CustomKernel(Kernel):
     """The user's function: of two matrices of rows, or else of two rows."""
 
     is_threadsafe = False
+    cheap_below = 0
 
     def __init__(self, function: Callable[[Any, Any], Any], takes_matrices: bool) -> None:
         self.function, self.takes_matrices = function, takes_matrices
@@ -149,23 +150,19 @@ class CustomKernel(Kernel):
             raise ValueError("kernel must return a number for two rows, or an n x m matrix for n rows and m rows.")
         return K
 
-    def is_cheap(self, X: Points) -> bool:
-        return False
-
 
 class PrecomputedKernel(Kernel):
+    cheap_below = 0
+
     def __init__(self, matrix: Points) -> None:
         self.matrix = matrix
 
     def tile(self, X: Points, Y: Points) -> Floats:
         return np.ascontiguousarray(_dense(self.matrix[np.ix_(X, Y)]))
 
-    def is_cheap(self, X: Points) -> bool:
-        return False
-
 
 def as_points(rows: Block) -> Points:
-    """They may be the caller's own memory."""
+    """The features, which may be the caller's own memory."""
     X = rows.features()
     if isinstance(X, np.ndarray):
         return np.require(X, requirements=["C", "A"])
@@ -177,12 +174,12 @@ def as_points(rows: Block) -> Points:
 def _centre_if_far(sample: Floats) -> Floats | None:
     """None if the origin lies among the points anyway."""
     centre: Floats = np.sort(sample, axis=0)[len(sample) // 2]
-    return None if centre @ centre <= np.median(_squares(sample - centre)) else centre
+    return None if centre @ centre <= np.median(_squared_norms(sample - centre)) else centre
 
 
 def _dense(matrix: Any) -> Any:
     return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
-def _squares(X: Points) -> Floats:
+def _squared_norms(X: Points) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", X, X) if isinstance(X, np.ndarray) else (X * X).sum(axis=1))

@@ -11,7 +11,7 @@ from ..._runtime import MergeTree
 from . import tiles
 from .functions import Kernel, Points
 
-_ASYMMETRY_ALLOWED = 1e-6  # a matrix computed in float32 passes
+_SYMMETRY_TOL = 1e-6  # a matrix computed in float32 passes
 
 
 class KernelMatrix:
@@ -84,5 +84,5 @@ def require_finite(values: Floats) -> Floats:
 
 
 def require_symmetric(square: Floats, transposed: Floats | None = None) -> None:
-    if abs(square - (square if transposed is None else transposed).T).max() > _ASYMMETRY_ALLOWED * abs(square).max():
+    if abs(square - (square if transposed is None else transposed).T).max() > _SYMMETRY_TOL * abs(square).max():
         raise ValueError("The kernel matrix is not symmetric: k(x, y) must equal k(y, x).")

@@ -56,14 +56,11 @@ class KernelFit:
         points, vectors = as_points(block), np.ascontiguousarray(self.dual_coef.reshape(len(self.dual_coef), -1).T)
         complete = np.flatnonzero(np.isfinite(points @ np.zeros(points.shape[1])))
         out = np.full((block.n_rows, len(vectors)), np.nan)
-        out[complete] = times(
-            self._kernel, points if len(complete) == len(out) else points[complete], self.centers, vectors
-        )
-        require_finite(out[complete])
+        points = points if len(complete) == len(out) else points[complete]
+        out[complete] = require_finite(times(self._kernel, points, self.centers, vectors))
         return np.asarray(out.reshape(-1, *self.dual_coef.shape[1:]) + self.intercept)
 
     def __repr__(self) -> str:
-        steps = (
-            "" if self.n_iter is None else f", {'' if self.converged else 'NOT '}converged in {self.n_iter} iterations"
-        )
+        verdict = "converged" if self.converged else "NOT converged"
+        steps = "" if self.n_iter is None else f", {verdict} in {self.n_iter} iterations"
         return f"KernelFit by {self.method}: {self.n_rows:,} rows, {len(self.dual_coef):,} centers{steps}"

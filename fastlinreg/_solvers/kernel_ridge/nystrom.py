@@ -1,7 +1,7 @@
-"""Nystrom's approximation: ridge on the kernel's values at a few centres, streamed like any feature map.
+"""Nystrom's approximation (Williams and Seeger 2001): ridge on the kernel's values at a few centres.
 
-With K = U'U on the centres, the features k(x, centres) U^-1 have the function's norm as the plain
-norm of their coefficients, so the penalty is ordinary ridge's.
+With K = U'U on the centres, the features k(x, centres) U^-1 have the function's norm as the Euclidean
+norm of their coefficients, so the penalty is ordinary ridge's. They are streamed like any feature map.
 """
 
 from typing import Any, NamedTuple
@@ -38,7 +38,7 @@ def draw_sample(reader: Reader, n_centers: int, seed: int) -> Sample:
     rank = min(n_centers, reader.n_rows or n_centers)
     require_memory(12 * rank * rank, f"{rank:,} centres", "Lower n_centers.")
 
-    def least(keys: Array, rows: Block, weight: float) -> Sample:
+    def smallest_keys(keys: Array, rows: Block, weight: float) -> Sample:
         kept = np.flatnonzero(rows.weights() > 0)
         kept = kept[np.argpartition(keys[kept], size)[:size]] if len(kept) > size else kept
         kept = kept[np.argsort(keys[kept])]
@@ -47,11 +47,12 @@ def draw_sample(reader: Reader, n_centers: int, seed: int) -> Sample:
     def of_block(block: Block) -> Sample:
         check_in_pieces(block)
         keys = np.random.PCG64(seed).advance(block.offset).random_raw(block.n_rows)
-        return least(keys, block, float(block.weights().sum()))
+        return smallest_keys(keys, block, float(block.weights().sum()))
 
-    sample = reader.reduce(
-        of_block, lambda a, b: least(np.append(a.keys, b.keys), concatenate([a.rows, b.rows]), a.weight + b.weight)
-    )
+    def merge(a: Sample, b: Sample) -> Sample:
+        return smallest_keys(np.append(a.keys, b.keys), concatenate([a.rows, b.rows]), a.weight + b.weight)
+
+    sample = reader.reduce(of_block, merge)
     require_weight(sample.weight)
     return sample
 
@@ -59,42 +60,33 @@ def draw_sample(reader: Reader, n_centers: int, seed: int) -> Sample:
 def warn_if_unrepeatable(reader: Reader) -> None:
     """The sample is drawn in one pass, so it is as good in any order. But it is drawn by the rows' numbers."""
     if reader.passes is not None and reader.passes.order_has_changed:
-        warn(
-            "The rows come in another order at each pass, so the seed does not fix Nystrom's centres, and another fit "
-            "will differ a little. To make it repeatable, sort the rows or hold them in memory.",
-            UserWarning,
-        )
+        message = "The rows come in another order at each pass, so the seed does not fix Nystrom's centres, and another"
+        message += " fit will differ a little. To make it repeatable, sort the rows or hold them in memory."
+        warn(message, UserWarning)
 
 
 class NystromBasis:
     def __init__(self, kernel: Kernel, sample: Sample, n_centers: int, seed: int) -> None:
         points = as_points(sample.rows)
-        system = KernelMatrix(kernel, points, np.ones(sample.rows.n_rows))
+        B = KernelMatrix(kernel, points, np.ones(sample.rows.n_rows))
         with blas_threads(1):
-            factor, pivots, _ = low_rank(system, min(n_centers, system.n), 0.0, np.random.default_rng(seed))
+            factor, pivots, _ = low_rank(B, min(n_centers, B.n), 0.0, seed, np.float64)
         explained = np.einsum("ij,ij->j", factor, factor)
-        if (explained - system.diagonal).max() > 1e-4 * abs(system.diagonal).max():
-            warn(
-                "The kernel is not positive semi-definite, so its Nystrom approximation may be far off.",
-                AccuracyWarning,
-            )
-        trace = abs(system.diagonal).mean() * sample.weight
-        self._unresolved = EPS * trace if len(pivots) < min(n_centers, system.n) else 0.0
+        if (explained - B.diagonal).max() > 1e-4 * abs(B.diagonal).max():
+            message = "The kernel is not positive semi-definite, so its Nystrom approximation may be far off."
+            warn(message, AccuracyWarning)
+        trace = abs(B.diagonal).mean() * sample.weight
+        self._unresolved = EPS * trace if len(pivots) < min(n_centers, B.n) else 0.0
         self.kernel, self.centres, self._inverse = kernel, points[:1], np.zeros((1, 1))
         if len(pivots):
-            self.centres = points[pivots]
-            self._inverse = np.ascontiguousarray(
-                solve_triangular(factor[:, pivots], np.eye(len(pivots)), check_finite=False)
-            )
+            inverse = solve_triangular(factor[:, pivots], np.eye(len(pivots)), check_finite=False)
+            self.centres, self._inverse = points[pivots], np.ascontiguousarray(inverse)
 
-    def warn_if_blurred(self, alpha: float) -> None:
-        """Where rounding ended the choice of centres, what it hid must be small beside alpha."""
+    def warn_if_unresolved(self, alpha: float) -> None:
+        """If the pivots reached the rounding floor, the trace that this may hide must be small beside alpha."""
         if self._unresolved > 0.01 * alpha > 0:
-            warn(
-                "The predictions may be far off: alpha is so small beside the kernel matrix that rounding hides "
-                "directions that matter. Raise alpha, or centre and rescale X.",
-                AccuracyWarning,
-            )
+            message = "The predictions may be far off: alpha is so small beside the kernel matrix that rounding hides "
+            warn(message + "directions that matter. Raise alpha, or centre and rescale X.", AccuracyWarning)
 
     def features(self, reader: Reader) -> Reader:
         return ExpandedReader(reader, Step(self._map, len(self._inverse), None))

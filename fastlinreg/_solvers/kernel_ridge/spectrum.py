@@ -1,4 +1,4 @@
-"""The eigendecomposition of a KernelMatrix: every alpha at once, and an answer where Cholesky has none."""
+"""The eigendecomposition of a kernel matrix: every alpha at once, and an answer where Cholesky has none."""
 
 import numpy as np
 
@@ -7,17 +7,15 @@ from ..._runtime import interruptibly, require_memory
 from ..problem import EPS
 from .matrix import KernelMatrix
 
-_QUICK = 1500  # rows that take under a second
+_MIN_INTERRUPTIBLE_ROWS = 1500  # fewer take under a second
 
 
 class Spectrum:
-    def __init__(self, system: KernelMatrix, purpose: str, remedy: str) -> None:
-        n, system.strips = system.n, None
+    def __init__(self, B: KernelMatrix, purpose: str, remedy: str) -> None:
+        n, B.strips = B.n, None
         require_memory(5 * n * n, f"{purpose} on {n:,} rows", remedy)
-        matrix = system.whole()
-        self.values, self.vectors = (
-            np.linalg.eigh(matrix) if n < _QUICK else interruptibly(lambda: np.linalg.eigh(matrix))
-        )
+        matrix, eigh = B.whole(), np.linalg.eigh
+        self.values, self.vectors = eigh(matrix) if n < _MIN_INTERRUPTIBLE_ROWS else interruptibly(lambda: eigh(matrix))
         self.rounding_floor = 4 * EPS * np.sqrt(n) * float(abs(self.values).max())
         # A kernel computed in float32 is no mistake.
         self.is_indefinite = bool(self.values[0] < -1e-6 * abs(self.values).max())

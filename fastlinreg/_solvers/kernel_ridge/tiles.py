@@ -45,9 +45,8 @@ def matrix(kernel: Kernel, X: Points, Y: Points | None = None) -> Floats:
         if isinstance(kernel, RadialKernel):
             np.fill_diagonal(out[rows, rows], 1)  # exactly
 
-    for_each_stretch(
-        kernel, symmetric if Y is None else lambda rows: fill(kernel, X[rows], Y, out, rows.start), len(out)
-    )
+    task = symmetric if Y is None else lambda rows: fill(kernel, X[rows], Y, out, rows.start)
+    for_each_stretch(kernel, task, len(out))
     return out
 
 

@@ -7,20 +7,20 @@ from ..._base import Floats, Indices
 from ..._kernels import descent
 from ..._kernels.csc import SparseColumns
 from ..plan import suits_dual_newton
-from .dual_newton import solve_through_residual
+from .dual_newton import dual_newton
 from .features import Features
 from .objective import Terms
 
-_EPOCHS_A_ROUND = 6
+_EPOCHS_PER_ROUND = 6
 
 
 def descend(
-    features: Features, y: Floats, columns: Indices, squares: Floats, coef: Floats, terms: Terms, max_iter: int
+    features: Features, y: Floats, columns: Indices, sum_squares: Floats, coef: Floats, terms: Terms, max_iter: int
 ) -> tuple[int, Floats]:
     """Improve `coef`, of these columns, in place. Return the epochs taken and the residual.
 
     Near the solution an epoch is a linear map, so its slowest modes can be cancelled: each round
-    ends at the combination of its iterates whose changes are least (Anderson's extrapolation).
+    ends with Anderson extrapolation of its iterates (Bertrand and Massias 2021).
     """
     kernel, everything = SparseColumns(csc_array(features.matrix[:, columns])), np.arange(len(columns))
     means, sqrt_weights = features.means[columns], features.sqrt_weights
@@ -37,24 +37,24 @@ def descend(
     if suits_dual_newton(len(sqrt_weights), terms.l2):
         stored = features.matrix[:, columns]
         dense = ((stored if isinstance(stored, np.ndarray) else stored.toarray()) - means) * sqrt_weights[:, None]
-        guess, n_iter = solve_through_residual(dense, y, residual, terms, max_iter)
-        if objective(guess, guessed := residual_of(guess)) < objective(coef, residual):
-            coef[:], residual = guess, guessed
+        candidate, n_iter = dual_newton(dense, y, residual, terms, max_iter)
+        if objective(candidate, its_residual := residual_of(candidate)) < objective(coef, residual):
+            coef[:], residual = candidate, its_residual
     while n_iter < max_iter:
         unweighted = np.divide(residual, sqrt_weights, out=np.zeros_like(residual), where=sqrt_weights > 0)
         iterates = [coef.copy()]
-        for _ in range(min(_EPOCHS_A_ROUND, max_iter - n_iter)):
-            kernel.epoch(coef, unweighted, weights, means, squares, terms.l1, terms.l2, terms.positive)
+        for _ in range(min(_EPOCHS_PER_ROUND, max_iter - n_iter)):
+            kernel.epoch(coef, unweighted, weights, means, sum_squares, terms.l1, terms.l2, terms.positive)
             iterates.append(coef.copy())
             n_iter += 1
         residual = residual_of(coef)
 
         changes = np.diff(iterates, axis=0)
         mix = np.linalg.lstsq((changes[-1] - changes[:-1]).T, changes[-1])[0]
-        guess = coef - mix @ (coef - np.array(iterates[1:-1]).reshape(-1, len(coef)))
-        guess[guess * coef <= 0] = 0
-        if objective(guess, guessed := residual_of(guess)) < objective(coef, residual):
-            coef[:], residual = guess, guessed
+        candidate = coef - mix @ (coef - np.array(iterates[1:-1]).reshape(-1, len(coef)))
+        candidate[candidate * coef <= 0] = 0
+        if objective(candidate, its_residual := residual_of(candidate)) < objective(coef, residual):
+            coef[:], residual = candidate, its_residual
 
         gradient = kernel.correlate(everything, sqrt_weights * residual) - means * (sqrt_weights @ residual)
         if not descent.violators(coef, gradient, *terms).size:

@@ -42,7 +42,7 @@ def lasso(
     w0
         Coefficients to start from, shaped like `coef`.
     tol
-        The worst violation of the optimality conditions to accept, as a share of alpha. It has a
+        The worst violation of the optimality conditions to accept, as a fraction of alpha. It has a
         floor at the level of rounding.
     max_iter
         The most sweeps of coordinate descent and exact solves, together.
@@ -76,10 +76,7 @@ def lasso_path(
     penalised coefficient is 0, down to `eps` times that. `max_iter` applies to each alpha.
     """
     unpenalised = RidgeProblem.checked(0.0, fit_intercept, positive=positive, standardize=standardize)
-    grid, effort, reader = (
-        AlphaGrid.checked(alphas, eps),
-        Effort.iterative(tol, max_iter),
-        open_data(X, y, sample_weight),
-    )
+    grid, effort = AlphaGrid.checked(alphas, eps), Effort.iterative(tol, max_iter)
+    reader = open_data(X, y, sample_weight)
     problem = LassoProblem.checked(unpenalised, 0.0, l1_ratio, penalty_factor, reader.schema)
     return fit_lasso_path(reader, problem, effort, grid)

@@ -11,7 +11,7 @@ from ..._data.moments import Sums
 from ..._kernels.csc import SparseColumns
 from ..._runtime import require_memory
 from ..problem import Centred, ColumnStats, RidgeProblem, centre, reweighted
-from .features import DenseFeatures, Features, SparseFeatures
+from .features import DenseFeatures, SparseFeatures
 from .objective import LassoSolver
 from .on_gram import GramSolver
 from .working_set import WorkingSetSolver
@@ -44,7 +44,7 @@ class RowData(LassoData):
     def __init__(self, centred: Centred, n_rows: int, kernel: SparseColumns | None) -> None:
         self.centred, self.stats, self.n_rows, self._kernel = centred, centred.stats, n_rows, kernel
         matrix, d = centred.matrix, centred.stats.d
-        # A sparse matrix keeps its labels' columns, which no index here reaches: slicing would copy it.
+        # A sparse matrix keeps its targets' columns, which no index here reaches: slicing would copy it.
         self.features = matrix[:, :d] if isinstance(matrix, np.ndarray) else matrix
         self.Y = centred.targets()
 
@@ -67,11 +67,8 @@ class RowData(LassoData):
         return fold
 
     def solver(self, target: int) -> LassoSolver:
-        stats, (_, _, _, means, sqrt_weights) = self.stats, self.centred
-        features: Features
-        if self._kernel is None:
-            features = DenseFeatures(self.features, means[: stats.d], sqrt_weights)
-        else:
-            features = SparseFeatures(self.features, means[: stats.d], sqrt_weights, self._kernel)
-        y = (self.Y[:, target - stats.d] - means[target]) * sqrt_weights
-        return WorkingSetSolver(features, y, stats.norms[: stats.d])
+        d, (_, _, _, means, sqrt_weights) = self.stats.d, self.centred
+        stored = self.features, means[:d], sqrt_weights
+        features = DenseFeatures(*stored) if self._kernel is None else SparseFeatures(*stored, self._kernel)
+        y = (self.Y[:, target - d] - means[target]) * sqrt_weights
+        return WorkingSetSolver(features, y, self.stats.norms[:d])

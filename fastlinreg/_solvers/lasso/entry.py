@@ -30,11 +30,7 @@ class LassoFit(NamedTuple):
 
 
 def fit_lasso(
-    reader: Reader,
-    problem: LassoProblem,
-    effort: Effort,
-    start: Floats | None = None,
-    prepared: LassoData | None = None,
+    reader: Reader, problem: LassoProblem, effort: Effort, w0: Floats | None = None, prepared: LassoData | None = None
 ) -> LassoFit:
     """The caller warns if it has not converged. `prepared` saves reading the rows, if that has been done."""
     k, alpha = reader.schema.n_targets, problem.alpha * problem.penalises_any
@@ -45,9 +41,9 @@ def fit_lasso(
     stats, models, gaps = data.stats, list[Models](), np.full(k, np.nan)
     with blas_threads(1):
         for i, follower in enumerate(followers(data, problem, effort)):
-            if start is not None:
-                coef = np.ldexp(start[i], stats.scaling.features - stats.scaling.targets[i]) * stats.varies
-                follower.jump(coef.clip(0) if problem.unpenalised.positive else coef, alpha)
+            if w0 is not None:
+                coef = np.ldexp(w0[i], stats.scaling.features - stats.scaling.targets[i]) * stats.varies
+                follower.warm_start(coef.clip(0) if problem.unpenalised.positive else coef, alpha)
             models.append(follower.models([alpha]))
             if effort.want_duality_gap:
                 gaps[i] = follower.duality_gap(alpha) / stats.weight
@@ -56,10 +52,8 @@ def fit_lasso(
 
 
 def fit_lasso_path(reader: Reader, problem: LassoProblem, effort: Effort, grid: AlphaGrid) -> Path:
-    schema = reader.schema
-    require_memory(
-        2 * grid.size * schema.n_targets * schema.n_features, f"A path of {grid.size:,} alphas", "Use fewer."
-    )
+    schema, size = reader.schema, grid.size
+    require_memory(2 * size * schema.n_targets * schema.n_features, f"A path of {size:,} alphas", "Use fewer.")
     data = _read(reader, problem)
     with blas_threads(1):
         alphas = lasso_alphas(data, problem, effort, grid)
@@ -74,11 +68,8 @@ def fit_lasso_path(reader: Reader, problem: LassoProblem, effort: Effort, grid: 
 
 def warn_unless_optimal(converged: bool, effort: Effort) -> None:
     if not converged:
-        warn(
-            f"The optimality conditions were not met within max_iter={effort.max_iter}, so the coefficients may be "
-            "far off. Raise max_iter, tol or alpha.",
-            effort.convergence_warning,
-        )
+        message = f"The optimality conditions were not met within max_iter={effort.max_iter}, so the coefficients "
+        warn(message + "may be far off. Raise max_iter, tol or alpha.", effort.convergence_warning)
 
 
 def _read(reader: Reader, problem: LassoProblem) -> LassoData:

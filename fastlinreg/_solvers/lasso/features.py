@@ -1,4 +1,4 @@
-"""Features held in memory, seen as if centred and multiplied by the roots of the weights.
+"""Features held in memory, seen as if centred and multiplied by the square roots of the weights.
 
 The stored matrix is never changed, so the folds of a cross-validation share it.
 """
@@ -11,7 +11,7 @@ from ..._base import Floats, Indices, Sparse
 from ..._kernels.csc import RowLists, SparseColumns, correlate_dense
 from ..._runtime import mapped, thread_count
 
-_BYTES_WORTH_A_THREAD = 2**22
+_MIN_BYTES_PER_THREAD = 2**22
 # Starting a sparse column costs about as much as this many of its entries.
 _COLUMN_OVERHEAD = 12
 
@@ -30,22 +30,22 @@ class Features(ABC):
         return np.asarray(np.concatenate(products) - self.means[columns] * weighted.sum())
 
     def join(self, columns: Indices) -> Floats:
-        """Add to the working set. Return the newcomers' products with all its members."""
+        """Add to the working set. Return the new columns' products with all its members."""
         products = self._products(columns)
         self.members = np.append(self.members, columns)
         return products
+
+    def clear(self) -> None:
+        """Empty the working set."""
+        self.members = np.empty(0, np.intp)
 
     @abstractmethod
     def combine(self, coef: Floats) -> Floats:
         """X w, for coefficients of the working set."""
 
     @abstractmethod
-    def empty(self) -> "Features":
-        """The same features with a new, empty working set."""
-
-    @abstractmethod
     def costs(self, columns: Indices) -> Floats | Indices:
-        """Of reading each column, in bytes."""
+        """The bytes read for each column."""
 
     @abstractmethod
     def _correlate_stored(self, columns: Indices, vector: Floats) -> Floats: ...
@@ -56,12 +56,10 @@ class Features(ABC):
     def _pieces(self, columns: Indices) -> list[Indices]:
         """Runs of columns that cost the same, one for each thread that is worth waking."""
         costs = np.cumsum(self.costs(columns))
-        count = min(thread_count(), int(costs[-1]) // _BYTES_WORTH_A_THREAD) if len(columns) else 1
-        return (
-            np.split(columns, np.searchsorted(costs, costs[-1] * np.arange(1, count) / count))
-            if count > 1
-            else [columns]
-        )
+        count = min(thread_count(), int(costs[-1]) // _MIN_BYTES_PER_THREAD) if len(columns) else 1
+        if count <= 1:
+            return [columns]
+        return np.split(columns, np.searchsorted(costs, costs[-1] * np.arange(1, count) / count))
 
 
 class DenseFeatures(Features):
@@ -73,9 +71,6 @@ class DenseFeatures(Features):
 
     def combine(self, coef: Floats) -> Floats:
         return coef @ self._copies[: len(coef)]
-
-    def empty(self) -> Features:
-        return DenseFeatures(self.matrix, self.means, self.sqrt_weights)
 
     def costs(self, columns: Indices) -> Floats | Indices:
         return np.full(len(columns), 8 * len(self.sqrt_weights))
@@ -100,8 +95,9 @@ class SparseFeatures(Features):
     def combine(self, coef: Floats) -> Floats:
         return self.sqrt_weights * (self._kernel.combine(self.members, coef) - self.means[self.members] @ coef)
 
-    def empty(self) -> Features:
-        return SparseFeatures(self.matrix, self.means, self.sqrt_weights, self._kernel)
+    def clear(self) -> None:
+        super().clear()
+        self._lists = RowLists(self._kernel)
 
     def costs(self, columns: Indices) -> Floats | Indices:
         return np.asarray(self._bytes[columns])

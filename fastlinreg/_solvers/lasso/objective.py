@@ -9,7 +9,7 @@ import numpy as np
 from ..._base import Floats, Indices
 from ..problem import ROUNDING, ColumnStats, LassoProblem
 
-_LEAST_POSITIVE = float(np.finfo(float).tiny)
+_TINY = float(np.finfo(float).tiny)
 
 
 class Terms(NamedTuple):
@@ -25,18 +25,19 @@ class Penalty:
     """One target's penalty at an alpha of 1. It carries the total weight, which the loss then need not."""
 
     def __init__(self, stats: ColumnStats, target: int, problem: LassoProblem) -> None:
-        squares, exponents = stats.units()
+        units_squared, exponents = stats.units()
+        y_exponent = stats.scaling.targets[target - stats.d]
         factors = 1.0 if problem.penalty_factor is None else problem.penalty_factor
         with np.errstate(over="ignore", invalid="ignore"):
-            self.unit = np.ldexp(stats.weight * np.sqrt(squares), exponents - stats.scaling.targets[target - stats.d])
+            self.unit = np.ldexp(stats.weight * np.sqrt(units_squared), exponents - y_exponent)
             self.l1 = problem.l1_ratio * factors * self.unit
-            self.l2 = np.ldexp((1 - problem.l1_ratio) * factors * stats.weight * squares, 2 * exponents)
+            self.l2 = np.ldexp((1 - problem.l1_ratio) * factors * stats.weight * units_squared, 2 * exponents)
         self.positive, is_constant = problem.unpenalised.positive, ~stats.varies
         if not (np.isfinite(self.l2) & np.isfinite(self.unit) & (self.unit > 0) | is_constant).all():
             raise ValueError("X and y are so large or small that the penalty does not fit in float64. Rescale them.")
         self.l1[is_constant], self.l2[is_constant] = np.inf, 0
 
-    def in_the_limit(self) -> "Level":
+    def at_infinity(self) -> "Level":
         """For a large enough alpha, only features without an l1 penalty may move."""
         limit = copy(self)
         limit.l1, limit.l2 = np.where(self.l1 > 0, np.inf, 0), np.zeros(len(self.l1))
@@ -51,14 +52,14 @@ class Penalty:
 
 
 class Level(NamedTuple):
-    """A penalty at one alpha. Its Terms are made only for the features in play, which may be few."""
+    """A point on the path: the penalty at one alpha, with a tolerance. `terms` evaluates it for some features."""
 
     penalty: Penalty
     alpha: float
     tol: float
 
     def terms(self, columns: Indices | slice = slice(None)) -> Terms:
-        penalty, alpha = self.penalty, max(self.alpha, _LEAST_POSITIVE)  # an infinite l1 stays infinite
+        penalty, alpha = self.penalty, max(self.alpha, _TINY)  # an infinite l1 stays infinite
         with np.errstate(over="ignore"):
             # Half of tol, so that the conditions still hold when someone else's rounding checks them.
             slack = alpha * self.tol / 2 * penalty.unit[columns]
@@ -67,8 +68,8 @@ class Level(NamedTuple):
 
 def with_rounding(terms: Terms, coef: Floats, norms: Floats, y_norm: float) -> Terms:
     """No slack can be less than the rounding error in the gradient. These features must include the support."""
-    blur = ROUNDING * (y_norm + float(abs(coef) @ norms))
-    return Terms(terms.l1, terms.l2, np.maximum(terms.slack, blur * norms), terms.positive)
+    rounding = ROUNDING * (y_norm + float(abs(coef) @ norms))
+    return Terms(terms.l1, terms.l2, np.maximum(terms.slack, rounding * norms), terms.positive)
 
 
 class LassoSolver(ABC):
@@ -98,5 +99,5 @@ class LassoSolver(ABC):
         if not l1.all():  # the dual of a smooth objective has no constraint to scale into
             return float(correlations**2 @ np.divide(0.5, l2, out=np.zeros(len(w)), where=l2 > 0))
         scale = 1 / max(1.0, ((correlations if positive else abs(correlations)) / l1).max(initial=0))
-        squares = self.rss() + l2 @ w**2
-        return max(0.0, float((1 - scale) ** 2 * squares / 2 + l1 @ abs(w) - scale * (w @ correlations)))
+        augmented_rss = self.rss() + l2 @ w**2
+        return max(0.0, float((1 - scale) ** 2 * augmented_rss / 2 + l1 @ abs(w) - scale * (w @ correlations)))

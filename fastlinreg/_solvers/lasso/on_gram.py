@@ -1,11 +1,14 @@
-"""The elastic net from a Gram matrix, at a cost that does not depend on the rows."""
+"""The elastic net from a Gram matrix, at a cost that does not depend on the rows.
+
+Coordinate descent (Friedman, Hastie and Tibshirani 2010) identifies the support, and a Newton step solves on it.
+"""
 
 import numpy as np
 
-from ..._base import Floats
+from ..._base import Floats, Indices
 from ..._kernels import descent
 from ..._kernels.newton import SupportFactor
-from .objective import LassoSolver, Level, Terms, with_rounding
+from .objective import LassoSolver, Level, with_rounding
 
 _MIN_EPOCHS, _MAX_EPOCHS = 2, 50
 
@@ -27,22 +30,19 @@ class GramSolver(LassoSolver):
         self.coef, self.gradient = coef, np.empty(len(coef))
         descent.refresh(self._gram, self._correlations, self.coef, self.gradient)
 
-    def solve(self, level: Level, max_iter: int) -> tuple[int, bool]:
-        return self.minimise(level.terms(), max_iter)
-
-    def minimise(self, terms: Terms, max_iter: int) -> tuple[int, bool]:
-        gram, coef, gradient, n_iter = self._gram, self.coef, self.gradient, 0
+    def solve(self, level: Level, max_iter: int, columns: Indices | slice = slice(None)) -> tuple[int, bool]:
+        """`columns` are the features that the Gram matrix holds."""
+        gram, coef, gradient, terms, n_iter = self._gram, self.coef, self.gradient, level.terms(columns), 0
         while True:
-            reachable = with_rounding(terms, coef, self._norms, self._y_norm)
-            if not descent.violators(coef, gradient, *reachable).size:
+            floored = with_rounding(terms, coef, self._norms, self._y_norm)
+            if not descent.violators(coef, gradient, *floored).size:
                 return n_iter, True
             if n_iter >= max_iter:
                 return n_iter, False
-            n_epochs, settled = descent.epochs(
-                gram, coef, gradient, *reachable, min(self._patience(terms), max_iter - n_iter)
-            )
+            max_epochs = min(self._epoch_budget(terms.l2), max_iter - n_iter)
+            n_epochs, converged = descent.epochs(gram, coef, gradient, *floored, max_epochs)
             n_iter += n_epochs
-            if not settled and n_iter < max_iter:
+            if not converged and n_iter < max_iter:
                 self._factor.step(gram, coef, gradient, terms.l1, terms.l2, terms.positive)
                 n_iter += 1
             descent.refresh(gram, self._correlations, coef, gradient)
@@ -50,8 +50,8 @@ class GramSolver(LassoSolver):
     def rss(self) -> float:
         return float(np.maximum(self._y_sum_squares - self.coef @ (self._correlations + self.gradient), 0))
 
-    def _patience(self, terms: Terms) -> int:
+    def _epoch_budget(self, l2: Floats) -> int:
         """Descent gets about as long as bringing the factor up to date would take, in case that is enough."""
         size = int(np.count_nonzero(self.coef))
-        missing = size - self._factor.n_reusable(self.coef, terms.l2)
+        missing = size - self._factor.n_reusable(self.coef, l2)
         return min(_MIN_EPOCHS + missing * size // (4 * len(self.coef)), _MAX_EPOCHS)

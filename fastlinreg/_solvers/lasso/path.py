@@ -1,4 +1,4 @@
-"""Following the solution down a sequence of alphas."""
+"""The path of solutions over descending alphas, with warm starts (Friedman, Hastie and Tibshirani 2010)."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,28 +10,28 @@ from ..problem import AlphaGrid, Effort, LassoProblem, Models, Solution, in_user
 from .data import LassoData
 from .objective import Level, Penalty
 
-# A long way is covered in steps, loosely solved: the support stays small, and the solver on track.
-_STEP = 0.6
+# Continuation: a distant alpha is reached through intermediate ones, solved loosely, so the support stays small.
+_ALPHA_RATIO = 0.6
 _MAX_STEPS = 30
-_LOOSE = 1e-2
+_INTERMEDIATE_TOL = 1e-2
 # The grid depends on the fit of the unpenalised features, so a small max_iter must not cut that short.
-_FOR_THE_GRID = 1000
+_MIN_UNPENALISED_ITER = 1000
 # scikit-learn's grid when every coefficient is 0 at any alpha.
-_LEAST_ALPHA = 1e-15
+_FALLBACK_ALPHA = 1e-15
 
 
-class Follower:
-    """One target's solution, from the largest alpha down."""
+class PathFollower:
+    """Holds one target's solution, and moves it down the path from the least alpha at which it is 0."""
 
     def __init__(self, data: LassoData, target: int, problem: LassoProblem, effort: Effort) -> None:
         self.solver, self._penalty = data.solver(target), Penalty(data.stats, target, problem)
         self._data, self._target, self._effort, self._is_lasso = data, target, effort, problem.l1_ratio == 1
         if problem.l1_ratio > 0 and problem.penalty_factor is not None and not problem.penalty_factor.all():
-            self.solver.solve(self._penalty.in_the_limit(), max(effort.max_iter, _FOR_THE_GRID))
+            self.solver.solve(self._penalty.at_infinity(), max(effort.max_iter, _MIN_UNPENALISED_ITER))
         self.largest_alpha = self._alpha = self._penalty.largest_alpha(self.solver.whole_gradient())
 
-    def jump(self, coef: Floats, alpha: float) -> None:
-        """Start from these coefficients, unless the way down from the largest alpha looks shorter."""
+    def warm_start(self, coef: Floats, alpha: float) -> None:
+        """Start from these coefficients, unless their objective is worse than that of the present ones."""
         # The Lasso has no use for more features than rows, and would take long to shed them.
         if self._is_lasso and np.count_nonzero(coef) > (self._data.n_rows or math.inf):
             return
@@ -47,11 +47,12 @@ class Follower:
     def go_to(self, alpha: float) -> tuple[int, bool]:
         """Return the iterations taken, and whether the optimality conditions hold."""
         effort, n_iter = self._effort, 0
-        start, end = self._alpha, max(alpha, self._alpha * _STEP**_MAX_STEPS)
-        if 0 < end < start * _STEP:
-            for stop in np.geomspace(start, end, math.ceil(math.log(end / start, _STEP)) + 1)[1:-1].tolist():
-                # Half of the iterations are kept for the alpha that was asked for.
-                n_iter += self.solver.solve(Level(self._penalty, stop, _LOOSE), effort.max_iter // 2 - n_iter)[0]
+        start, end = self._alpha, max(alpha, self._alpha * _ALPHA_RATIO**_MAX_STEPS)
+        if 0 < end < start * _ALPHA_RATIO:
+            n_steps = math.ceil(math.log(end / start, _ALPHA_RATIO))
+            for between in np.geomspace(start, end, n_steps + 1)[1:-1].tolist():
+                budget = effort.max_iter // 2 - n_iter  # half is kept for the alpha that was asked for
+                n_iter += self.solver.solve(Level(self._penalty, between, _INTERMEDIATE_TOL), budget)[0]
         n_more, converged = self.solver.solve(Level(self._penalty, alpha, effort.tol), effort.max_iter - n_iter)
         self._alpha = min(alpha, self.largest_alpha)
         return n_iter + n_more, converged
@@ -74,8 +75,8 @@ class Follower:
         return in_user_units(stats, [solution], np.full(len(alphas), self._target))
 
 
-def followers(data: LassoData, problem: LassoProblem, effort: Effort) -> Iterator[Follower]:
-    return (Follower(data, target, problem, effort) for target in data.stats.targets.tolist())
+def followers(data: LassoData, problem: LassoProblem, effort: Effort) -> Iterator[PathFollower]:
+    return (PathFollower(data, target, problem, effort) for target in data.stats.targets.tolist())
 
 
 def lasso_alphas(data: LassoData, problem: LassoProblem, effort: Effort, grid: AlphaGrid) -> Floats:
@@ -83,9 +84,8 @@ def lasso_alphas(data: LassoData, problem: LassoProblem, effort: Effort, grid: A
     if grid.given is not None:
         return grid.given
     if problem.l1_ratio == 0:
-        raise ValueError(
-            "With l1_ratio=0 no alpha makes every coefficient 0, so there is no grid. Pass alphas as an array."
-        )
+        reason = "With l1_ratio=0 no alpha makes every coefficient 0, so there is no grid."
+        raise ValueError(f"{reason} Pass alphas as an array.")
     largest = max(follower.largest_alpha for follower in followers(data, problem, effort))
     least = largest * grid.eps
-    return np.geomspace(largest, least, grid.size) if least > 0 else np.full(grid.size, _LEAST_ALPHA)
+    return np.geomspace(largest, least, grid.size) if least > 0 else np.full(grid.size, _FALLBACK_ALPHA)

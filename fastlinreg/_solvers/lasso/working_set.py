@@ -1,11 +1,11 @@
 """The elastic net on wide or sparse data: solve on a few features, then check them all.
 
 The working set's Gram matrix is kept from one alpha to the next, so a step along a path costs
-little more than that check, which reads part of X.
+little more than that check, which reads part of X. Candidates come from the sequential
+strong rule (Tibshirani et al. 2012).
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,18 +17,12 @@ from .features import Features, SparseFeatures
 from .objective import LassoSolver, Level, Penalty, Terms, with_rounding
 from .on_gram import GramSolver
 
-_MIN_NEWCOMERS = 100
-_LEAST_RATIO = 0.75  # of one alpha to the last, for the strong rule: past it, the rule admits nearly everything
-_QUICK = 200  # epochs
-_EPOCHS_AN_ITERATION = 25  # they stand in for one exact solve, and must not use up max_iter
+_MIN_NEW_FEATURES = 100
+_MIN_ALPHA_RATIO = 0.75  # of one alpha to the last: below it, the strong rule admits nearly everything
+_MAX_TRIAL_EPOCHS = 200  # if descent on the columns needs this many, the Gram matrix is used from then on
+_EPOCHS_PER_ITERATION = 25  # they stand in for one exact solve, and must not use up max_iter
 # The set is rebuilt once it is this much larger than the support.
 _SPARE_FACTOR, _SPARE = 3, 300
-
-
-class _Watched(NamedTuple):
-    penalty: Penalty
-    alpha: float
-    features: Indices
 
 
 class WorkingSetSolver(LassoSolver):
@@ -37,11 +31,12 @@ class WorkingSetSolver(LassoSolver):
         self._y, self._norms, self._y_norm = y, norms, float(np.linalg.norm(y))
         self.coef, self._support, self._residual = np.zeros(d), np.empty(0, np.intp), y
         self.gradient = features.correlate(np.arange(d), y)
-        # How far the residual has travelled, in all and when each entry of the gradient was computed.
-        self._travelled, self._readings = 0.0, np.zeros(d)
-        self._previous_alpha, self._descent_is_quick = 0.0, isinstance(features, SparseFeatures)
-        self._watched: _Watched | None = None
-        self._start_set(features)
+        # The total distance that the residual has moved: now, and when each entry of the gradient was computed.
+        self._arc_length, self._computed_at = 0.0, np.zeros(d)
+        self._previous_alpha, self._try_descent = 0.0, isinstance(features, SparseFeatures)
+        self._screened_at: Level | None = None  # where the `_screened` features reach their bound
+        self._features, self._screened = features, np.empty(0, np.intp)
+        self._reset_gram()
 
     def restart(self, coef: Floats) -> None:
         features, support = self._features, np.flatnonzero(coef)
@@ -57,33 +52,33 @@ class WorkingSetSolver(LassoSolver):
         return self.gradient
 
     def solve(self, level: Level, max_iter: int) -> tuple[int, bool]:
-        # The strong rule: as a rule, a gradient moves no faster than the penalty does.
+        # The strong rule assumes that a gradient moves no faster than the penalty does.
         alpha, previous, self._previous_alpha = level.alpha, self._previous_alpha, level.alpha
-        ratio = max(alpha / previous, _LEAST_RATIO) if 0 < alpha < previous else 1.0
-        foresight, n_iter = alpha * (2 - 1 / ratio), 0
+        ratio = max(alpha / previous, _MIN_ALPHA_RATIO) if 0 < alpha < previous else 1.0
+        strong_alpha, n_iter = alpha * (2 - 1 / ratio), 0
         while True:
             # Each check also looks as far as the next alpha's strong rule will, if the grid is geometric.
-            near = self._near(level, foresight if n_iter == 0 else alpha, foresight * ratio * (1 - 1e-6))
+            near = self._candidates(level, strong_alpha if n_iter == 0 else alpha, strong_alpha * ratio * (1 - 1e-6))
             terms = with_rounding(level.terms(near), self.coef[near], self._norms[near], self._y_norm)
             if not descent.violators(self.coef[near], self.gradient[near], *terms).size:
                 return n_iter, True
             if n_iter >= max_iter:
                 return n_iter, False
-            n_iter += max(1, self._solve_on(self._most_promising(near, terms), level, max_iter - n_iter))
+            n_iter += max(1, self._solve_on(self._worst_violators(near, terms), level, max_iter - n_iter))
 
-    def _near(self, level: Level, alpha: float, ahead: float) -> Indices:
+    def _candidates(self, level: Level, alpha: float, ahead: float) -> Indices:
         """The support, and every feature whose gradient reaches its bound at this alpha.
 
         Most are far enough below it that their gradient need not be computed again to tell. The
         features that reach it at the lower alpha `ahead` are kept, and serve until w moves.
         """
-        penalty, watched = level.penalty, self._watched
-        if watched is None or watched.penalty is not penalty or watched.alpha > alpha:
-            suspects = descent.suspects(self.gradient, self._norms, self._readings, self._travelled, penalty.l1, ahead)
-            self._update_gradient(suspects)
+        penalty, last = level.penalty, self._screened_at
+        if last is None or last.penalty is not penalty or last.alpha > alpha:
+            unsure = descent.screen(self.gradient, self._norms, self._computed_at, self._arc_length, penalty.l1, ahead)
+            self._update_gradient(unsure)
             self._update_gradient(self._support)
-            self._watched = watched = _Watched(penalty, ahead, self._reaching(suspects, penalty, ahead))
-        reaching = self._reaching(watched.features, penalty, alpha)
+            self._screened_at, self._screened = Level(penalty, ahead, 0), self._reaching(unsure, penalty, ahead)
+        reaching = self._reaching(self._screened, penalty, alpha)
         return np.concatenate([self._support, reaching[self.coef[reaching] == 0]])
 
     def _reaching(self, columns: Indices, penalty: Penalty, alpha: float) -> Indices:
@@ -92,35 +87,34 @@ class WorkingSetSolver(LassoSolver):
             reaches: Mask = (gradient if penalty.positive else abs(gradient)) > alpha * penalty.l1[columns]
         return columns[reaches]
 
-    def _most_promising(self, near: Indices, terms: Terms) -> Indices:
+    def _worst_violators(self, near: Indices, terms: Terms) -> Indices:
         n_support = len(self._support)
-        if len(near) - n_support <= (most := max(_MIN_NEWCOMERS, n_support)):
+        if len(near) - n_support <= (count := max(_MIN_NEW_FEATURES, n_support)):
             return near
         others = near[n_support:]
-        promise = (abs(self.gradient[others]) - terms.l1[n_support:] - terms.slack[n_support:]) / self._norms[others]
-        return np.concatenate([self._support, others[np.argpartition(-promise, most)[:most]]])
+        violation = (abs(self.gradient[others]) - terms.l1[n_support:] - terms.slack[n_support:]) / self._norms[others]
+        return np.concatenate([self._support, others[np.argpartition(-violation, count)[:count]]])
 
     def _solve_on(self, needed: Indices, level: Level, max_iter: int) -> int:
         """Solve on these features, and on those already in the working set."""
-        if len(needed) > self._limits.max_working_gram or suits_dual_newton(len(self._y), level.penalty.l2[needed]):
+        limits = self._limits
+        if len(needed) > limits.max_working_gram or suits_dual_newton(len(self._y), level.penalty.l2[needed]):
             return self._descend(np.sort(needed), level, max_iter)
-        if (
-            self._descent_is_quick
-            and len(needed) ** 2 > self._limits.max_gram_over_bytes * self._features.costs(needed).sum()
-        ):
-            n_iter = self._descend(np.sort(needed), level, min(_EPOCHS_AN_ITERATION * max_iter, _QUICK))
-            self._descent_is_quick = n_iter < _QUICK
-            return math.ceil(n_iter / _EPOCHS_AN_ITERATION)
+        if self._try_descent and len(needed) ** 2 > limits.max_gram_over_bytes * self._features.costs(needed).sum():
+            n_iter = self._descend(np.sort(needed), level, min(_EPOCHS_PER_ITERATION * max_iter, _MAX_TRIAL_EPOCHS))
+            self._try_descent = n_iter < _MAX_TRIAL_EPOCHS
+            return math.ceil(n_iter / _EPOCHS_PER_ITERATION)
         size = len(self._features.members) + np.count_nonzero(~self._is_member[needed])
-        if size > min(self._limits.max_working_gram, _SPARE_FACTOR * len(needed) + _SPARE):
-            self._start_set(self._features.empty())
+        if size > min(limits.max_working_gram, _SPARE_FACTOR * len(needed) + _SPARE):
+            self._features.clear()
+            self._reset_gram()
         self._enlarge(needed[~self._is_member[needed]])
 
         # Starting from the gradient that the rows give keeps the Gram matrix's rounding out of the answer.
         inner, members = self._inner, self._features.members
         self._update_gradient(members)
         inner.start_at(self._gram, self.coef[members], self.gradient[members])
-        n_iter, _ = inner.minimise(level.terms(members), max_iter)
+        n_iter, _ = inner.solve(level, max_iter, members)
         self._move(members, inner.coef, self._y - self._features.combine(inner.coef))
         return n_iter
 
@@ -135,32 +129,30 @@ class WorkingSetSolver(LassoSolver):
 
     def _move(self, columns: Indices, coef: Floats, residual: Floats) -> None:
         """Take on new coefficients, for columns that include the support."""
-        rounding = EPS * (self._travelled + self._y_norm)
-        self._travelled += float(np.linalg.norm(residual - self._residual)) + rounding
+        rounding = EPS * (self._arc_length + self._y_norm)
+        self._arc_length += float(np.linalg.norm(residual - self._residual)) + rounding
         self.coef[columns], self._support, self._residual = coef, columns[coef != 0], residual
-        self._watched = None
+        self._screened_at = None
 
     def _update_gradient(self, columns: Indices) -> None:
-        if (stale := columns[self._readings[columns] != self._travelled]).size:
+        if (stale := columns[self._computed_at[columns] != self._arc_length]).size:
             self.gradient[stale] = self._features.correlate(stale, self._residual)
-            self._readings[stale] = self._travelled
+            self._computed_at[stale] = self._arc_length
 
-    def _start_set(self, features: Features) -> None:
-        self._features, self._is_member = features, np.zeros(len(self._norms), bool)
-        self._gram = np.empty((0, 0))
+    def _reset_gram(self) -> None:
+        self._gram, self._is_member = np.empty((0, 0)), np.zeros(len(self._norms), bool)
         self._inner = GramSolver(self._gram, np.empty(0), self._y_norm**2)
 
-    def _enlarge(self, newcomers: Indices) -> None:
-        if not newcomers.size:
+    def _enlarge(self, columns: Indices) -> None:
+        if not columns.size:
             return
         start = len(self._features.members)
-        stop = start + len(newcomers)
+        stop = start + len(columns)
         if stop > len(self._gram):
-            room = (
-                min(2 * stop, self._limits.max_working_gram) | 8
-            )  # no power of two, which would crowd the cache's sets
+            # A power of two would crowd the cache's sets.
+            room = min(2 * stop, self._limits.max_working_gram) | 8
             old, self._gram = self._gram, np.zeros((room, room))
             self._gram[:start, :start] = old[:start, :start]
-        products = self._features.join(newcomers)
+        products = self._features.join(columns)
         self._gram[start:stop, :stop], self._gram[:start, start:stop] = products, products[:, :start].T
-        self._is_member[newcomers] = True
+        self._is_member[columns] = True

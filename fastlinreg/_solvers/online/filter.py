@@ -49,7 +49,7 @@ class Filter(ABC, Generic[State]):
             raise ValueError(f"w0 must have a value for each feature or tap, but its shape is {self._w0.shape}.")
         self._w0_names = index_names(w0)
         self._schema: Schema | None = None
-        self._row_shape: tuple[int] | None = None  # of a row that may take the short way
+        self._row_shape: tuple[int] | None = None  # of a row that may take the fast path
         self._delay_line = np.zeros(self._taps or 0)  # the last row: newest sample first
         self._n_seen = 0
 
@@ -78,7 +78,7 @@ class Filter(ABC, Generic[State]):
         A 1-D X is one row, with a number for y and for the result. With `taps`, X is instead one
         sample or a stretch of the signal. If this raises, the filter is as it was before the call.
         """
-        # A live loop takes the short way. Whatever that declines, the long way takes or explains.
+        # One float64 row takes a fast path. If that returns NaN, the general path learns the row or raises.
         if isinstance(y, float) and self._row_shape is not None:
             error = math.nan
             if self._taps and isinstance(X, float):
@@ -164,9 +164,8 @@ class Filter(ABC, Generic[State]):
     def _resume(self, other: Self) -> None:
         """Go on from another filter's state, with this one's settings."""
         if self._layout() != other._layout():
-            raise ValueError(
-                "fit_intercept, alpha and average cannot change between calls of partial_fit. Call fit instead."
-            )
+            settings = "fit_intercept, alpha and average"
+            raise ValueError(f"{settings} cannot change between calls of partial_fit. Call fit instead.")
         assert other._schema is not None
         self._adopt(other._schema, other._state, other._n_seen)
 
@@ -192,11 +191,11 @@ class Filter(ABC, Generic[State]):
         for block in blocks:
             if block.weight is not None:
                 raise ValueError("Filters take no sample weights, and this Source has some.")
-            found, done = self._learn_block(state, block, seen), seen - self._n_seen
+            new, done = self._learn_block(state, block, seen), seen - self._n_seen
             if errors is not None:
-                if len(errors) < done + len(found):
-                    errors.resize((done + len(found), schema.n_targets), refcheck=False)
-                errors[done : done + len(found)] = found
+                if len(errors) < done + len(new):
+                    errors.resize((done + len(new), schema.n_targets), refcheck=False)
+                errors[done : done + len(new)] = new
             seen += block.n_rows
         self._w0, self._w0_names = w0, w0_names
         self._adopt(schema, state, seen)
@@ -215,7 +214,7 @@ class Filter(ABC, Generic[State]):
 
     @abstractmethod
     def _learn_row(self, x: Floats, y: float) -> float:
-        """The short way for one row: return its error, or NaN and change nothing."""
+        """The fast path for one row: return its error, or NaN and change nothing."""
 
     @abstractmethod
     def _parameters(self) -> tuple[Floats, Floats]:

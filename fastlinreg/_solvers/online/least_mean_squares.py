@@ -1,4 +1,4 @@
-"""The least-mean-squares filter."""
+"""The least-mean-squares filter (Widrow and Hoff 1960)."""
 
 from typing import Literal, NamedTuple
 
@@ -12,9 +12,9 @@ from ..._kernels.jit import lms
 from ..._stored import public, stored
 from .filter import Filter
 
-# Each row then removes a fifth of its own error, and with many features, noise adds a ninth to the least mse.
+# Each row then removes a fifth of its own error, and with many features the misadjustment is about a ninth.
 _AUTO_STEP = 0.1
-_AUTO_QUIET_SHARE = 0.1
+_AUTO_NORM_FLOOR = 0.1
 
 
 @stored
@@ -37,7 +37,7 @@ class LMS(Filter[list[LMSState]]):
     ----------
     step_size
         "auto" is normalised LMS with a step of 0.1, which cannot diverge at any feature scale.
-        It is also guarded against rows far shorter than the recent ones.
+        It is also guarded against rows of far smaller norm than the recent ones.
         A step that blows the error up raises `DivergenceError`.
     normalized
         Divide each step by |x|^2. It is stable for 0 < step_size < 1.
@@ -65,7 +65,7 @@ class LMS(Filter[list[LMSState]]):
         gain, normalized = 2 * (chosen or _AUTO_STEP), flag("normalized", normalized) or chosen is None
         if normalized and gain >= 2:
             raise DivergenceError(f"Normalised LMS needs a step_size below 1, not {step_size}. Try {_AUTO_STEP}.")
-        self._rule = np.array([gain, 0.0, self._fit_intercept, normalized, _AUTO_QUIET_SHARE * (chosen is None)])
+        self._rule = np.array([gain, 0.0, self._fit_intercept, normalized, _AUTO_NORM_FLOOR * (chosen is None)])
         self._average = False
 
     def _anneal(self, decay: float, average: bool) -> None:

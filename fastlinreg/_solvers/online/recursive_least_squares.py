@@ -1,4 +1,4 @@
-"""The recursive-least-squares filter."""
+"""The recursive-least-squares filter, by Givens rotations (Gentleman 1973)."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from ..._runtime import require_memory
 from ..._stored import public, stored
 from .filter import Filter
 
-_FLOOR = 1e-100  # of the starting factor
+_MIN_DIAGONAL_RATIO = 1e-100  # of the factor's diagonal to its starting value
 
 
 @stored
@@ -60,16 +60,16 @@ class RLS(Filter[RLSState]):
         self._forgetting, self._alpha = positive("forgetting", forgetting), positive("alpha", alpha)
         if self._forgetting > 1:
             raise ValueError(f"forgetting must be at most 1, not {forgetting}.")
-        self._floor = _FLOOR * math.sqrt(max(self._alpha, 1e-300))
+        self._floor = _MIN_DIAGONAL_RATIO * math.sqrt(max(self._alpha, 1e-300))
 
     def _layout(self) -> tuple[object, ...]:
         return self._fit_intercept, self._alpha
 
     def _start(self, coef: Floats) -> RLSState:
-        (k, d), root = coef.shape, math.sqrt(self._alpha)
+        (k, d), sqrt_alpha = coef.shape, math.sqrt(self._alpha)
         require_memory(3 * d * (d + k), f"RLS on {d:,} features", "Use LMS.")
         factor = np.zeros((d, math.ceil((d + k) / LANES) * LANES))
-        factor[np.diag_indices(d)], factor[:, d : d + k] = root, root * coef.T
+        factor[np.diag_indices(d)], factor[:, d : d + k] = sqrt_alpha, sqrt_alpha * coef.T
         return RLSState(factor, np.zeros((4, d + k)), 0.0)
 
     def _learn_block(self, state: RLSState, block: Block, seen: int) -> Floats:
@@ -93,19 +93,18 @@ class RLS(Filter[RLSState]):
         return error.item()
 
     def _rotate(self, state: RLSState, X: Floats, Y: Floats, errors: Floats) -> int:
-        done, state.weight = rls.rows(
-            X, Y, errors, state.factor, state.columns, state.weight, self._forgetting, self._floor, self._fit_intercept
-        )
+        settings = self._forgetting, self._floor, self._fit_intercept
+        done, state.weight = rls.rows(X, Y, errors, state.factor, state.columns, state.weight, *settings)
         return done
 
-    def _share_out(self, coef: Floats) -> None:
-        """Along a direction that no row has excited only the penalty counts, and rounding drowns that.
+    def _remove_unexcited(self, coef: Floats) -> None:
+        """Restore w0 along directions that no row has excited, where rounding swamps the penalty that should hold it.
 
         Such a direction v is a column of R^-1 whose |Rv|^2 = 1 is all the penalty's.
         """
         d = coef.shape[1]
-        suspects = np.flatnonzero(self._state.columns[rls.FOLLOWS_OTHERS])
-        unit_vectors = np.sqrt(self._alpha) * (np.arange(d)[:, None] == suspects)
+        dependent = np.flatnonzero(self._state.columns[rls.IS_DEPENDENT])
+        unit_vectors = np.sqrt(self._alpha) * (np.arange(d)[:, None] == dependent)
         directions = solve_triangular(self._state.factor[:, :d], unit_vectors, check_finite=False)
         basis = np.linalg.qr(directions[:, (directions**2).sum(axis=0) > 1 - 1e-6])[0]
         coef -= (coef if self._w0 is None else coef - self._w0) @ basis @ basis.T
@@ -117,5 +116,5 @@ class RLS(Filter[RLSState]):
         if not np.isfinite(coef).all():
             raise ValueError("The coefficients are too large for float64. Rescale X or y.")
         if self._forgetting == 1:
-            self._share_out(coef)
+            self._remove_unexcited(coef)
         return coef, (means[:, d:] - means[:, :d] @ coef.T).sum(axis=0)
