@@ -5,6 +5,7 @@ import re
 import runpy
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -30,8 +31,7 @@ def test_the_public_names():
 
 
 def test_demo(monkeypatch):
-    monkeypatch.setattr(demo, "_ROWS", 5000)
-    monkeypatch.setattr(demo, "_PAUSE", 0)
+    monkeypatch.setattr(demo, "run", partial(demo.run, n_rows=5000, pause=0))
     result = CliRunner().invoke(main, ["demo"])
     assert result.exit_code == 0
     bmi = LinearRegression().fit(*load_diabetes(return_X_y=True, scaled=False)).coef_[2]

@@ -11,13 +11,12 @@ from .._base import T
 from .._runtime.info import info
 from .._solvers.least_squares.api import ols
 
-_ROWS, _FEATURES = 2_000_000, 20
+_FEATURES = 20
 _REPEATS = 3
-# After a BLAS call its threads spin for a while, which would slow whatever is timed next.
-_PAUSE = 0.2
 
 
-def run() -> None:
+def run(n_rows: int = 2_000_000, pause: float = 0.2) -> None:
+    """Each timing waits `pause` seconds first, since the BLAS's threads spin for a while after a call."""
     console, setting = Console(markup=False, highlight=False, soft_wrap=True), info()
 
     console.print("Diabetes progression after one year (Efron, Hastie, Johnstone and Tibshirani, 2004)", style="bold")
@@ -26,13 +25,13 @@ def run() -> None:
     fit.feature_names = tuple(diabetes.feature_names)
     console.print(repr(fit))
 
-    console.print(f"\nA generated problem of {_ROWS:,} rows and {_FEATURES} features, best of {_REPEATS}", style="bold")
+    console.print(f"\nA generated problem of {n_rows:,} rows and {_FEATURES} features, best of {_REPEATS}", style="bold")
     with console.status("Timing"):
         random = np.random.default_rng(0)
-        X = random.standard_normal((_ROWS, _FEATURES))
-        y = X @ random.standard_normal(_FEATURES) + random.standard_normal(_ROWS)
-        ours, fit = _timed(lambda: ols(X, y, fit_intercept=False))
-        theirs, reference = _timed(lambda: np.linalg.lstsq(X, y)[0])
+        X = random.standard_normal((n_rows, _FEATURES))
+        y = X @ random.standard_normal(_FEATURES) + random.standard_normal(n_rows)
+        ours, fit = _timed(lambda: ols(X, y, fit_intercept=False), pause)
+        theirs, reference = _timed(lambda: np.linalg.lstsq(X, y)[0], pause)
     difference = np.linalg.norm(fit.coef - reference) / np.linalg.norm(reference)
     console.print(f"  fastlinreg.ols      {ours * 1e3:8.1f} ms")
     console.print(f"  numpy.linalg.lstsq  {theirs * 1e3:8.1f} ms, {theirs / ours:.1f} times as long")
@@ -40,10 +39,10 @@ def run() -> None:
     console.print(f"  Instruction set: {setting['simd']}. Threads: {setting['threads']}.")
 
 
-def _timed(call: Callable[[], T]) -> tuple[float, T]:
+def _timed(call: Callable[[], T], pause: float) -> tuple[float, T]:
     seconds = []
     for _ in range(_REPEATS):
-        time.sleep(_PAUSE)
+        time.sleep(pause)
         start = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - start)

@@ -11,19 +11,18 @@ from oracles import relative_error
 from problems import conditioned, mixed_table
 
 import fastlinreg as flr
-from fastlinreg._data.files import columnar, text
+from fastlinreg._data.files.sizes import PieceSizes, piece_sizes
 
 TABLE = mixed_table(60).replace("green", "grün")
 CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
 EXPECTED = flr.ols(TABLE.drop(columns="y"), TABLE["y"])
 
 
-@pytest.fixture(params=["whole", "in pieces"])
-def pieces(request, monkeypatch):
-    if request.param == "in pieces":
-        monkeypatch.setattr(text, "CHUNK_BYTES", 500)
-        monkeypatch.setattr(text, "_FIRST_CHUNK_BYTES", 700)
-        monkeypatch.setattr(columnar, "_VALUES_IN_A_PIECE", 1)
+@pytest.fixture(params=[PieceSizes(), PieceSizes(700, 500, 1)], ids=["whole", "in pieces"])
+def pieces(request):
+    token = piece_sizes.set(request.param)
+    yield
+    piece_sizes.reset(token)
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from ..columns.indexes import UNNAMED_INDEX, recorded_index
 from ..readers import Order
 from .file import File, Piece
 from .lazy_order import order_of
+from .sizes import piece_sizes
 
-_VALUES_IN_A_PIECE = 2**21
 _LAST_NANOSECOND = 2**63 - 1
 
 
@@ -27,6 +27,7 @@ class Typed(File):
 
     def __init__(self, frame: pl.LazyFrame, label: str, decimal: str | None, index: Sequence[str] = ()) -> None:
         self._frame, self.label, self.decimal = frame, label, decimal
+        self._sizes = piece_sizes.get()
         with _explained(label):
             self._set_names(names := frame.collect_schema().names())
         self.index = frozenset(j for j, name in enumerate(names) if name in index or UNNAMED_INDEX.fullmatch(name))
@@ -38,9 +39,9 @@ class Typed(File):
             return self._frame.head(n).collect()
 
     def pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
-        done = 0
+        done, n_rows = 0, max(1024, self._sizes.typed_values // len(columns))
         with _explained(self.label):
-            for frame in batches(self._frame.select(pl.nth(columns)), max(1024, _VALUES_IN_A_PIECE // len(columns))):
+            for frame in batches(self._frame.select(pl.nth(columns)), n_rows):
                 locate, done = partial(self._locate, done), done + len(frame)
                 found = self._converted(dict(zip(columns, map(self._checked, frame), strict=True)), numeric, locate)
                 yield Piece(found, locate, done / self._n_rows if self._n_rows else 0.0)

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ..._runtime import notice
+from .sizes import piece_sizes
 
 _GZIP = b"\x1f\x8b"
-CHUNK_BYTES = 2**24
-_FIRST_CHUNK_BYTES = 2**18
 _LONGEST_ROW = 2**26
 _LONGEST_FIELD = 2**17  # a quote that is open for longer is a stray, as in 5" pipe
 
@@ -32,15 +31,16 @@ class Text:
 
     def __init__(self, path: Path, label: str, encoding: str | None) -> None:
         self._path, self._label, self._may_assume, self._has_assumed = path, label, encoding is None, False
+        self._sizes = piece_sizes.get()
         with self._opened() as (stream, _):
-            start = stream.read(_FIRST_CHUNK_BYTES)
+            start = stream.read(self._sizes.first_text_bytes)
         self._encoding = codecs.lookup(encoding or json.detect_encoding(start)).name
         # Decoding takes as long as parsing, so UTF-8 with line feeds skips it.
         self._is_plain = self._encoding in ("utf-8", "utf-8-sig") and b"\r" not in start[:-1].replace(b"\r\n", b"")
 
     def chunks(self) -> Iterator[tuple[bytes, float]]:
         """Each with the share of the file read so far. Blank lines at the end are left off."""
-        size, total = _FIRST_CHUNK_BYTES, self._path.stat().st_size
+        size, total = self._sizes.first_text_bytes, self._path.stat().st_size
         with self._opened() as (stream, file):
             if not self._is_plain:  # UTF-8 is checked later, with the rest
                 errors = "surrogateescape" if self._encoding.startswith("utf-8") else "strict"
@@ -49,7 +49,7 @@ class Text:
                 stream.read(3)
             with stream:
                 while chunk := self._whole_rows(stream, size, can_seek=stream is file):
-                    share, size = file.tell() / total, CHUNK_BYTES
+                    share, size = file.tell() / total, self._sizes.text_bytes
                     if share == 1 and chunk.endswith((b"\n\n", b"\n\r\n", b"\x1a")):
                         chunk = chunk.rstrip(b"\r\n\x1a")
                     yield chunk, share
