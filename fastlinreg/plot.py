@@ -15,10 +15,10 @@ from ._solvers.kernel_ridge.model import KernelFit
 
 __all__ = ["convergence", "cross_validation", "influence", "path", "residuals"]
 
-_MOST_NAMED = 10
-_MOST_CURVES = 500
-_MOST_DOTS = 5_000
-_MOST_MARKED = 5
+_MAX_NAMED = 10
+_MAX_CURVES = 500
+_MAX_DOTS = 5_000
+_MAX_MARKED = 5
 _CELLS = 160, 120
 
 
@@ -29,8 +29,8 @@ def path(result: Path, *, ax: Any = None) -> Any:
         raise ValueError("This path has several targets. Plot a path of one.")
     ax, coefs = _axes(ax), result.coefs.reshape(len(result.alphas), -1)
     sizes = abs(coefs).max(axis=0)
-    order = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes) or 1, _MOST_CURVES)]
-    named, others = order[:_MOST_NAMED], order[_MOST_NAMED:]
+    order = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes) or 1, _MAX_CURVES)]
+    named, others = order[:_MAX_NAMED], order[_MAX_NAMED:]
     if len(others):
         ax.plot(result.alphas, coefs[:, others], color="0.8", linewidth=0.6)
     lines = ax.plot(result.alphas, coefs[:, named], marker="o" * (len(coefs) == 1))
@@ -61,22 +61,21 @@ def cross_validation(result: CrossValidation[Any], *, ax: Any = None) -> Any:
 def convergence(fit: Fit, *, ax: Any = None) -> Any:
     """The length of each step of `gradient_descent(..., history=True)`, against the rate that the spectrum predicts.
 
-    WideSolver and sparse fits do not learn the whole spectrum, and have no predicted rate.
+    Wide and sparse fits do not learn the whole spectrum, and have no predicted rate.
     """
     _require_type(fit, Fit, "gradient_descent")
     if fit.history is None:
         raise ValueError("This fit has no history. Call gradient_descent with history=True.")
-    ax, trail = _axes(ax), fit.history.coef.reshape(len(fit.history.coef), -1)
-    steps = np.unique(np.linspace(1, len(trail) - 1, min(len(trail) - 1, _MOST_DOTS)).astype(int))
-    lengths = np.linalg.norm(trail[steps] - trail[steps - 1], axis=1)
+    ax, iterates = _axes(ax), fit.history.coef.reshape(len(fit.history.coef), -1)
+    steps = np.unique(np.linspace(1, len(iterates) - 1, min(len(iterates) - 1, _MAX_DOTS)).astype(int))
+    lengths = np.linalg.norm(iterates[steps] - iterates[steps - 1], axis=1)
     ax.plot(steps, np.where(lengths > 0, lengths, np.nan), marker="." * (len(steps) < 50), label="observed")
     if lengths.any():
         ax.set_yscale("log")
         if fit._rate is not None:
             predicted, label = lengths[0] * fit._rate ** (steps - 1.0), f"predicted: {fit._rate:.6g} a step"
-            ax.plot(
-                steps, np.where(predicted > 1e-3 * lengths[lengths > 0].min(), predicted, np.nan), "--", label=label
-            )
+            is_shown = predicted > 1e-3 * lengths[lengths > 0].min()
+            ax.plot(steps, np.where(is_shown, predicted, np.nan), "--", label=label)
     ax.set(xlabel="step", ylabel="length of the step", title="Convergence of gradient descent")
     ax.legend()
     return ax
@@ -85,14 +84,14 @@ def convergence(fit: Fit, *, ax: Any = None) -> Any:
 def residuals(fit: Fit | KernelFit, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     """Residuals against fitted values, with their running mean. Many rows are drawn as a density."""
     _require_type(fit, (Fit, KernelFit), "a fit")
-    fitted, labels = fitted_and_observed(as_source(X, y), fit._inputs, fit._model)
-    ax, left = _axes(ax), labels - fitted
-    _cloud(ax, fitted, left)
+    fitted, observed = fitted_and_observed(as_source(X, y), fit._inputs, fit._model)
+    ax, residual = _axes(ax), observed - fitted
+    _scatter(ax, fitted, residual)
     ax.axhline(0, color="0.3", linewidth=0.8)
-    if len(left) >= 60:
-        bins = np.searchsorted(np.quantile(fitted, np.linspace(0, 1, min(len(left) // 20, 40) + 1)[1:-1]), fitted)
+    if len(residual) >= 60:
+        bins = np.searchsorted(np.quantile(fitted, np.linspace(0, 1, min(len(residual) // 20, 40) + 1)[1:-1]), fitted)
         sizes = np.bincount(bins)
-        means = [np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (fitted, left)]
+        means = [np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (fitted, residual)]
         ax.legend(handles=ax.plot(*means, color="C3", label="local mean"), loc="upper left")
     ax.set(xlabel="fitted value", ylabel="residual", title="Residuals")
     return ax
@@ -106,8 +105,8 @@ def influence(result: Influence, *, ax: Any = None) -> Any:
     ax = _axes(ax)
     leverage, studentized, cooks = map(np.ravel, (result.leverage, result.studentized, result.cooks_distance))
     shown, hidden = np.flatnonzero(np.isfinite(studentized)), np.flatnonzero(~np.isfinite(studentized)).tolist()
-    _cloud(ax, leverage[shown], studentized[shown])
-    marked = shown[np.argsort(cooks[shown])[-_MOST_MARKED:]]
+    _scatter(ax, leverage[shown], studentized[shown])
+    marked = shown[np.argsort(cooks[shown])[-_MAX_MARKED:]]
     for row, marker in zip(marked[::-1], "osD^v", strict=False):
         style = {"marker": marker, "s": 80, "facecolors": "none", "edgecolors": "C3"}
         ax.scatter(leverage[row], studentized[row], label=f"row {row}: {cooks[row]:.2g}", **style)
@@ -149,13 +148,12 @@ def _edges(values: Floats, count: int) -> Floats:
     return np.linspace(low - margin, high + margin, count + 1)
 
 
-def _cloud(ax: Any, x: Floats, y: Floats) -> None:
+def _scatter(ax: Any, x: Floats, y: Floats) -> None:
     """Dots, or else counts in cells. A row alone in its cell may be the outlier, so it stays a dot."""
-    if len(x) > _MOST_DOTS:
+    if len(x) > _MAX_DOTS:
         edges = [_edges(values, count) for values, count in zip((x, y), _CELLS, strict=True)]
-        across, up = (
-            ((v - e[0]) / (e[1] - e[0])).astype(int).clip(0, len(e) - 2) for v, e in zip((x, y), edges, strict=True)
-        )
+        places = [(v - e[0]) / (e[1] - e[0]) for v, e in zip((x, y), edges, strict=True)]
+        across, up = (place.astype(int).clip(0, count - 1) for place, count in zip(places, _CELLS, strict=True))
         counts = np.bincount(cells := up * _CELLS[0] + across, minlength=np.prod(_CELLS))
         image = np.ma.masked_less(counts, 2).reshape(_CELLS[::-1])
         mesh = ax.pcolormesh(*edges, image, norm="log", cmap="viridis", rasterized=True)

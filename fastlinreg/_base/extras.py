@@ -8,6 +8,5 @@ def require(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f'This needs {error.name}: pip install "fastlinreg[{extra}]"', name=error.name
-        ) from None
+        message = f'This needs {error.name}: pip install "fastlinreg[{extra}]"'
+        raise ModuleNotFoundError(message, name=error.name) from None

@@ -25,7 +25,9 @@ def run(n_rows: int = 2_000_000, pause: float = 0.2) -> None:
     fit.feature_names = tuple(diabetes.feature_names)
     console.print(repr(fit))
 
-    console.print(f"\nA generated problem of {n_rows:,} rows and {_FEATURES} features, best of {_REPEATS}", style="bold")
+    console.print(
+        f"\nA generated problem of {n_rows:,} rows and {_FEATURES} features, best of {_REPEATS}", style="bold"
+    )
     with console.status("Timing"):
         random = np.random.default_rng(0)
         X = random.standard_normal((n_rows, _FEATURES))

@@ -49,12 +49,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         reader = self._training_rows(X, y, sample_weight)[1]
         k, predict = reader.schema.n_targets, self._predict
 
-        def beside_labels(block: Block) -> Floats:
+        def beside_targets(block: Block) -> Floats:
             block.check()
             return np.column_stack([predict(block.features()), block.targets(), block.weights()])
 
-        # Each prediction comes with its own label, so the rows' order does not matter.
-        table = np.asarray(reader.map_rows(beside_labels, (2 * k + 1,)))
+        # Each prediction comes with its own target, so the rows' order does not matter.
+        table = np.asarray(reader.map_rows(beside_targets, (2 * k + 1,)))
         return _r2(table[:, -1 - k : -1], table[:, : -1 - k], table[:, -1])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -179,9 +179,8 @@ def _readable(data: Any, argument: str) -> Any:
         return data
     with one_at_a_time():
         checked = check_array(data, ensure_all_finite=False, ensure_2d=argument == "X", input_name=argument)
+    if not isinstance(data, list | tuple | np.ma.MaskedArray):
+        return checked
     # That check drops masks, and rounds integers among floats.
-    return data if isinstance(data, list | tuple | np.ma.MaskedArray) and _holds_more(data, checked) else checked
-
-
-def _holds_more(data: Any, checked: Any) -> bool:
-    return any(map(np.ma.is_masked, data)) or (checked.dtype.kind == "f" and has_long_integers(checked))
+    is_lossy = any(map(np.ma.is_masked, data)) or (checked.dtype.kind == "f" and has_long_integers(checked))
+    return data if is_lossy else checked

@@ -97,9 +97,8 @@ class ElasticNet(PenalisedModel):
         if flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
             start = np.atleast_2d(np.asarray(self.coef_, dtype=np.float64))
             if start.shape != (reader.schema.n_targets, reader.schema.n_features):
-                raise ValueError(
-                    f"warm_start cannot go on from coef_ of shape {np.shape(self.coef_)}: the data's differs."
-                )
+                shape = np.shape(self.coef_)
+                raise ValueError(f"warm_start cannot go on from coef_ of shape {shape}: the data's differs.")
         found = fit_lasso(reader, problem, effort, start)
         self._match_features(X, reset=True)
         self._adopt(found, effort)

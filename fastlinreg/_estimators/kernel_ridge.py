@@ -29,11 +29,10 @@ class _KernelModel(Regressor):
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
 
-    def _adopt(self, X: Any, fit: KernelFit) -> Self:
+    def _adopt(self, X: Any, fit: KernelFit) -> None:
         self._match_features(X, reset=True)
         fit._inputs = fit._inputs._replace(input_names=None)  # scikit-learn checks the names
         self._fit, self.dual_coef_, self.X_fit_ = fit, fit.dual_coef, fit.centers
-        return self
 
     def _predict(self, X: Any) -> Floats:
         return self._fit.predict(X)
@@ -87,9 +86,8 @@ class KernelRidge(_KernelModel):
         elif self.kernel in kernel_metrics():
             parameters = {"coef0": self.coef0} | ({} if self.gamma is None else {"gamma": self.gamma})
         else:
-            raise ValueError(
-                f"kernel must be a function, precomputed or one of {', '.join(kernel_metrics())}, not {self.kernel!r}."
-            )
+            names = ", ".join(kernel_metrics())
+            raise ValueError(f"kernel must be a function, precomputed or one of {names}, not {self.kernel!r}.")
         return CustomKernel(partial(pairwise_kernels, metric=self.kernel, filter_params=True, **parameters), True)
 
 
@@ -137,11 +135,10 @@ class KernelRidgeCV(_KernelModel):
         problem = kernel_problem(
             self.kernel, self.degree, self.coef0, self.fit_intercept, self.method, self.n_centers, self.seed
         )
-        X, reader, folds = (
-            (*self._training_rows(X, y, sample_weight), None)
-            if self.cv is None
-            else self._training_folds(X, y, sample_weight, self.cv)
-        )
+        if self.cv is None:
+            (X, reader), folds = self._training_rows(X, y, sample_weight), None
+        else:
+            X, reader, folds = self._training_folds(X, y, sample_weight, self.cv)
         found = validate_kernel(reader, folds, problem, _EFFORT, self.alphas, self.gammas)
         self._adopt(X, found.fit)
         self.alpha_, self.gamma_, self.alphas_, self.mse_ = found.alpha, found.gamma, found.alphas, found.mse

@@ -70,11 +70,8 @@ class _LeastSquares(LinearModel):
         flag("copy_X", self.copy_X)
         non_negative("tol", self.tol)
         problem = RidgeProblem.checked(self._alpha(), self.fit_intercept, positive=self.positive)
-        effort = Effort(
-            want_rank=self._has_rank,
-            want_singular_values=self._has_rank and not is_sparse,
-            convergence_warning=ConvergenceWarning,
-        )
+        singular = self._has_rank and not is_sparse
+        effort = Effort(want_rank=self._has_rank, want_singular_values=singular, convergence_warning=ConvergenceWarning)
         return fit_ridge(reader, problem._replace(drop_rounding=True), effort)
 
     @abstractmethod

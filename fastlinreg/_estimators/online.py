@@ -24,7 +24,7 @@ class _Online(LinearModel):
         """Learn from X (n x d) and y (n, or n x k), forgetting any earlier rows."""
         X, reader = self._training_rows(X, y, None)
         learner = self._new_filter()
-        learner._learn(reader.schema, self._lessons(reader))
+        learner._learn(reader.schema, self._training_blocks(reader))
         self._match_features(X, reset=True)
         return self._adopt(learner)
 
@@ -46,7 +46,7 @@ class _Online(LinearModel):
         self.coef_, self.intercept_ = learner.coef, learner.intercept
         return self
 
-    def _lessons(self, reader: Reader) -> Iterator[Block]:
+    def _training_blocks(self, reader: Reader) -> Iterator[Block]:
         reader.require_order(LEARNING_ONLINE)
         return reader.blocks()
 
@@ -106,7 +106,7 @@ class LMSRegressor(_Online):
         learner._anneal(non_negative("decay", self.decay), flag("average", self.average))
         return learner
 
-    def _lessons(self, reader: Reader) -> Iterator[Block]:
+    def _training_blocks(self, reader: Reader) -> Iterator[Block]:
         epochs, random = whole_number("epochs", self.epochs), check_random_state(self.random_state)
         if not flag("shuffle", self.shuffle):
             reader.require_order(LEARNING_ONLINE)

@@ -66,10 +66,8 @@ class RidgeCV(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose alpha by cross-validation, and fit X (n x d) and y (n, or n x k) with it."""
-        alphas, effort = (
-            check_alphas("alphas", self.alphas),
-            Effort(want_rank=False, convergence_warning=ConvergenceWarning),
-        )
+        alphas = check_alphas("alphas", self.alphas)
+        effort = Effort(want_rank=False, convergence_warning=ConvergenceWarning)
         problem = RidgeProblem.checked(0.0, self.fit_intercept)._replace(drop_rounding=True)
         if self.gcv_mode not in (None, "auto", "svd", "eigen"):
             raise ValueError(f'gcv_mode must be None, "auto", "svd" or "eigen", not {self.gcv_mode!r}.')
@@ -121,20 +119,14 @@ class RidgeCV(LinearModel):
             squares = prepared.residuals(alphas) ** 2 * weights[:, None, None] if self.store_cv_results else None
             return scores if separately else scores.mean(axis=1), squares
 
-        scorer, Y = (
-            check_scoring(self, self.scoring),
-            np.asarray(reader.map_rows(Block.targets, (reader.schema.n_targets,))),
-        )
+        scorer = check_scoring(self, self.scoring)
+        Y = np.asarray(reader.map_rows(Block.targets, (reader.schema.n_targets,)))
         predictions = Y[:, None, :] - prepared.residuals(alphas)
         weighted = {} if sample_weight is None else {"sample_weight": weights}
         groups: list[Any] = [*range(Y.shape[1])] if separately or reader.schema.y_is_vector else [slice(None)]
         with one_at_a_time(wanted=not callable(self.scoring)):
-            scores = np.array(
-                [
-                    [scorer(_Echo(), predictions[:, i, k], Y[:, k], **weighted) for k in groups]
-                    for i in range(len(alphas))
-                ]
-            )
+            by_alpha = predictions.swapaxes(0, 1)
+            scores = np.array([[scorer(_Echo(), P[:, k], Y[:, k], **weighted) for k in groups] for P in by_alpha])
         return scores if separately else scores[:, 0], predictions
 
 

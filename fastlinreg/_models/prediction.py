@@ -51,7 +51,7 @@ def fitted_and_observed(
         block.check()
         fitted = model(block)
         if reader.schema.n_targets != 1 or fitted.shape[1:] not in ((), (1,)):
-            raise ValueError("This needs a model of one target, and its labels y.")
+            raise ValueError("This needs a model of one target, and its y.")
         return np.column_stack([fitted, block.targets()])
 
     pairs = np.asarray(reader.map_rows(pair, (2,)))
@@ -65,11 +65,9 @@ def features_of(X: Any, pipeline: FeaturePipeline, *, with_y: bool = False) -> R
         reader = as_source(X)._open_for(pipeline, with_y=with_y)
     else:
         reader = ArrayReader(read_for(pipeline, X))
-    if reader.schema.n_features != pipeline.n_encoded:
+    if (d := reader.schema.n_features) != pipeline.n_encoded:
         raw = ", before its feature map" if pipeline.steps else ""
-        raise ValueError(
-            f"X has {reader.schema.n_features} features, but the model was fitted on {pipeline.n_encoded}{raw}."
-        )
+        raise ValueError(f"X has {d} features, but the model was fitted on {pipeline.n_encoded}{raw}.")
     for step in pipeline.steps:
         reader = ExpandedReader(reader, step, allow_missing=isinstance(X, Source) and not with_y)
     return reader

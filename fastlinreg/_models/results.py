@@ -41,11 +41,11 @@ class Fit:
     method, n_passes
         How it was solved, and how often the rows were read.
     rank, cond
-        Of X with its columns scaled to unit length, and centred if there is an intercept. `cond` is
+        Of X with its columns scaled to unit norm, and centred if there is an intercept. `cond` is
         taken over the `rank` largest singular values. Both are None after an iterative solver.
     error_estimate
         A cautious estimate of the coefficients' relative error, with each weighted by its column's
-        length; the worst among the targets. None after most iterative solvers.
+        norm; the worst among the targets. None after most iterative solvers.
     n_iter, converged
         Of an iterative solver. After a direct one they are None and True.
     step_size, history
@@ -69,7 +69,7 @@ class Fit:
     step_size: float | None = None
     history: History | None = None
     _pipeline: FeaturePipeline | None = None
-    _rate: float | None = None  # by which the spectrum says that each step of descent shrinks
+    _rate: float | None = None  # the factor by which each step of descent should shrink, from the spectrum
     _has_intercept: bool = True
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:

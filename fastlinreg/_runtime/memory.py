@@ -1,4 +1,4 @@
-"""Refusing a job that cannot fit, before the operating system kills it."""
+"""Refusing work that cannot fit, before the operating system kills it."""
 
 import math
 import os
@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_ALWAYS_FITS = 2**27
+_MIN_BYTES_CHECKED = 2**27
 
 
 @cache
@@ -23,8 +23,6 @@ def total_memory() -> float:
 
 def require_memory(n_doubles: int, purpose: str, remedy: str) -> None:
     needed = 8 * n_doubles
-    if needed > _ALWAYS_FITS and needed > total_memory():
-        raise MemoryError(
-            f"{purpose} would take about {needed / 1e9:,.1f} GB, "
-            f"and this machine has {total_memory() / 1e9:,.1f} GB. {remedy}"
-        )
+    if needed > _MIN_BYTES_CHECKED and needed > total_memory():
+        sizes = f"about {needed / 1e9:,.1f} GB, and this machine has {total_memory() / 1e9:,.1f} GB"
+        raise MemoryError(f"{purpose} would take {sizes}. {remedy}")

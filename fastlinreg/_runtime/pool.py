@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 U = TypeVar("U")
 # Inside a task: whether Ctrl-C has stopped the caller, who then waits for the helpers' tasks to end.
-_outer_left: ContextVar[threading.Event | None] = ContextVar("fastlinreg_nested", default=None)
+_outer_interrupted: ContextVar[threading.Event | None] = ContextVar("fastlinreg_nested", default=None)
 
 
 class _Helpers:
@@ -54,14 +54,14 @@ def for_each(task: Callable[[int], None], n: int) -> None:
     The calling thread works too, so it needs no free helper and sees Ctrl-C after every task.
     Work nested in a task stays on its thread, since the others are busy.
     """
-    if (outer := _outer_left.get()) is not None or n <= 1:
+    if (outer := _outer_interrupted.get()) is not None or n <= 1:
         for index in range(n):
             if outer is not None and outer.is_set():
                 raise InterruptedError("the work that this is part of was abandoned")
             task(index)
         return
     queue = list(reversed(range(n)))
-    left = threading.Event()
+    interrupted = threading.Event()
     errors: dict[int, BaseException] = {}
     helping: set[int] = set()
     change = threading.Condition()
@@ -78,7 +78,7 @@ def for_each(task: Callable[[int], None], n: int) -> None:
                 errors[index] = error
 
     def help_out() -> None:
-        # A helper signs in before it takes a task, so the caller cannot leave without that task.
+        # A helper registers before it takes a task, so the caller cannot return before that task ends.
         with change:
             helping.add(threading.get_ident())
         with blas_threads_here(1):
@@ -89,16 +89,16 @@ def for_each(task: Callable[[int], None], n: int) -> None:
 
     n_helpers = min(thread_count(), n) - 1
     with blas_threads(1):
-        token = _outer_left.set(left)
+        token = _outer_interrupted.set(interrupted)
         try:
             if n_helpers:
                 _helpers.invite(help_out, n_helpers)
             work(Exception)
         except BaseException:
-            left.set()
+            interrupted.set()
             raise
         finally:
-            _outer_left.reset(token)
+            _outer_interrupted.reset(token)
             queue.clear()
             with change:
                 change.wait_for(lambda: not helping)
@@ -114,7 +114,7 @@ def mapped(function: Callable[[U], T], items: Sequence[U]) -> list[T]:
 
 
 def interruptibly(call: Callable[[], T]) -> T:
-    """Wait for a long call into LAPACK where Ctrl-C is heard. The call itself then runs out in the background."""
+    """Run a long LAPACK call on another thread, so Ctrl-C can end the wait. The call then ends in the background."""
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1, "fastlinreg")

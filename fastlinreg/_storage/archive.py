@@ -16,6 +16,7 @@ from .atomic import replacing
 
 FORMAT, VERSION = "fastlinreg", 1
 _RECORD = "model.json"
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError)
 
 
 def write_archive(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
@@ -24,10 +25,9 @@ def write_archive(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
         def encoded(value: Any) -> Any:
             if isinstance(value, np.ndarray):
                 name = f"{len(archive.namelist())}.npy"
+                array = value.astype("<f8" if value.dtype.kind == "f" else "<i8", order="C")
                 with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
-                    np.save(
-                        member, value.astype("<f8" if value.dtype.kind == "f" else "<i8", order="C"), allow_pickle=False
-                    )
+                    np.save(member, array, allow_pickle=False)
                 return {"$array": name}
             if isinstance(value, dict):
                 return {key: encoded(item) for key, item in value.items()}
@@ -41,9 +41,9 @@ def write_archive(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
 
 
 def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
-    label = repr(os.fspath(path))
+    shown = repr(os.fspath(path))
     with open(path, "rb") as file:
-        foreign = ValueError(f"{label} is not a model that fastlinreg saved.")
+        foreign = ValueError(f"{shown} is not a model that fastlinreg saved.")
         if file.read(2) != b"PK":
             raise foreign
         try:
@@ -53,21 +53,12 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
             if is_ours and heading and heading["version"] == VERSION:
                 record: dict[str, Any] = json.loads(text, object_hook=lambda value: _decoded(value, archive))
                 return record
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            OSError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise ValueError(f"{label} is damaged or cut short ({error}).") from None
+        except _READ_ERRORS as error:
+            raise ValueError(f"{shown} is damaged or cut short ({error}).") from None
     if not (is_ours and heading):
         raise foreign
     raise ValueError(
-        f"{label} is in version {heading['version']!r} of the format, which is newer than the {VERSION} that this "
+        f"{shown} is in version {heading['version']!r} of the format, which is newer than the {VERSION} that this "
         "release reads. Upgrade fastlinreg."
     )
 

@@ -6,13 +6,11 @@ from .._data.blocks import Categories, FeaturePipeline, Names, Polynomial, Schem
 
 
 def pipeline_record(pipeline: FeaturePipeline) -> dict[str, Any]:
+    factors = pipeline.factors.items()
     return {
         "n_inputs": pipeline.n_inputs,
         "names": pipeline.input_names,
-        "categorical": [
-            {"column": j, "levels": factor.levels, "drop_first": factor.has_reference}
-            for j, factor in pipeline.factors.items()
-        ],
+        "categorical": [{"column": j, "levels": f.levels, "drop_first": f.has_reference} for j, f in factors],
         "dates": pipeline.dates,
         "steps": [_step_record(step) for step in pipeline.steps],
     }
@@ -29,13 +27,12 @@ def _step_record(step: Step) -> dict[str, Any]:
 
 
 def read_pipeline(record: dict[str, Any]) -> tuple[FeaturePipeline, int, Names]:
-    """The recipe, and the number and names of the features that it ends in."""
+    """The pipeline, and the number and names of the features that it ends in."""
     factors = {int(f["column"]): Categories(_texts(f["levels"]), bool(f["drop_first"])) for f in record["categorical"]}
     names = None if record["names"] is None else _texts(record["names"])
     pipeline = FeaturePipeline(int(record["n_inputs"]), names, (), factors, tuple(record["dates"]))
-    if len(names or range(pipeline.n_inputs)) != pipeline.n_inputs or not all(
-        0 <= j < pipeline.n_inputs for j in factors
-    ):
+    n = pipeline.n_inputs
+    if len(names or range(n)) != n or not all(0 <= j < n for j in factors):
         raise ValueError("the columns")
     d, names = pipeline.n_encoded, pipeline.encoded_names()
     for step in record["steps"]:
@@ -58,8 +55,8 @@ def schema_record(schema: Schema) -> dict[str, Any]:
 def read_schema(record: dict[str, Any]) -> Schema:
     (pipeline, d, names), targets = read_pipeline(record["columns"]), record["targets"]
     k, is_plain = int(targets["count"]), not (pipeline.steps or pipeline.factors or pipeline.dates)
-    labels = range(k) if targets["names"] is None else _texts(targets["names"])
-    return Schema(d, k, names, bool(targets["is_vector"]), labels, None if is_plain else pipeline)
+    target_names = range(k) if targets["names"] is None else _texts(targets["names"])
+    return Schema(d, k, names, bool(targets["is_vector"]), target_names, None if is_plain else pipeline)
 
 
 def _texts(values: list[object]) -> tuple[str, ...]:

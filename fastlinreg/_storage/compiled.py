@@ -14,6 +14,8 @@ from .._solvers.online.recursive_least_squares import RLS
 from .archive import shaped
 from .columns import pipeline_record, read_pipeline, read_schema, schema_record
 
+_OF_A_KERNEL_FIT = ("method", "n_iter", "converged", "n_rows")
+
 
 def compiled_record(obj: Any) -> dict[str, Any] | None:
     if isinstance(obj, KernelFit):
@@ -25,10 +27,7 @@ def compiled_record(obj: Any) -> dict[str, Any] | None:
             "columns": pipeline_record(obj._inputs),
             "kernel": _kernel_record(obj._kernel),
             "centers": centers,
-            **{
-                name: getattr(obj, name)
-                for name in ("dual_coef", "intercept", "method", "n_iter", "converged", "n_rows")
-            },
+            **{name: getattr(obj, name) for name in ("dual_coef", "intercept", *_OF_A_KERNEL_FIT)},
         }
     state: object
     if isinstance(obj, LMS):
@@ -38,11 +37,9 @@ def compiled_record(obj: Any) -> dict[str, Any] | None:
             "models": np.array([t.model for t in obj._state]),
             "gauges": np.array([t.gauges for t in obj._state]),
         }
-        return {
-            "kind": "LMS",
-            "step_size": step_size,
-            "normalized": bool(rule[lms.NORMALIZED]),
-        } | _filter_record(obj, state)
+        return {"kind": "LMS", "step_size": step_size, "normalized": bool(rule[lms.NORMALIZED])} | _filter_record(
+            obj, state
+        )
     if isinstance(obj, RLS):
         state = obj._schema and {
             "factor": np.triu(obj._state.factor[:, : obj._schema.n_columns]),
@@ -100,13 +97,7 @@ def _kernel_record(kernel: Kernel | None) -> dict[str, Any]:
     if isinstance(kernel, RadialKernel):
         return {"name": "laplacian" if kernel.manhattan else "rbf", "gamma": kernel.gamma}
     if isinstance(kernel, PolynomialKernel):
-        return {
-            "name": "poly",
-            "gamma": kernel.gamma,
-            "coef0": kernel.coef0,
-            "degree": kernel.degree,
-            "origin": kernel.origin,
-        }
+        return {"name": "poly", **{name: getattr(kernel, name) for name in ("gamma", "coef0", "degree", "origin")}}
     if kernel is not None:
         raise TypeError(
             "This model's kernel is a function, and a saved file holds no code. Use a named kernel, or pickle."
@@ -120,24 +111,22 @@ def _kernel_fit(record: dict[str, Any]) -> KernelFit:
     kernel: Kernel | None = None
     if settings["name"] == "poly":
         origin = None if settings["origin"] is None else shaped(settings["origin"], d)
-        kernel = PolynomialKernel(
-            shaped(settings["gamma"]), shaped(settings["coef0"]), shaped(settings["degree"]), origin
-        )
+        gamma, coef0, degree = (shaped(settings[name]) for name in ("gamma", "coef0", "degree"))
+        kernel = PolynomialKernel(gamma, coef0, degree, origin)
     elif settings["name"] != "precomputed":
         kernel = RadialKernel(shaped(settings["gamma"]), {"rbf": False, "laplacian": True}[settings["name"]])
     if isinstance(centers, dict):
         from scipy.sparse import csr_array
 
-        centers = from_sparse(
-            "centers", csr_array((centers["values"], centers["columns"], centers["row_starts"]), (m, d))
-        )
+        arrays = centers["values"], centers["columns"], centers["row_starts"]
+        centers = from_sparse("centers", csr_array(arrays, (m, d)))
     elif kernel is not None:
         centers = shaped(centers, m, d)
     return KernelFit(
         dual_coef=shaped(record["dual_coef"], m, *targets),
         intercept=shaped(record["intercept"], *targets),
         centers=centers,
-        **{name: record[name] for name in ("method", "n_iter", "converged", "n_rows")},
+        **{name: record[name] for name in _OF_A_KERNEL_FIT},
         feature_names=names,
         _kernel=kernel,
         _inputs=pipeline,

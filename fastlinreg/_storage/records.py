@@ -15,18 +15,8 @@ from .._models import CrossValidation, Fit, History
 from .archive import shaped
 from .columns import pipeline_record, read_pipeline, read_schema, schema_record
 
-_OF_A_FIT = (
-    "n_rows",
-    "n_dropped",
-    "method",
-    "n_passes",
-    "rank",
-    "cond",
-    "error_estimate",
-    "n_iter",
-    "converged",
-    "step_size",
-)
+_OF_A_SOLVER = ("method", "n_passes", "rank", "cond", "error_estimate", "n_iter", "converged", "step_size")
+_OF_A_FIT = ("n_rows", "n_dropped", *_OF_A_SOLVER)
 _OF_SUMS = {
     "n_rows": "n_rows",
     "n_positive": "n_weighted",

@@ -80,9 +80,9 @@ def test_dataframes_with_categories():
 def test_rows_stay_on_the_workers():
     rows = da.random.default_rng(0).standard_normal((2_000_000, 4), chunks=(500_000, 4))
 
-    labels = rows.sum(axis=1)
+    targets = rows.sum(axis=1)
     tracemalloc.start()  # this process is both the client and the scheduler
-    fit = flr.inference(rows, labels, cov="HC1").fit
+    fit = flr.inference(rows, targets, cov="HC1").fit
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows.blocks[0].nbytes / 4

@@ -112,7 +112,7 @@ def merged(table):
 
 
 def of_series(frame):
-    """With the labels passed as Dask's own series."""
+    """With the targets passed as Dask's own series."""
     store = of_frame(frame)
     return Store(lambda features, weight, *side: store.rows(features, weight), frame.__getitem__, store.arrays)
 

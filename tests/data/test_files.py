@@ -11,6 +11,7 @@ from oracles import relative_error
 from problems import conditioned, mixed_table
 
 import fastlinreg as flr
+from fastlinreg._data.files import columnar
 from fastlinreg._data.files.sizes import PieceSizes, piece_sizes
 
 TABLE = mixed_table(60).replace("green", "grün")
@@ -215,7 +216,7 @@ def test_nothing_is_misread_in_silence(write, content, options, message):
         flr.ols(flr.scan(write(content), target="y", **options))
 
 
-def test_options_settle_what_is_ambiguous(write):
+def test_options_decide_what_is_ambiguous(write):
     path = write("ж;y\n1.000;2\n2.000;3\n".encode("cp1251"))
     for decimal, slope in (".", 1), (",", 0.001):
         fit = flr.ols(flr.scan(path, target="y", decimal=decimal, encoding="cp1251"))
@@ -239,12 +240,12 @@ def test_polars_streams_batches_in_order():
 
 
 def test_the_decimal_mark_is_taken_from_every_column_and_file(write, tmp_path, caplog):
-    shown, doubtful = write("x\tz\ty\n1.200\t0,5\t1200\n950\t1,25\t950\n", "a"), write("x\ty\n3.000\t3000\n", "b")
-    fit = flr.ols(flr.scan([doubtful, shown], target="y", features=["x"]))
+    shown, ambiguous = write("x\tz\ty\n1.200\t0,5\t1200\n950\t1,25\t950\n", "a"), write("x\ty\n3.000\t3000\n", "b")
+    fit = flr.ols(flr.scan([ambiguous, shown], target="y", features=["x"]))
     assert fit.coef == pytest.approx(1)
     assert fit.predict(flr.scan(write("x\n1,5\n2,25\n"))) == pytest.approx([1.5, 2.25])
     assert not caplog.text
-    assert fit.predict(flr.scan(doubtful)) == pytest.approx(3)
+    assert fit.predict(flr.scan(ambiguous)) == pytest.approx(3)
     assert "set the decimal option" in caplog.text
     to_xlsx(pl.DataFrame({"x": [1.125, 2.375], "note": ["1,5", "2,5"], "y": [9, 19]}), tmp_path / "book")
     assert flr.ols(flr.scan(tmp_path / "book", target="y", features=["x"])).coef == 8

@@ -14,14 +14,14 @@ def test_attributes_against_exact_arithmetic(k):
     weights = np.linspace(0, 2, 500)
     moments = flr.moments(X, y, weights)
     weight, means, products = (np.array(a, float) for a in exact_moments(np.column_stack([X, y]), weights))
-    labels = slice(3, None) if k else 3
+    targets = slice(3, None) if k else 3
     assert (moments.n, moments.weight, moments.feature_names) == (500, pytest.approx(weight), None)
     for found, exact in [
         (moments.mean_x, means[:3]),
-        (moments.mean_y, means[labels]),
+        (moments.mean_y, means[targets]),
         (moments.xx, products[:3, :3]),
-        (moments.xy, products[:3, labels]),
-        (moments.yy, products[labels, labels]),
+        (moments.xy, products[:3, targets]),
+        (moments.yy, products[targets, targets]),
     ]:
         assert_allclose(found, exact, rtol=1e-12, strict=True)
 
@@ -100,7 +100,7 @@ def test_from_covariance_gives_the_best_linear_predictor():
         moments + moments
 
 
-def test_from_covariance_without_the_labels_variance():
+def test_from_covariance_without_the_targets_variance():
     fit = flr.ols(flr.Moments.from_covariance([[4, 2], [2, 1]], [[10, 2], [5, 1]]))
     assert_allclose(fit.coef, [[2, 1], [0.4, 0.2]])
     assert_array_equal([fit.mse, fit.r2], np.nan)

@@ -78,7 +78,7 @@ def test_rows_that_are_gathered_come_from_one_evaluation():
 
 
 @pytest.mark.parametrize("apart", [lambda frame: frame.y.compute().to_numpy(), lambda frame: frame.y.values])
-def test_labels_from_another_evaluation_are_not_trusted(apart):
+def test_targets_from_another_evaluation_are_not_trusted(apart):
     frame = merged()
     with (
         warnings.catch_warnings(action="error"),
@@ -119,14 +119,14 @@ def test_files_on_dask(tmp_path):
 @pytest.mark.parametrize("fix", [lambda frame: frame.sort_values("t"), lambda frame: frame.persist()])
 def test_the_advice_for_dask_works(fix):
     frame = fix(merged())
-    labels = frame.y.compute().to_numpy()
-    assert_allclose(flr.ols(frame[["a", "b"]], labels).predict(frame[["a", "b"]]), labels, atol=1e-12)
+    targets = frame.y.compute().to_numpy()
+    assert_allclose(flr.ols(frame[["a", "b"]], targets).predict(frame[["a", "b"]]), targets, atol=1e-12)
 
 
 def test_passes_that_agree_on_an_open_order_still_warn():
     with dask.config.set({"dataframe.shuffle.method": "tasks"}):
         frame = merged()
-        with pytest.warns(UserWarning, match=f"HAC.*{ORDER}, and nothing promises"):
+        with pytest.warns(UserWarning, match=f"HAC.*{ORDER}, and nothing guarantees"):
             found = flr.inference(frame[["a", "b"]], frame.noisy, cov="HAC")
     assert_allclose(found.params, flr.inference(TABLE[["a", "b"]], TABLE.noisy).params)
 
@@ -247,7 +247,7 @@ def test_the_batching_is_no_part_of_the_order():
 
 def test_leave_one_out_finds_a_row_that_has_moved():
     X, y = gaussian(60, 3)
-    X[:, 2], y = np.arange(60) == 7, y.round()  # a leverage of 1, and labels that repeat
+    X[:, 2], y = np.arange(60) == 7, y.round()  # a leverage of 1, and targets that repeat
     errors = [
         (y[i] - flr.ridge(np.delete(X, i, 0), np.delete(y, i), alpha=1e-13).predict(X[[i]])) ** 2 for i in range(60)
     ]

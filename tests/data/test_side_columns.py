@@ -184,9 +184,9 @@ def test_a_mask_is_a_missing_value(call):
 @pytest.mark.usefixtures("current_scikit_learn")
 def test_a_score_sees_masks():
     model, masked = flr.Ridge().fit(X, y), np.ma.array(abs(y), mask=MASK)
-    for labels, weights in (masked, None), (y, masked):
+    for targets, weights in (masked, None), (y, masked):
         with pytest.raises(ValueError, match="NaN"):
-            model.score(X, labels, weights)
+            model.score(X, targets, weights)
 
 
 BACKWARDS = y[::-1]

@@ -61,7 +61,7 @@ def test_batches_may_differ_in_form_and_order_between_passes():
     assert_allclose(fit.coef, flr.ols(X, y).coef, rtol=1e-12)
 
 
-@pytest.mark.parametrize("change", ["value", "label", "weight", "pairing", "fewer rows", "exhausted"])
+@pytest.mark.parametrize("change", ["value", "target", "weight", "pairing", "fewer rows", "exhausted"])
 def test_rows_that_change_between_passes_are_an_error(change):
     X, y = conditioned(300, 4, 1e5)
     weights, stop = np.ones(300), 300
@@ -70,7 +70,7 @@ def test_rows_that_change_between_passes_are_an_error(change):
         nonlocal stop
         yield X[:stop], y[:stop], weights[:stop]
         X[17, 2] = np.nextafter(X[17, 2], np.inf) if change == "value" else X[17, 2]
-        y[17] *= -1 if change == "label" else 1
+        y[17] *= -1 if change == "target" else 1
         y[:2] = y[1::-1].copy() if change == "pairing" else y[:2]
         weights[17] += change == "weight"
         stop = {"fewer rows": 299, "exhausted": 0}.get(change, 300)

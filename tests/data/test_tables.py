@@ -77,12 +77,12 @@ def test_pandas_sparse_columns():
 
 def test_named_targets_are_matched_by_name():
     X, y = gaussian(50, 2, k=2)
-    labels = pd.DataFrame(y, columns=["p", "q"])
-    batches = [(X[:20], labels[:20]), (X[20:], labels[20:][["q", "p"]])]
+    targets = pd.DataFrame(y, columns=["p", "q"])
+    batches = [(X[:20], targets[:20]), (X[20:], targets[20:][["q", "p"]])]
     for data in (flr.source(lambda: batches), flr.moments(*batches[0]) + flr.moments(*batches[1])):
         assert_allclose(flr.ols(data).coef, flr.ols(X, y).coef)
     with pytest.raises(ValueError, match="only one has 'q', 'r'"):
-        flr.moments(X, labels) + flr.moments(X, labels.rename(columns={"q": "r"}))
+        flr.moments(X, targets) + flr.moments(X, targets.rename(columns={"q": "r"}))
 
 
 def test_numbers_as_labels_are_names():

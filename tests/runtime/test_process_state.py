@@ -40,10 +40,10 @@ def state():
     return blas_limits(), list(warnings.filters), np.geterr(), np.random.get_state()[1].tolist()  # noqa: NPY002
 
 
-def attempt(fit, labels):
+def attempt(fit, targets):
     with suppress(ValueError):
-        return fit(labels)
-    assert labels is HOLED
+        return fit(targets)
+    assert targets is HOLED
     return None
 
 

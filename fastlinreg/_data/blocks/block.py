@@ -112,8 +112,7 @@ class Block:
         d = self.schema.n_features
         if isinstance(matrix, np.ndarray):
             return Block(self.schema, (matrix[:, :d],), (matrix[:, d:],), weight, len(matrix), self.offset, side)
-        labels = (matrix[:, d:].toarray(),)
-        return Block(self.schema, matrix[:, :d], labels, weight, matrix.shape[0], self.offset, side)
+        return Block(self.schema, matrix[:, :d], (matrix[:, d:].toarray(),), weight, matrix.shape[0], self.offset, side)
 
     def copy(self) -> "Block":
         side = {key: replace(column, values=column.values.copy()) for key, column in self.side.items()}
@@ -156,22 +155,20 @@ class Block:
                 row, column = divmod(int(bad.argmax()), schema.n_columns)
             else:
                 row, column = (int(index[bad.argmax()]) for index in matrix.tocoo().coords)
-            label: object
+            name: object
             if column < schema.n_features:
-                argument, label = "X", (schema.feature_names or range(schema.n_features))[column]
+                argument, name = "X", (schema.feature_names or range(schema.n_features))[column]
             else:
-                argument, label = "y", None if schema.y_is_vector else schema.target_names[column - schema.n_features]
-            where = place((self.offset + row,), label)
+                argument, name = "y", None if schema.y_is_vector else schema.target_names[column - schema.n_features]
+            where = place((self.offset + row,), name)
             raise ValueError(f"{argument} holds {_describe(matrix[row, column])} {where}. Drop that row or fill it in.")
 
         weights = self.weights()
         bad = ~np.isfinite(weights) | (weights < 0)
         if bad.any():
             row = int(bad.argmax())
-            raise ValueError(
-                f"sample_weight holds {_describe(weights[row])} at row {self.offset + row}. "
-                "Weights must be finite and at least 0."
-            )
+            found = f"{_describe(weights[row])} at row {self.offset + row}"
+            raise ValueError(f"sample_weight holds {found}. Weights must be finite and at least 0.")
 
 
 def concatenate(blocks: Sequence[Block]) -> Block:
@@ -194,9 +191,8 @@ def _sparse_rows(matrix: Sparse, start: int, stop: int) -> Sparse:
         return matrix[start:stop]
     starts = matrix.indptr[start : stop + 1]
     entries = slice(starts[0], starts[-1])
-    return type(matrix)(
-        (matrix.data[entries], matrix.indices[entries], starts - starts[0]), (stop - start, matrix.shape[1])
-    )
+    arrays = matrix.data[entries], matrix.indices[entries], starts - starts[0]
+    return type(matrix)(arrays, (stop - start, matrix.shape[1]))
 
 
 def _side_by_side(parts: Sequence[Part], n_rows: int, width: int) -> Floats:

@@ -14,7 +14,7 @@ from .pipeline import FeaturePipeline
 
 
 class Coded:
-    """`parts` has a 1-D part for each raw column of the recipe: numbers, or else int32 places among its levels."""
+    """`parts` has a 1-D part for each raw column of the pipeline: numbers, or else int32 places among its levels."""
 
     def __init__(self, parts: Sequence[Part], pipeline: FeaturePipeline) -> None:
         self.parts, self.pipeline = tuple(parts), pipeline

@@ -8,13 +8,13 @@ from .categorical import Coded
 # Fits take more targets than this in groups, since the products among targets are of no use to them.
 TARGETS_PER_GROUP = 128
 
-# Work is counted as p (p + _READING) for a row of p values: a unit is about 16 picoseconds.
-_READING = 50
-_WORTH_A_THREAD = 2**24
-_HIDES_OVERHEAD = 2**26
-_KEEPS_CTRL_C_PROMPT = 2**34
-_SPARSE_PRODUCT = 2**7
-_CODES_ARE_CHEAPER = 8
+# Work is counted as p (p + _READ_COST) for a row of p values: a unit is about 16 picoseconds.
+_READ_COST = 50
+_MIN_WORK_PER_THREAD = 2**24
+_WORK_PER_BLOCK = 2**26  # enough to hide the overhead of a block
+_MAX_WORK_PER_BLOCK = 2**34  # Ctrl-C is seen only between blocks
+_SPARSE_PRODUCT_COST = 2**7
+_CODED_SPEEDUP = 8
 _VALUES_IN_A_COPY = 1_400_000
 _VALUES_IN_CACHE = 2**18
 
@@ -24,9 +24,9 @@ def for_reduce(rows: Block, *, as_dense: bool) -> int:
     n, p = rows.n_rows, rows.schema.n_features + min(rows.schema.n_targets, TARGETS_PER_GROUP)
     if rows.is_sparse and not as_dense:
         per_row = rows.x.nnz // max(n, 1) + rows.schema.n_targets + 2  # type: ignore[union-attr]
-        work = n * per_row * (per_row + 8) * _SPARSE_PRODUCT // 2
-        work //= _CODES_ARE_CHEAPER if isinstance(rows.x, Coded) else 1
-        return min(n, _power_of_two(work // max(8 * _HIDES_OVERHEAD, 16 * p * p * _SPARSE_PRODUCT)))
+        work = n * per_row * (per_row + 8) * _SPARSE_PRODUCT_COST // 2
+        work //= _CODED_SPEEDUP if isinstance(rows.x, Coded) else 1
+        return min(n, _power_of_two(work // max(8 * _WORK_PER_BLOCK, 16 * p * p * _SPARSE_PRODUCT_COST)))
     return _for_dense(n, p, rows.is_deferred)
 
 
@@ -37,24 +37,20 @@ def for_copies(n: int, p: int) -> int:
 
 def is_one_block(n: int, p: int) -> bool:
     """Whether n dense rows of p values are too few to share out."""
-    return n * p * (p + _READING) < 2 * _WORTH_A_THREAD
+    return n * p * (p + _READ_COST) < 2 * _MIN_WORK_PER_THREAD
 
 
 def _for_dense(n: int, p: int, is_copied: bool) -> int:
     if is_one_block(n, p):
         return 1
-    work = n * p * (p + _READING)
-    count = _power_of_two(
-        max(
-            min(2, n // p),
-            min(8, n // (8 * p), work // _WORTH_A_THREAD),
-            min(n // (32 * p), work // _HIDES_OVERHEAD),
-            min(n // 2048, work // _KEEPS_CTRL_C_PROMPT),
-        )
+    work = n * p * (p + _READ_COST)
+    count = max(
+        min(2, n // p),
+        min(8, n // (8 * p), work // _MIN_WORK_PER_THREAD),
+        min(n // (32 * p), work // _WORK_PER_BLOCK),
+        min(n // 2048, work // _MAX_WORK_PER_BLOCK),
     )
-    if is_copied:
-        count = max(count, min(n // 512, _divide_up(n * p, _VALUES_IN_A_COPY)))
-    return count
+    return max(_power_of_two(count), min(n // 512, _divide_up(n * p, _VALUES_IN_A_COPY)) if is_copied else 1)
 
 
 def for_rows(rows: Block) -> int:

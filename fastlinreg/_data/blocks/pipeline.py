@@ -1,4 +1,4 @@
-"""How raw rows become a model's features. A fit keeps its Source's recipe, so `predict` takes raw rows."""
+"""How raw rows become a model's features. A fit keeps its Source's pipeline, so `predict` takes raw rows."""
 
 import math
 import sys

@@ -50,10 +50,10 @@ def side_of(
         values = np.asarray(column)
         if values.dtype.kind in "biufmM" and not (values != values).any():
             return Side(values)
-    labels = factorize(column, spell)
-    if (missing := np.array([value is None for value in labels.values])[labels.codes]).any():
+    found = factorize(column, spell)
+    if (missing := np.array([value is None for value in found.values])[found.codes]).any():
         raise ValueError(f"{argument} has no label at {locate(int(missing.argmax()))}.")
-    return _from_labels([labels])
+    return _from_labels([found])
 
 
 def concatenate_sides(sides: Sequence[Side]) -> Side:

@@ -13,7 +13,7 @@ from .block import Block
 from .categorical import parts_of, widths_of
 from .schema import Schema
 
-_MOST_PAIRED = 8  # columns, whose differences are examined too
+_MAX_PAIRED_COLUMNS = 8  # their differences are examined too
 
 
 class Span(NamedTuple):
@@ -25,10 +25,8 @@ class Span(NamedTuple):
     may_hide_values: bool  # whether they were rounded before they were seen, so that equal ones may have differed
 
     def merged(self, other: "Span") -> "Span":
-        may_hide_values = self.may_hide_values or other.may_hide_values
-        return Span(
-            min(self.low, other.low), max(self.high, other.high), max(self.spacing, other.spacing), may_hide_values
-        )
+        low, high, spacing = min(self.low, other.low), max(self.high, other.high), max(self.spacing, other.spacing)
+        return Span(low, high, spacing, self.may_hide_values or other.may_hide_values)
 
     @property
     def rounding(self) -> float:
@@ -59,11 +57,11 @@ def spans_of(rows: Block) -> Spans:
         return {}
     columns: dict[int, Array] = {}
     spans: dict[tuple[int, ...], Span] = {}
-    for j, values, is_date in _suspects(rows, dates, row):
+    for j, values, is_date in _rounded_columns(rows, dates, row):
         columns[j] = values if weighted is None else values[weighted]
         low, high = columns[j].min().item(), columns[j].max().item()
         spans[j,] = Span(low, high, math.ulp(max(-low, high)), values.dtype.kind == "f" and not is_date)
-    for i, j in combinations([j for j in columns if j < rows.schema.n_features][:_MOST_PAIRED], 2):
+    for i, j in combinations([j for j in columns if j < rows.schema.n_features][:_MAX_PAIRED_COLUMNS], 2):
         gaps = columns[i].astype(np.float64) - columns[j]
         spans[i, j] = Span(gaps.min(), gaps.max(), max(spans[i,].spacing, spans[j,].spacing), False)
     return spans
@@ -76,7 +74,7 @@ def merge_spans(a: Spans, b: Spans) -> Spans:
 
 
 def report_rounding(spans: Spans, schema: Schema) -> float:
-    """Return the worst relative error that the conversion to float64 leaves, and warn if it is worth that."""
+    """Return the worst relative error that the conversion to float64 leaves, and warn if it is above the tolerance."""
     if not spans:
         return 0.0
     columns, worst = max(spans.items(), key=lambda item: item[1].rounding)
@@ -92,8 +90,8 @@ def report_rounding(spans: Spans, schema: Schema) -> float:
     return worst.rounding
 
 
-def _suspects(rows: Block, dates: tuple[int, ...], row: int) -> Iterator[tuple[int, Array, bool]]:
-    """Each one's place and values, and whether they are dates."""
+def _rounded_columns(rows: Block, dates: tuple[int, ...], row: int) -> Iterator[tuple[int, Array, bool]]:
+    """For each column that float64 may round: its place, its values, and whether they are dates."""
     starts = accumulate([*widths_of(rows.x), *widths_of(rows.y)], initial=0)
     for number, (start, part) in enumerate(zip(starts, (*parts_of(rows.x), *rows.y), strict=False)):
         if number in dates:

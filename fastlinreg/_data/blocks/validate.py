@@ -37,12 +37,13 @@ def block_with_y(
     if n_features == 0:
         raise ValueError(f"X has no columns: its shape is {shape}.")
 
-    labels = Columns((), (n_rows, 0)) if y is None else _labels(y, n_rows)
-    y_is_vector = len(labels.shape) == 1
-    n_targets = 1 if y_is_vector else labels.shape[1]
-    targets = labels.names or range(n_targets)
-    schema = Schema(n_features, n_targets, names, y_is_vector, targets, pipeline, precision_of(x))
-    return Block(schema, x, labels.parts, None if sample_weight is None else as_weights(sample_weight, n_rows), n_rows)
+    targets = Columns((), (n_rows, 0)) if y is None else _targets(y, n_rows)
+    y_is_vector = len(targets.shape) == 1
+    n_targets = 1 if y_is_vector else targets.shape[1]
+    schema = Schema(
+        n_features, n_targets, names, y_is_vector, targets.names or range(n_targets), pipeline, precision_of(x)
+    )
+    return Block(schema, x, targets.parts, None if sample_weight is None else as_weights(sample_weight, n_rows), n_rows)
 
 
 def _columns(argument: str, value: Any, wanted: Sequence[str] | None = None) -> Columns:
@@ -52,13 +53,13 @@ def _columns(argument: str, value: Any, wanted: Sequence[str] | None = None) -> 
     return Columns((part,), part.shape)
 
 
-def _labels(y: Any, n_rows: int) -> Columns:
-    labels = _columns("y", y.toarray() if type(y) is not np.ndarray and is_sparse(y) else y)
-    if len(labels.shape) not in (1, 2) or labels.shape[1:] == (0,):
-        raise ValueError(f"y must be 1-D, or 2-D with a column for each target, but its shape is {labels.shape}.")
-    if labels.shape[0] != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {labels.shape[0]}. They must be the same length.")
-    return labels
+def _targets(y: Any, n_rows: int) -> Columns:
+    targets = _columns("y", y.toarray() if type(y) is not np.ndarray and is_sparse(y) else y)
+    if len(targets.shape) not in (1, 2) or targets.shape[1:] == (0,):
+        raise ValueError(f"y must be 1-D, or 2-D with a column for each target, but its shape is {targets.shape}.")
+    if targets.shape[0] != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {targets.shape[0]}. They must be the same length.")
+    return targets
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Part:

@@ -100,7 +100,7 @@ def from_array(argument: str, value: Any, column: str | None = None) -> Part:
     if array.ndim == 0 and not isinstance(value, Real | Decimal):
         raise TypeError(f"{argument} must be an array, a table or a list of numbers, not {type(value).__name__}.")
     if array.dtype.kind in "OUS":
-        # NumPy makes text of a whole list if one entry is text, which would hide the culprit.
+        # NumPy makes text of a whole list if one entry is text, which would hide that entry.
         return _from_objects(argument, np.asarray(value, dtype=object), column)
     if array.dtype.kind == "c" and array.size:
         index = np.unravel_index(np.argmax(array.imag != 0), array.shape)

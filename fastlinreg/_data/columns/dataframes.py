@@ -2,13 +2,14 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
+from ..._base import Array
 from .arrays import Columns, Deferred, NotNumericError, Part, from_array
 from .indexes import UNNAMED_INDEX, recorded_index
 from .names import pick
@@ -21,17 +22,20 @@ def from_table(argument: str, value: Any, wanted: Sequence[str] | None = None) -
     if (table := open_table(value)) is not None:
         columns, n_rows, read = table
         picked, names = pick(argument, [label for label, _ in columns], wanted, stored_index(value))
-        return Columns(
-            tuple(read(argument, columns[j][1], columns[j][0]) for j in picked), (n_rows, len(picked)), names
-        )
+        parts = tuple(read(argument, columns[j][1], columns[j][0]) for j in picked)
+        return Columns(parts, (n_rows, len(picked)), names)
     if _is(value, "polars", "LazyFrame"):
-        raise TypeError(
-            f"{argument} is a LazyFrame. Pass flr.scan({argument}, target=...), or call its collect() first."
-        )
-    for read, *kind in _SERIES:
-        if _is(value, *kind):
-            return Columns((read(argument, value, None),), (len(value),))
-    return None
+        remedy = f"Pass flr.scan({argument}, target=...), or call its collect() first."
+        raise TypeError(f"{argument} is a LazyFrame. {remedy}")
+    if _is(value, "pandas", "Series"):
+        read = _pandas_column
+    elif _is(value, "polars", "Series"):
+        read = _polars_column
+    elif _is(value, "pyarrow", "Array", "ChunkedArray"):
+        read = _arrow_column
+    else:
+        return None
+    return Columns((read(argument, value, None),), (len(value),))
 
 
 def open_table(value: Any) -> tuple[list[tuple[Any, Any]], int, ColumnReader] | None:
@@ -60,10 +64,8 @@ def stored_index(table: Any) -> list[str]:
     """The columns of an Arrow or Polars table that hold pandas' index, unless they are all that it has."""
     if hasattr(table, "iloc") or (library := library_of(table)) is None:
         return []
-    names, recorded = (
-        column_names(table),
-        recorded_index(table.schema.pandas_metadata if library == "pyarrow" else None),
-    )
+    names = column_names(table)
+    recorded = recorded_index(table.schema.pandas_metadata if library == "pyarrow" else None)
     index = [name for name in names if name in recorded or UNNAMED_INDEX.fullmatch(name)]
     return index if len(index) < len(names) else []
 
@@ -139,11 +141,12 @@ def _polars_column(argument: str, series: Any, name: str | None) -> Part:
     in_place = series.dtype in (polars.Float64, polars.Float32, polars.Int64, polars.Int32)
     if in_place and series.n_chunks() == 1 and not series.null_count():
         return from_array(argument, series.to_numpy(), name)
-    return Deferred(
-        (len(series),),
-        _stored_type(series.dtype),
-        lambda rows: _joined(c.cast(polars.Float64).to_numpy() for c in series[rows].get_chunks()),
-    )
+
+    def read(rows: slice) -> Array:
+        chunks = [chunk.cast(polars.Float64).to_numpy() for chunk in series[rows].get_chunks()]
+        return chunks[0] if len(chunks) == 1 else np.concatenate([np.empty(0), *chunks])
+
+    return Deferred((len(series),), _stored_type(series.dtype), read)
 
 
 def _arrow_column(argument: str, array: Any, name: str | None) -> Part:
@@ -164,15 +167,3 @@ def _stored_type(dtype: Any) -> str:
     name = str(dtype).lower()
     kinds = {"f2": "halffloat|float16", "f4": r"float32|^float\b", "i8": "int64|int128|decimal"}
     return next((kind for kind, pattern in kinds.items() if re.search(pattern, name)), "f8")
-
-
-def _joined(chunks: Iterable[Any]) -> Any:
-    arrays = list(chunks)
-    return arrays[0] if len(arrays) == 1 else np.concatenate([np.empty(0), *arrays])
-
-
-_SERIES: list[tuple[ColumnReader, *tuple[str, ...]]] = [
-    (_pandas_column, "pandas", "Series"),
-    (_polars_column, "polars", "Series"),
-    (_arrow_column, "pyarrow", "Array", "ChunkedArray"),
-]

@@ -32,10 +32,8 @@ def warn_if_misaligned(X: Any, **others: Any) -> bool:
 
 
 def warn_of_misalignment(argument: str, advice: str) -> None:
-    warn(
-        f"X and {argument} have the same index in different orders, and are not aligned: rows go by position. {advice}",
-        UserWarning,
-    )
+    finding = f"X and {argument} have the same index in different orders, and are not aligned"
+    warn(f"{finding}: rows go by position. {advice}", UserWarning)
 
 
 def recorded_index(pandas_metadata: Any) -> list[str]:

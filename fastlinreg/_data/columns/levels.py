@@ -16,7 +16,7 @@ MISSING, UNSEEN = -1, -2  # codes
 WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](00?|0000+)")  # three zeros may be thousands
 _TRUTHS = {"true": "True", "false": "False"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_FEWEST_IDENTIFIERS = 10
+_MIN_DISTINCT_IDENTIFIERS = 10
 
 
 class Factorized(NamedTuple):
@@ -117,9 +117,8 @@ def _by_number(values: Collection[str]) -> dict[str, list[str]]:
 def sorted_levels(column: str, values: Collection[str]) -> tuple[str, ...]:
     """By value if they are all numbers."""
     if len(values) > MAX_LEVELS:
-        raise ValueError(
-            f"Column {column!r} has over {MAX_LEVELS:,} levels, which is the limit. Group them, or leave it out."
-        )
+        remedy = "Group them, or leave it out."
+        raise ValueError(f"Column {column!r} has over {MAX_LEVELS:,} levels, which is the limit. {remedy}")
     return tuple(sorted(sorted(values), key=float) if all(map(_NUMBER.fullmatch, values)) else sorted(values))
 
 
@@ -134,6 +133,5 @@ def stray_words(counts: Counter[str]) -> str:
 
 def like_identifiers(counts: Counter[str]) -> bool:
     """Whether nearly every row has a value of its own."""
-    return (
-        len(counts) >= _FEWEST_IDENTIFIERS and len(counts) > (0.5 if len(counts) > MAX_LEVELS else 0.9) * counts.total()
-    )
+    share = 0.5 if len(counts) > MAX_LEVELS else 0.9
+    return len(counts) >= _MIN_DISTINCT_IDENTIFIERS and len(counts) > share * counts.total()

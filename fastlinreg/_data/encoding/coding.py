@@ -21,14 +21,14 @@ class Coding:
     """What the user asked for."""
 
     categorical: tuple[str | int, ...] = ()
-    # The factors whose first level gets no dummy. Without an intercept, the first factor must keep all of its own.
+    # The categorical columns whose first level gets no dummy. Without an intercept, the first must keep all its own.
     reference: Literal["none", "all", "but the first"] = "none"
     side: Mapping[str, str] = field(default_factory=dict)  # the column that an argument such as `groups` names
     index: tuple[str, ...] = ()  # the columns that hold pandas' index
 
     @property
     def left_out(self) -> set[str]:
-        """The columns that are no features, since `categorical` does not name them too."""
+        """The columns that are not features, since `categorical` does not name them too."""
         return {*self.side.values(), *self.index}.difference(self.categorical)
 
     def for_table(self, X: Any) -> "Coding":
@@ -56,9 +56,8 @@ class Coding:
         factors: dict[int, Categories] = {}
         for j in sorted(levels):
             has_reference = self.reference == "all" or (self.reference == "but the first" and bool(factors))
-            factors[j] = Categories(
-                sorted_levels(names[j] if names else f"x{j}", named_levels(set(levels[j]))), has_reference
-            )
+            ordered = sorted_levels(names[j] if names else f"x{j}", named_levels(set(levels[j])))
+            factors[j] = Categories(ordered, has_reference)
         pipeline = FeaturePipeline(n_inputs, names, factors=factors)
         if sum(len(factor.levels) for factor in factors.values()) > MAX_EXPANDED_FEATURES:
             raise ValueError(
@@ -86,9 +85,8 @@ class Survey(NamedTuple):
     def merged(self, other: "Survey") -> "Survey":
         if self.n_inputs != other.n_inputs:
             raise ValueError(f"Some rows have {self.n_inputs} columns, and others {other.n_inputs}.")
-        counts = {
-            j: self.counts.get(j, Counter()) + other.counts.get(j, Counter()) for j in {*self.counts, *other.counts}
-        }
+        columns = {*self.counts, *other.counts}
+        counts = {j: self.counts.get(j, Counter()) + other.counts.get(j, Counter()) for j in columns}
         levels = {j: self.levels.get(j, set()) | other.levels.get(j, set()) for j in counts}
         merged = self._replace(counts=counts, guessed=self.guessed | other.guessed, levels=levels)
         if any(len(values) > MAX_LEVELS for values in levels.values()):

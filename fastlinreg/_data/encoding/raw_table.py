@@ -30,33 +30,30 @@ class RawTable:
         items, self.n_rows, self._read = table
         left_out = stored_index(X) if leave_out is None else leave_out
         picked, self.names = pick("X", [label for label, _ in items], wanted, left_out)
-        self._columns, self._labels = [items[j][1] for j in picked], dict[int, Factorized]()
+        self.columns, self._factorized = [items[j][1] for j in picked], dict[int, Factorized]()
         self.locate: Callable[[int], str] = lambda row: f"row {offset + row} of X"
 
-    def column(self, j: int) -> Any:
-        return self._columns[j]
-
-    def labels(self, j: int) -> Factorized:
-        if j not in self._labels:
-            self._labels[j] = factorize(self._columns[j])
-        return self._labels[j]
+    def _factorize(self, j: int) -> Factorized:
+        if j not in self._factorized:
+            self._factorized[j] = factorize(self.columns[j])
+        return self._factorized[j]
 
     def survey(self, coding: Coding, weight: Any = None) -> Survey:
         """With reference levels, one that has no weight is left out: as the reference, it would identify nothing."""
-        kinds = {j: kind for j, column in enumerate(self._columns) if (kind := text_kind(column))}
+        kinds = {j: kind for j, column in enumerate(self.columns) if (kind := text_kind(column))}
         kinds |= {self._position(column): "category" for column in coding.categorical}
         guessed = frozenset(j for j, kind in kinds.items() if kind == "text")
-        counts = weighted = {j: self.labels(j).counts() for j in kinds}
+        counts = weighted = {j: self._factorize(j).counts() for j in kinds}
         if kinds and weight is not None and coding.reference != "none":
             has_weight = self._has_weight(weight)
-            weighted = {j: self.labels(j).counts(has_weight) for j in kinds}
-        return Survey(self.names, len(self._columns), counts, guessed, {j: set(weighted[j]) for j in kinds})
+            weighted = {j: self._factorize(j).counts(has_weight) for j in kinds}
+        return Survey(self.names, len(self.columns), counts, guessed, {j: set(weighted[j]) for j in kinds})
 
     def encode(self, pipeline: FeaturePipeline, y: Any, weight: Any, *, allow_missing: bool = False) -> Block:
-        if len(self._columns) != pipeline.n_inputs:
-            raise ValueError(f"X has {len(self._columns)} columns, but the model was fitted on {pipeline.n_inputs}.")
+        if len(self.columns) != pipeline.n_inputs:
+            raise ValueError(f"X has {len(self.columns)} columns, but the model was fitted on {pipeline.n_inputs}.")
         parts: list[Part] = []
-        for j, column in enumerate(self._columns):
+        for j, column in enumerate(self.columns):
             name = pipeline.input_names[j] if pipeline.input_names else f"x{j}"
             if j in pipeline.factors:
                 parts.append(self._codes(j, name, pipeline.factors[j], weight, allow_missing))
@@ -66,35 +63,32 @@ class RawTable:
                 parts.append(self._read("X", column, name))
         x = Coded(parts, pipeline) if pipeline.factors else tuple(parts)
         shape, kept = (self.n_rows, pipeline.n_encoded), pipeline._replace(steps=())
-        return block_with_y(
-            x, shape, pipeline.encoded_names(), y, weight, kept if pipeline.factors or pipeline.dates else None
-        )
+        is_encoded = pipeline.factors or pipeline.dates
+        return block_with_y(x, shape, pipeline.encoded_names(), y, weight, kept if is_encoded else None)
 
     def _has_weight(self, weight: Any) -> Mask:
         return np.asarray(as_weights(weight, self.n_rows)[:] != 0)
 
-    def _codes(self, j: int, name: str, factor: Categories, weight: Any, allow_missing: bool) -> Part:
-        labels, levels = self.labels(j), factor.levels
-        codes = labels.among(levels)
+    def _codes(self, j: int, name: str, categories: Categories, weight: Any, allow_missing: bool) -> Part:
+        found, levels = self._factorize(j), categories.levels
+        codes = found.among(levels)
         if codes.min(initial=0) == UNSEEN and weight is not None and not allow_missing:
             codes[(codes == UNSEEN) & ~self._has_weight(weight)] = 0  # any level will do
         if codes.min(initial=0) == UNSEEN:
-            unseen, weighted = int(codes.argmin()), " with a weight above 0" * factor.has_reference
+            unseen, weighted = int(codes.argmin()), " with a weight above 0" * categories.has_reference
             raise ValueError(
-                f"Column {name!r} holds {labels.values[labels.codes[unseen]]!r} at {self.locate(unseen)}, a level that "
+                f"Column {name!r} holds {found.values[found.codes[unseen]]!r} at {self.locate(unseen)}, a level that "
                 f"the model has not seen{weighted}. Its levels are {listed(levels)}."
             )
         if not allow_missing and codes.min(initial=0) == MISSING:
-            raise ValueError(
-                f"Column {name!r} has a missing value at {self.locate(int(codes.argmin()))}. "
-                "Drop that row or fill it in."
-            )
+            where = self.locate(int(codes.argmin()))
+            raise ValueError(f"Column {name!r} has a missing value at {where}. Drop that row or fill it in.")
         return codes
 
     def _position(self, column: str | int) -> int:
         if isinstance(column, str):
             return positions("X", self.names or (), [column])[0]
-        return checked_position(column, len(self._columns))
+        return checked_position(column, len(self.columns))
 
 
 def read_table(X: Any, y: Any, weight: Any, coding: Coding) -> Block:
@@ -131,12 +125,12 @@ def read_for(
 def named_side(X: Any, named: Mapping[str, str], offset: int = 0) -> dict[str, Side]:
     """The side columns that some arguments name."""
     tables = {argument: RawTable(X, (name,), offset=offset) for argument, name in named.items()}
-    return {argument: side_of(argument, table.column(0), table.locate) for argument, table in tables.items()}
+    return {argument: side_of(argument, table.columns[0], table.locate) for argument, table in tables.items()}
 
 
 def _days(name: str, column: Any) -> Floats:
     try:
-        moments = np.asarray(column).astype("datetime64[us]")
+        times = np.asarray(column).astype("datetime64[us]")
     except (TypeError, ValueError):
         raise ValueError(f"Column {name!r} must hold dates, such as 2024-01-31.") from None
-    return np.asarray((moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+    return np.asarray((times - np.datetime64(0, "us")) / np.timedelta64(1, "D"))

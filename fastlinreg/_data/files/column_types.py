@@ -131,11 +131,11 @@ class Plan:
             complete = without(piece, gaps(piece, roles).values())
             has_weight = slice(None) if weight is None else (complete.frame[weight].cast(pl.Float64) != 0).to_numpy()
             for name in surveyed:
-                labels = factorize(complete.frame[name])
-                by_file[name][piece.file].update(found := labels.counts())
+                factorized = factorize(complete.frame[name])
+                by_file[name][piece.file].update(found := factorized.counts())
                 if name in counts:
                     counts[name] += found if complete is piece else factorize(piece.frame[name]).counts()
-                    self.weighted_levels[name].update(found if weight is None else labels.counts(has_weight))
+                    self.weighted_levels[name].update(found if weight is None else factorized.counts(has_weight))
             if crowded := [name for name in names if len(counts[name]) > MAX_LEVELS]:
                 if all([self._stays(name, counts[name], files[0].label) for name in crowded]):  # noqa: C419
                     sorted_levels(crowded[0], counts[crowded[0]])  # which refuses

@@ -72,16 +72,16 @@ class File(ABC):
         )
 
     def _decimal_of(self, texts: list[pl.Series]) -> str | None:
-        mark, doubtful = decimal_evidence(texts)
-        if mark is not None or doubtful.is_empty():
+        mark, ambiguous = decimal_evidence(texts)
+        if mark is not None or ambiguous.is_empty():
             return mark
-        doubt = (
-            f"{self.label} holds numbers such as {doubtful[0]!r}, and nothing shows whether that mark is for decimals"
+        finding = (
+            f"{self.label} holds numbers such as {ambiguous[0]!r}, and nothing shows whether that mark is for decimals"
         )
-        if self.separator == ";" or doubtful.str.contains(",").any():
-            raise ValueError(f"{doubt} or thousands. Set the decimal option to '.' or ','.")
+        if self.separator == ";" or ambiguous.str.contains(",").any():
+            raise ValueError(f"{finding} or thousands. Set the decimal option to '.' or ','.")
         if self.separator != ",":
-            notice(f"{doubt}. It is taken to be; otherwise set the decimal option to ','.")
+            notice(f"{finding}. It is taken to be; otherwise set the decimal option to ','.")
         return "."
 
     def _set_names(self, names: Sequence[str]) -> None:
@@ -93,7 +93,7 @@ class File(ABC):
         ]
 
 
-def settle_decimals(files: Sequence[File]) -> None:
+def choose_decimals(files: Sequence[File]) -> None:
     """A file's own numbers decide its mark. One that shows none follows the others, if they agree."""
     for file in files:
         file.decimal = file.decimal or file.shown_decimal()

@@ -37,18 +37,18 @@ def order_of(frame: pl.LazyFrame) -> Order:
 
 
 def _deciding_steps(frame: pl.LazyFrame) -> tuple[list[str], bool]:
-    """All but a sort that settles the order, and its inputs; and whether any follows it, and may have hidden ties."""
+    """All but a sort that fixes the order, and its inputs; and whether any follows it, and may have hidden ties."""
     steps: list[str] = []
-    settled_past: int | None = None
+    sort_indent: int | None = None
     follow_a_sort = False
     for line in frame.explain(optimized=False).splitlines():
         step, indent = line.strip(), len(line) - len(line.lstrip())
-        if not step or (settled_past is not None and indent > settled_past):
+        if not step or (sort_indent is not None and indent > sort_indent):
             continue
         if _SORT.fullmatch(step) and _has_no_ties(frame, _COLUMN.findall(step), steps):
-            settled_past, follow_a_sort = indent, bool(steps)
+            sort_indent, follow_a_sort = indent, bool(steps)
         else:
-            settled_past = None
+            sort_indent = None
             steps.append(step)
     return steps, follow_a_sort
 

@@ -17,7 +17,7 @@ from ..readers import Passes, Reader, StreamReader
 from ..sources import EncodingSource, Source
 from .column_types import Plan, Request
 from .columnar import Lazy
-from .file import File, Piece, settle_decimals
+from .file import File, Piece, choose_decimals
 from .opening import Format, expanded, open_file, stamp
 from .reading import Role, gaps, read, without
 
@@ -46,7 +46,7 @@ def scan(
     paths
         A path, a pattern, a list of them, or a Polars LazyFrame. Columns are matched by name.
     target, weight
-        The columns of the labels and the sample weights. Predicting needs neither.
+        The columns of the targets and the sample weights. Predicting needs neither.
     features
         By default every other column, except dates and text that looks like an identifier. A date
         that is named counts in days since 1970.
@@ -141,7 +141,7 @@ class FileSource(EncodingSource):
             files = [Lazy(self._lazy, self._format.decimal)]
         for file in files:
             file.is_for_predicting = for_predicting
-        settle_decimals(files)
+        choose_decimals(files)
         return files
 
     def _plan(self) -> tuple[list[File], Plan]:
@@ -246,7 +246,7 @@ class _FileReader(StreamReader):
         super().__init__(lambda: map(as_block, rows.pieces(keep_all=not with_y)), passes, with_y=with_y)
 
     @property
-    def n_dropped(self) -> int:
+    def n_dropped(self) -> int:  # type: ignore[override]
         return self._rows.n_dropped
 
 

@@ -1,4 +1,4 @@
-"""The main pass on categorical columns, from their codes: a row costs the same however many levels there are."""
+"""The Gram pass on categorical columns, from their codes: a row costs the same however many levels there are."""
 
 from itertools import accumulate, combinations
 
@@ -18,10 +18,10 @@ def summarise_coded(block: Block, x: Coded) -> tuple[float, Floats, Floats, bool
     numbers = DenseTable((*(part for j, part in enumerate(x.parts) if j not in factors), *block.y), block.weight)
     places = np.array([*(start for j, start in enumerate(starts) if j not in factors), *range(d, p)])
     means, products = np.zeros((p, 2)), np.zeros((p, p))
-    weight, means[places], products[np.ix_(places, places)], trusted = gram.summarise(numbers)
+    weight, means[places], products[np.ix_(places, places)], is_in_range = gram.summarise(numbers)
     codes = {j: np.require(x.parts[j], np.intp, ["C", "A"]) for j in factors}
-    if not (trusted and weight) or any(column.min() < 0 for column in codes.values()):
-        return weight, means, products, trusted and not weight
+    if not (is_in_range and weight) or any(column.min() < 0 for column in codes.values()):
+        return weight, means, products, is_in_range and not weight
 
     shares, dummies, kept = {}, {}, {}
     for j, factor in factors.items():
@@ -36,8 +36,8 @@ def summarise_coded(block: Block, x: Coded) -> tuple[float, Floats, Floats, bool
         level_means = np.column_stack([shares[j], np.zeros(len(totals))])
         level_means[commonest] = 1 - rest, (1 - (1 - rest)) - rest
         means[dummies[j]], others = level_means[kept[j]], 1 - shares[j]
-        others[commonest], roots = rest, totals[kept[j]] / np.sqrt(weight)
-        among = np.multiply(roots[:, None], -roots, out=products[dummies[j], dummies[j]])
+        others[commonest], scaled = rest, totals[kept[j]] / np.sqrt(weight)
+        among = np.multiply(scaled[:, None], -scaled, out=products[dummies[j], dummies[j]])
         np.fill_diagonal(among, (totals * others)[kept[j]])
 
     for a, b in combinations(factors, 2):

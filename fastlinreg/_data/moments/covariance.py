@@ -1,7 +1,6 @@
-"""Checking covariances given by hand, and putting them in the form that the main pass yields."""
+"""Checking covariances given by hand, and putting them in the form that the Gram pass yields."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..._base import Floats, whole_number
 from ..blocks import Scaling, Schema
@@ -15,12 +14,7 @@ _TOLERANCE = 1e-6
 
 
 def sums_from_covariance(
-    cov_x: ArrayLike,
-    cov_xy: ArrayLike,
-    var_y: ArrayLike | None,
-    mean_x: ArrayLike | None,
-    mean_y: ArrayLike | None,
-    n: int | None,
+    cov_x: object, cov_xy: object, var_y: object, mean_x: object, mean_y: object, n: int | None
 ) -> tuple[Schema, Sums]:
     table = from_table("cov_x", cov_x)
     names = table.names if table else None

@@ -61,7 +61,7 @@ class Moments:
     @property
     def weight(self) -> float:
         """The sum of the rows' weights."""
-        return self._plain().weight
+        return self._unscaled().weight
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -69,23 +69,23 @@ class Moments:
 
     @property
     def mean_x(self) -> Floats:
-        return _frozen(self._plain().means[self._x, 0])  # type: ignore[no-any-return]
+        return _frozen(self._unscaled().means[self._x, 0])  # type: ignore[no-any-return]
 
     @property
     def mean_y(self) -> float | Floats:
-        return _frozen(self._plain().means[self._y, 0])  # type: ignore[no-any-return]
+        return _frozen(self._unscaled().means[self._y, 0])  # type: ignore[no-any-return]
 
     @property
     def xx(self) -> Floats:
-        return _frozen(self._plain().products[self._x, self._x])  # type: ignore[no-any-return]
+        return _frozen(self._unscaled().products[self._x, self._x])  # type: ignore[no-any-return]
 
     @property
     def xy(self) -> Floats:
-        return _frozen(self._plain().products[self._x, self._y])  # type: ignore[no-any-return]
+        return _frozen(self._unscaled().products[self._x, self._y])  # type: ignore[no-any-return]
 
     @property
     def yy(self) -> float | Floats:
-        return _frozen(self._plain().products[self._y, self._y])  # type: ignore[no-any-return]
+        return _frozen(self._unscaled().products[self._y, self._y])  # type: ignore[no-any-return]
 
     def select(self, features: Iterable[str | int]) -> "Moments":
         """The Moments of some features, given by name or position, in the order given."""
@@ -97,12 +97,9 @@ class Moments:
             raise ValueError("features must name at least one column, and none of them twice.")
         names = names and tuple(names[j] for j in columns)
         pipeline = schema.pipeline and schema.pipeline.then(Step(Selection(tuple(columns)), len(columns), names))
-        return Moments(
-            schema._replace(
-                n_features=len(columns), feature_names=names, pipeline=pipeline, precision=schema.precision_at(columns)
-            ),
-            self._sums.select(np.array([*columns, *range(schema.n_features, schema.n_columns)], dtype=np.intp)),
-        )
+        sums = self._sums.select(np.array([*columns, *range(schema.n_features, schema.n_columns)], dtype=np.intp))
+        schema = schema._replace(n_features=len(columns), feature_names=names, precision=schema.precision_at(columns))
+        return Moments(schema._replace(pipeline=pipeline), sums)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
@@ -112,8 +109,8 @@ class Moments:
         if features or targets:
             d, k = ours.n_features, ours.n_targets
             sums = sums.select(np.append(features or range(d), np.add(d, targets or range(k))))
-        labels = (theirs if isinstance(ours.target_names, range) else ours).target_names
-        schema = ours._replace(feature_names=ours.feature_names or theirs.feature_names, target_names=labels)
+        target_names = (theirs if isinstance(ours.target_names, range) else ours).target_names
+        schema = ours._replace(feature_names=ours.feature_names or theirs.feature_names, target_names=target_names)
         return Moments(schema, merge_sums(self._sums, sums))
 
     def __radd__(self, other: int) -> "Moments":
@@ -159,7 +156,7 @@ class Moments:
         chosen = self.select(kept)
         return Moments(chosen._schema._replace(pipeline=pipeline._replace(factors=factors)), chosen._sums)
 
-    def _plain(self) -> Sums:
+    def _unscaled(self) -> Sums:
         return self._sums.in_units(Scaling.identity(self._schema.n_features, self._schema.n_targets))
 
     def _position(self, feature: object) -> int:

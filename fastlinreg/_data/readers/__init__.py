@@ -2,16 +2,6 @@
 
 from .expanded import ExpandedReader, trial_features
 from .passes import Fingerprint, Need, NoRowsError, Order, Passes
-from .reader import (
-    HEAD_ROWS,
-    ArrayReader,
-    MappedReader,
-    Reader,
-    SumsReader,
-    fingerprint,
-    map_pieces,
-    reduce_pieces,
-    reduce_rows,
-)
+from .reader import ArrayReader, CheckedReader, MappedReader, Reader, SumsReader, reduce_pieces
 from .stream import StreamReader, prefetched
 from .without import without_row

@@ -10,24 +10,22 @@ from ..._base import Floats, T
 from ..blocks import Block, Function, Precision, Step, as_block, partition
 from .reader import MappedReader, Reader, map_pieces, reduce_pieces
 
-_ALONE = "It must treat each row alone: fit a transformer first, and pass its transform."
+_REMEDY = "It must treat each row alone: fit a transformer first, and pass its transform."
 
 
 class ExpandedReader(MappedReader):
     """The inner reader's blocks are sized for its own width, so they are cut again."""
 
     def __init__(self, inner: Reader, step: Step, *, allow_missing: bool = False, precision: Precision = 0.0) -> None:
-        pipeline = inner.schema.inputs.then(step)
-        schema = inner.schema._replace(
-            n_features=step.width, feature_names=step.names, pipeline=pipeline, precision=precision
-        )
+        schema = inner.schema._replace(n_features=step.width, feature_names=step.names, precision=precision)
+        schema = schema._replace(pipeline=inner.schema.inputs.then(step))
 
         def expand(block: Block) -> Block:
             features = _mapped(block, step.apply, allow_missing=allow_missing)
             if features.schema.n_features != step.width:
                 raise ValueError(
                     f"The feature map gave {step.width} columns for some rows and {features.schema.n_features} for "
-                    f"others. {_ALONE}"
+                    f"others. {_REMEDY}"
                 )
             return replace(block, schema=schema, x=features.x)
 
@@ -45,12 +43,11 @@ class ExpandedReader(MappedReader):
 
     def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
         expand, p = self._transform, self.schema.n_columns
-        return self._inner.map_rows(
-            lambda block: map_pieces(
-                block, partition.for_cache(block.n_rows, p), lambda piece: compute(expand(piece)), each
-            ),
-            each,
-        )
+
+        def of_block(block: Block) -> Floats:
+            return map_pieces(block, partition.for_cache(block.n_rows, p), lambda piece: compute(expand(piece)), each)
+
+        return self._inner.map_rows(of_block, each)
 
     def blocks(self) -> Iterator[Block]:
         for block in self._inner.blocks():
@@ -62,9 +59,9 @@ def trial_features(apply: Function, rows: Block) -> Block:
     """The first rows' features, which must not depend on their neighbours."""
     found, half = _mapped(rows, apply, allow_missing=True), (rows.n_rows + 1) // 2
     whole, alone = found.dense_features(), _mapped(rows.rows(0, half), apply, allow_missing=True).dense_features()
-    slack = 1e-4 * abs(np.nan_to_num(whole)).max()  # it may work in float32
-    if whole.shape[1] != alone.shape[1] or not np.allclose(whole[:half], alone, 0, slack, equal_nan=True):
-        raise ValueError(f"The feature map gave the same rows different features among other rows. {_ALONE}")
+    tolerance = 1e-4 * abs(np.nan_to_num(whole)).max()  # it may work in float32
+    if whole.shape[1] != alone.shape[1] or not np.allclose(whole[:half], alone, 0, tolerance, equal_nan=True):
+        raise ValueError(f"The feature map gave the same rows different features among other rows. {_REMEDY}")
     return found
 
 
@@ -80,12 +77,11 @@ def _mapped(block: Block, apply: Callable[[Any, Any], Any], *, allow_missing: bo
         missing = np.asarray(np.isnan(X).any(axis=1))
         stand_in = np.nan_to_num(X[missing.argmin()])
         found = _as_features(apply(np.where(missing[:, None], stand_in, X), names), block.n_rows)
-        blanked = np.where(missing[:, None], np.nan, found.dense_features())
-        return replace(found, x=(blanked,))
+        return replace(found, x=(np.where(missing[:, None], np.nan, found.dense_features()),))
     features = found.features()
     with np.errstate(over="ignore", invalid="ignore"):
-        suspect = not np.isfinite(features.sum())
-    if suspect:
+        is_finite = np.isfinite(features.sum())
+    if not is_finite:
         block.without_y().check(allow_missing=allow_missing)
         try:
             replace(found, offset=block.offset).check(allow_missing=allow_missing)

@@ -1,4 +1,4 @@
-"""Holding a Source to its word: every pass gives the same rows and, where that matters, in the same order."""
+"""Checks that every pass over a Source gives the same rows and, where that matters, in the same order."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -12,7 +12,7 @@ class Order(IntEnum):
     """What is known of the order of a Source's rows before they are read. The least certain is the greatest."""
 
     KEPT = 0  # stored rows, and steps that are documented to keep their order
-    CHECKED = 1  # the user's own code or sort decides, so two passes that agree settle it
+    CHECKED = 1  # the user's own code or sort decides, so two passes that agree confirm it
     OPEN = 2  # a library leaves it open: two passes may agree, and the user's own evaluation still differ
 
 
@@ -47,7 +47,7 @@ class Passes:
         self._need: Need | None = None
         self._last: Fingerprint | None = None
         self._n_checksums = 0
-        self._is_settled = self.order_has_changed = False
+        self._is_confirmed = self.order_has_changed = False
 
     def __getstate__(self) -> None:
         """A pass that goes to Dask's workers may hold its reader, and must not take the graph along."""
@@ -82,11 +82,11 @@ class Passes:
         if self._need:
             raise self._disorder()
 
-    def settle_order(self, another_pass: Callable[[], Fingerprint]) -> None:
-        """If something needs the order, see that two passes agree on it, and warn if that proves too little."""
-        if self._need is None or self._is_settled or self.order == Order.KEPT:
+    def confirm_order(self, another_pass: Callable[[], Fingerprint]) -> None:
+        """If something needs the order, check that two passes agree on it, and warn if that is no guarantee."""
+        if self._need is None or self._is_confirmed or self.order == Order.KEPT:
             return
-        self._is_settled = True
+        self._is_confirmed = True
         if not self._n_checksums:
             self.record(another_pass())
         if self._n_checksums < 2:
@@ -95,14 +95,11 @@ class Passes:
             except NoRowsError:
                 return  # rows that come only once have only one order
             if self._last and found[:2] != self._last[:2] and not self._need.pairs_parts:
-                self._warn("a second pass, made only to check it, gave other rows")
+                warn(self._explained("a second pass, made only to check it, gave other rows"), UserWarning)
                 return
             self.record(found)
         if self.order == Order.OPEN:
-            self._warn("nothing promises that it is the same each time they are computed")
-
-    def _warn(self, doubt: str) -> None:
-        warn(self._explained(doubt), UserWarning)
+            warn(self._explained("nothing guarantees that it is the same each time they are computed"), UserWarning)
 
     def _disorder(self) -> ValueError:
         return ValueError(self._explained("they came in another order on a second pass"))

@@ -2,29 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from ..._base import Floats, T
 from ..._runtime import MergeTree, for_each, require_memory
-from ..blocks import Block, Schema, concatenate, partition
+from ..blocks import Block, Schema, Spans, concatenate, partition, report_rounding
 from ..moments import Sums, merge_sums, sums_of
 from .passes import Fingerprint, Need, Order, Passes
 
-HEAD_ROWS = 16
+_HEAD_ROWS = 16
 # Two being merged and their total, a kernel's work space, and a solver's factors.
 _MATRICES_AT_ONCE = 6
 
 
 class Reader(ABC):
-    """One fit's access to a Source. Solvers are written against its three verbs, wherever the rows are."""
+    """One fit's access to a Source. Solvers use only `reduce`, `map_rows` and `blocks`, wherever the rows are."""
 
     schema: Schema
     is_sparse: bool
+    n_rows: int | None = None  # None until a stream has been read through
+    n_passes: int = 0
+    n_dropped: int = 0  # the rows that a whole pass has left out for their missing values
     has_rows = True  # False for Moments, which can give only `sums`
     known_sums: Sums | None = None  # once a pass has yielded them
-    passes: Passes | None = None  # None for rows in memory, which have nothing to prove
+    passes: Passes | None = None  # None for rows in memory, which cannot change between passes
     rounding: float = 0.0  # after a pass: the error of the values' conversion to float64, relative to their range
 
     @property
@@ -33,23 +37,9 @@ class Reader(ABC):
         return self.passes is None or self.passes.order == Order.KEPT
 
     def require_order(self, need: Need) -> None:
-        """Call before a pass that depends on the order. It then raises or warns unless the order proves to hold."""
+        """Call before a pass that depends on the order. It then raises or warns unless the order is confirmed."""
         if self.passes is not None:
             self.passes.require_order(need)
-
-    @property
-    def n_dropped(self) -> int:
-        """The rows that a whole pass has left out for their missing values."""
-        return 0
-
-    @property
-    @abstractmethod
-    def n_rows(self) -> int | None:
-        """None until a stream has been read through."""
-
-    @property
-    @abstractmethod
-    def n_passes(self) -> int: ...
 
     @abstractmethod
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
@@ -83,11 +73,26 @@ class Reader(ABC):
         return concatenate([block.copy() for block in self.blocks()])
 
 
+class CheckedReader(Reader):
+    """Rows that are computed anew for each pass, so the passes are compared with each other."""
+
+    passes: Passes
+    _needs_spans: bool  # until the first pass of a fit has ended
+
+    @abstractmethod
+    def _checksum_pass(self) -> Fingerprint:
+        """A pass that only reads the rows."""
+
+    def _end_pass(self, found: Fingerprint, spans: Spans) -> None:
+        self.passes.record(found, self.n_rows)
+        self.n_rows = found.n_rows
+        self.passes.confirm_order(self._checksum_pass)
+        if self._needs_spans:
+            self._needs_spans, self.rounding = False, report_rounding(spans, self.schema)
+
+
 class LocalReader(Reader):
     """Rows that reach this process in batches. Each batch is cut into blocks, which run on threads."""
-
-    n_rows: int | None = None
-    n_passes: int = 0
 
     @abstractmethod
     def _batches(self) -> Iterator[Block]:
@@ -115,13 +120,17 @@ def reduce_rows(rows: Block, summarise: Callable[[Block], T], merge: Callable[[T
     return reduce_pieces(rows, partition.for_reduce(rows, as_dense=as_dense), summarise, merge)
 
 
+def head_of(rows: Block) -> Block:
+    return rows.rows(0, min(_HEAD_ROWS, rows.n_rows))
+
+
 def fingerprint(rows: Block, with_checksums: bool) -> Fingerprint:
     def of_block(block: Block) -> Fingerprint:
         return Fingerprint(block.n_rows, *block.table().checksums(block.offset))
 
-    return (
-        reduce_rows(rows, of_block, Fingerprint.merged, as_dense=False) if with_checksums else Fingerprint(rows.n_rows)
-    )
+    if not with_checksums:
+        return Fingerprint(rows.n_rows)
+    return reduce_rows(rows, of_block, Fingerprint.merged, as_dense=False)
 
 
 def reduce_pieces(rows: Block, count: int, summarise: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
@@ -159,7 +168,7 @@ class ArrayReader(LocalReader):
         return reduce_rows(self.rows, summarise, merge, as_dense=as_dense)
 
     def head(self) -> Block:
-        return self.rows.rows(0, min(HEAD_ROWS, self.rows.n_rows))
+        return head_of(self.rows)
 
     def collect(self) -> Block:
         self.n_passes += 1
@@ -170,8 +179,6 @@ class SumsReader(Reader):
     """Moments, or a fold's training set, in the place of their rows."""
 
     has_rows = is_sparse = False
-    n_rows: int | None = None
-    n_passes = 0
 
     def __init__(self, schema: Schema, sums: Sums) -> None:
         self.schema, self.known_sums, self.n_rows = schema, sums, sums.n_rows
@@ -185,25 +192,14 @@ class SumsReader(Reader):
 class MappedReader(Reader):
     """Another reader's rows, each block transformed as it is read."""
 
+    n_rows: Any = property(attrgetter("_inner.n_rows"))
+    n_passes: Any = property(attrgetter("_inner.n_passes"))
+    n_dropped: Any = property(attrgetter("_inner.n_dropped"))
+    rounding: Any = property(attrgetter("_inner.rounding"))
+
     def __init__(self, inner: Reader, transform: Callable[[Block], Block], schema: Schema) -> None:
         self._inner, self._transform = inner, transform
         self.schema, self.is_sparse, self.passes = schema, inner.is_sparse, inner.passes
-
-    @property
-    def rounding(self) -> float:  # type: ignore[override]
-        return self._inner.rounding
-
-    @property
-    def n_rows(self) -> int | None:
-        return self._inner.n_rows
-
-    @property
-    def n_passes(self) -> int:
-        return self._inner.n_passes
-
-    @property
-    def n_dropped(self) -> int:
-        return self._inner.n_dropped
 
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
         transform = self._transform

@@ -5,20 +5,17 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 
 from ..._base import T
-from ..blocks import Block, Spans, merge_spans, report_rounding, spans_of
+from ..blocks import Block, Spans, merge_spans, spans_of
 from .passes import Fingerprint, Passes
-from .reader import HEAD_ROWS, LocalReader, fingerprint
+from .reader import CheckedReader, LocalReader, fingerprint, head_of
 
 
-class StreamReader(LocalReader):
+class StreamReader(LocalReader, CheckedReader):
     """Each call of `batches` is a pass. It yields at least one Block, and they get their offsets here."""
 
-    passes: Passes
-
     def __init__(self, batches: Callable[[], Iterator[Block]], passes: Passes, *, with_y: bool) -> None:
-        self._function, self.passes = batches, passes
+        self._function, self.passes, self._needs_spans = batches, passes, with_y
         self._spans: Spans = None
-        self._seeks_rounding, self.n_rows = with_y, None
 
         # The choice of solver depends on whether rows outnumber columns, so read until that is
         # known. The first pass goes on from there.
@@ -27,7 +24,7 @@ class StreamReader(LocalReader):
         for batch in self._first_pass:
             self.schema, self.is_sparse = batch.schema, batch.is_sparse
             if not self._read_ahead:
-                self._head = batch.rows(0, min(HEAD_ROWS, batch.n_rows)).copy()
+                self._head = head_of(batch).copy()
             if batch.offset + batch.n_rows >= batch.schema.n_features:
                 self._read_ahead.append(batch)
                 return
@@ -42,13 +39,9 @@ class StreamReader(LocalReader):
         for batch in self._start_pass():
             found = found.merged(fingerprint(batch, self.passes.takes_checksums))
             yield batch
-        self.passes.record(found)
-        self.n_rows = found.n_rows
-        self.passes.settle_order(self._only_read)
-        if self._seeks_rounding:
-            self._seeks_rounding, self.rounding = False, report_rounding(self._spans, self.schema)
+        self._end_pass(found, self._spans)
 
-    def _only_read(self) -> Fingerprint:
+    def _checksum_pass(self) -> Fingerprint:
         self.n_passes += 1
         return reduce(Fingerprint.merged, (fingerprint(batch, True) for batch in self._numbered()))
 
@@ -62,7 +55,7 @@ class StreamReader(LocalReader):
         offset = 0
         for batch in self._function():
             batch.offset, offset = offset, offset + batch.n_rows
-            if self._seeks_rounding:  # here, before a copy turns integers into floats
+            if self._needs_spans:  # here, before a copy turns integers into floats
                 self._spans = merge_spans(self._spans, spans_of(batch))
             yield batch
 

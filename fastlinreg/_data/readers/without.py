@@ -11,14 +11,14 @@ from .reader import MappedReader, Reader
 
 def without_row(reader: Reader, row: Block, *, by_place: bool) -> Reader:
     """The same rows, with a weight of 0 for one. It is known by its place, or else by its values."""
-    features, labels, weight = row.dense_features(), row.targets(), row.weights()
+    features, targets, weight = row.dense_features(), row.targets(), row.weights()
 
     def without(block: Block) -> Block:
         weights = block.weights()
         if by_place:
             weights[np.arange(block.n_rows) == row.offset - block.offset] = 0
         else:
-            alike = np.flatnonzero((block.targets() == labels).all(axis=1) & (weights == weight))
+            alike = np.flatnonzero((block.targets() == targets).all(axis=1) & (weights == weight))
             weights[alike[_equal_rows(block.take(alike), features)]] = 0
         return replace(block, weight=weights)
 

@@ -24,7 +24,7 @@ class Source(ABC):
     def _open(self, *, once: bool = False) -> Reader:
         """Start one fit's reading. The rows may change between fits, but not within one.
 
-        `once` promises a single pass, which spares the check of that.
+        `once` means that there is a single pass, so no checksums are needed to compare passes.
         """
 
     def polynomial(self, degree: int) -> "Source":
@@ -66,20 +66,17 @@ class Source(ABC):
 
 
 class EncodingSource(Source):
-    """One that reads raw columns, and encodes the categorical ones."""
+    """A Source that reads raw columns, and encodes the categorical ones."""
 
     _coding: Coding
 
-    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
         named = {key: value for key, value in columns.items() if isinstance(value, str)}
         return self._recoded(side=named), {key: value for key, value in columns.items() if key not in named}
 
     def _with_references(self, has_intercept: bool) -> Source:
-        return (
-            self
-            if self._coding.reference == "all"
-            else self._recoded(reference="all" if has_intercept else "but the first")
-        )
+        reference = "all" if has_intercept else "but the first"
+        return self if self._coding.reference == "all" else self._recoded(reference=reference)
 
     def _recoded(self, **changes: Any) -> Self:
         other = copy(self)

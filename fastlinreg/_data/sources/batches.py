@@ -13,11 +13,12 @@ from ..encoding import Coding, RawTable, Survey, named_side, read_for
 from ..readers import NoRowsError, Order, Passes, Reader, StreamReader
 from .base import EncodingSource
 
+Batches = Callable[[], Iterable[Any]]
 _REMEDY = "Make the function yield them in the same order at every call."
 
 
 class BatchSource(EncodingSource):
-    def __init__(self, batches: Callable[[], Iterable[Any]], coding: Coding) -> None:
+    def __init__(self, batches: Batches, coding: Coding) -> None:
         self._function, self._coding = batches, coding
 
     def _open(self, *, once: bool = False) -> Reader:
@@ -61,23 +62,18 @@ class BatchSource(EncodingSource):
 
 
 def read_batches(
-    function: Callable[[], Iterable[Any]],
-    read: Callable[..., Block],
-    *,
-    once: bool,
-    with_y: bool,
-    coding: Coding | None = None,
+    function: Batches, read: Callable[..., Block], *, once: bool, with_y: bool, coding: Coding | None = None
 ) -> Reader:
-    """The batches that have rows, with their columns matched to those of the first. `coding` is explained for that."""
+    """The batches that have rows, with their columns matched to the first one's. `coding` gives its notices once."""
     schema: Schema | None = None
-    seeks_misalignment = with_y
+    checks_index = with_y
 
     def conformed(X: Any, y: Any, weight: Any = None) -> Block:
-        nonlocal schema, seeks_misalignment
+        nonlocal schema, checks_index
         block = read(X, y, weight)
         if schema is None and coding is not None:
             coding.for_table(X).explain()
-        seeks_misalignment = seeks_misalignment and not warn_if_misaligned(X, y=y, sample_weight=weight)
+        checks_index = checks_index and not warn_if_misaligned(X, y=y, sample_weight=weight)
         schema = schema or block.schema
         features, targets = schema.align(block.schema, "it and the first batch")
         block.schema = schema

@@ -130,8 +130,5 @@ def _warn_unless_ordered(argument: str, collection: Any) -> None:
     from .dask.order import lineage_of, order_of
 
     if order_of(lineage_of(collection)) == Order.OPEN:
-        warn(
-            f"{argument} is matched with X by position, and Dask leaves the order of its rows open. Put the labels in "
-            "a column of X, and pass its name.",
-            UserWarning,
-        )
+        finding = f"{argument} is matched with X by position, and Dask leaves the order of its rows open."
+        warn(f"{finding} Put the labels in a column of X, and pass its name.", UserWarning)

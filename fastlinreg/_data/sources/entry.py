@@ -16,7 +16,7 @@ from .base import Source
 from .batches import BatchSource, read_batches
 from .memory import MemorySource, nonempty, reader_to_fit
 
-_AS_IT_IS = Coding()
+_DEFAULT_CODING = Coding()
 
 
 def source(
@@ -39,7 +39,7 @@ def source(
     coding = Coding(column_list("categorical", categorical), "all" if flag("drop_first", drop_first) else "none")
     found = as_source(X, y, sample_weight, coding)
     if found is not X and isinstance(found, MemorySource) and not coding.categorical and library_of(X) is None:
-        nonempty(as_block(X, y, sample_weight))  # for its errors. A table's wait until its features are known
+        nonempty(as_block(X, y, sample_weight))  # to raise errors early. A table's features are not known yet
     return found
 
 
@@ -57,10 +57,10 @@ def moments(X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
     return X if isinstance(X, Moments) else Moments(reader.schema, reader.sums())
 
 
-def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding = _AS_IT_IS) -> Source:
+def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding = _DEFAULT_CODING) -> Source:
     if isinstance(X, Source):
         _require_alone("a Source", y, sample_weight)
-        if coding != _AS_IT_IS:
+        if coding != _DEFAULT_CODING:
             raise TypeError("categorical and drop_first must be given where the Source is first made.")
         return X
     if isinstance(X, Moments):
@@ -80,7 +80,7 @@ def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Read
     """The data for a fit, in whichever form it was given."""
     if type(X) is np.ndarray:
         rows = nonempty(as_block(X, y, sample_weight))
-        are_floats = X.dtype.kind == "f" and type(y) is np.ndarray and y.dtype.kind == "f"  # which owe no warning
+        are_floats = X.dtype.kind == "f" and type(y) is np.ndarray and y.dtype.kind == "f"  # so no warning can apply
         return require_y(ArrayReader(rows) if are_floats else reader_to_fit(rows, X, y, sample_weight))
     if isinstance(X, Moments):
         _require_alone("Moments", y, sample_weight)
@@ -105,11 +105,11 @@ def _require_rereadable(X: Any) -> None:
 
 def require_y(reader: Reader) -> Reader:
     if reader.schema.n_targets == 0:
-        raise ValueError("y is missing. Pass the labels as y, or put them in the Source.")
+        raise ValueError("y is missing. Pass the targets as y, or put them in the Source.")
     return reader
 
 
 def _require_alone(form: str, y: object, sample_weight: object) -> None:
     if y is not None or sample_weight is not None:
         argument = "sample_weight" if y is None else "y"
-        raise TypeError(f"{argument} must be left out when X is {form}, which carries its own labels and weights.")
+        raise TypeError(f"{argument} must be left out when X is {form}, which carries its own targets and weights.")

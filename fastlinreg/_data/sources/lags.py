@@ -1,4 +1,4 @@
-"""Turning a time series into rows and labels."""
+"""Turning a time series into rows and targets."""
 
 import sys
 from collections.abc import Sequence
@@ -17,12 +17,7 @@ from .base import Source
 
 
 def lagged(
-    table: Any,
-    target: str | int,
-    *,
-    lags: int,
-    horizon: int = 1,
-    features: Sequence[str | int] | None = None,
+    table: Any, target: str | int, *, lags: int, horizon: int = 1, features: Sequence[str | int] | None = None
 ) -> tuple[Any, Any]:
     """Rows for forecasting: X has the features at t - lags + 1 to t, oldest first, and y = target[t + horizon].
 
@@ -45,7 +40,7 @@ def lagged(
     values = as_block(np.reshape(table, (-1, 1)) if np.ndim(table) == 1 else table)
     d = values.schema.n_features
     columns = [_position(j, d) for j in (range(d) if features is None else features)]
-    series, y = _series_and_labels(values, columns, _position(target, d), lags, horizon)
+    series, y = _series_and_y(values, columns, _position(target, d), lags, horizon)
     return _windows(series, lags, len(y)), y
 
 
@@ -58,28 +53,28 @@ def _of_table(
     names = [str(name) for name in (numeric_columns(table) if features is None else features)]
     wanted = list(dict.fromkeys([*names, str(target)]))
     values = as_block(table.rename(columns=str) if library == "pandas" else table, wanted=wanted)
-    series, y = _series_and_labels(values, positions("table", wanted, names), wanted.index(str(target)), lags, horizon)
+    series, y = _series_and_y(values, positions("table", wanted, names), wanted.index(str(target)), lags, horizon)
 
     module, n = sys.modules[library], len(y)
-    labels = [f"{name}[t{f'-{lag}' if lag else ''}]" for lag in reversed(range(lags)) for name in names]
+    lag_names = [f"{name}[t{f'-{lag}' if lag else ''}]" for lag in reversed(range(lags)) for name in names]
     if library == "pandas":
         index, X = table.index[lags - 1 : lags - 1 + n], _windows(series, lags, n)
-        return module.DataFrame(X, index, labels, copy=False), module.Series(y, index, name=target)
+        return module.DataFrame(X, index, lag_names, copy=False), module.Series(y, index, name=target)
     by_column = np.ascontiguousarray(series.T)
     columns = [column[lag : lag + n] for lag in range(lags) for column in by_column]
     if library == "polars":
-        return module.DataFrame(dict(zip(labels, columns, strict=True))), module.Series(str(target), y)
-    return module.table(columns, names=labels), module.array(y)
+        return module.DataFrame(dict(zip(lag_names, columns, strict=True))), module.Series(str(target), y)
+    return module.table(columns, names=lag_names), module.array(y)
 
 
-def _series_and_labels(values: Block, columns: list[int], label: int, lags: int, horizon: int) -> tuple[Floats, Floats]:
+def _series_and_y(values: Block, columns: list[int], target: int, lags: int, horizon: int) -> tuple[Floats, Floats]:
     n = values.n_rows - lags - horizon + 1
     if n < 1 or not columns:
         raise ValueError(f"table needs a feature and at least lags + horizon = {lags + horizon} rows.")
-    spans = {key: span for key, span in (spans_of(values) or {}).items() if {*columns, label}.issuperset(key)}
+    spans = {key: span for key, span in (spans_of(values) or {}).items() if {*columns, target}.issuperset(key)}
     report_rounding(spans, values.schema)  # here, since the fit will see only floats
     matrix = values.rows(0, values.n_rows).dense_features()
-    return matrix[:, columns], matrix[-n:, label].copy()
+    return matrix[:, columns], matrix[-n:, target].copy()
 
 
 def _windows(series: Floats, lags: int, n: int) -> Floats:

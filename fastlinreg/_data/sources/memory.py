@@ -41,7 +41,7 @@ class MemorySource(EncodingSource):
 
 
 def reader_to_fit(rows: Block, X: Any, y: Any, weight: Any) -> ArrayReader:
-    """With the warnings that a fit owes of the arguments that the rows were made from."""
+    """It warns if the arguments that the rows were made from have misaligned indexes, or values that are rounded."""
     if type(X) is not np.ndarray:
         warn_if_misaligned(X, y=y, sample_weight=weight)
     return ArrayReader(rows, report_rounding(spans_of(rows), rows.schema))

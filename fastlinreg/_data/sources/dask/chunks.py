@@ -1,6 +1,7 @@
 """X's chunks, each with the same rows of y, the weights and any side columns, from one evaluation."""
 
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import accumulate, combinations, pairwise
@@ -33,13 +34,17 @@ class _Pieces:
         self.pieces, self.lengths, self.empty, self.lineage = pieces, lengths, empty, lineage
         self.unsure_steps = frozenset() if lineage is None else unsure_steps(lineage)
 
+    @cached_property
+    def _offsets(self) -> list[int]:
+        """These are valid only once the lengths have been counted."""
+        return list(accumulate(self.lengths, initial=0))
+
     def between(self, start: int, stop: int) -> Any:
-        bounds = pairwise(accumulate(self.lengths, initial=0))
-        parts = [
-            piece if (start, stop) == (a, b) else _cut(piece, max(start - a, 0), stop - a)
-            for piece, (a, b) in zip(self.pieces, bounds, strict=True)
-            if max(a, start) < min(b, stop)
-        ]
+        parts = []
+        for i in range(bisect_right(self._offsets, start) - 1, bisect_left(self._offsets, stop)):
+            piece, (a, b) = self.pieces[i], self._offsets[i : i + 2]
+            if a < b:
+                parts.append(piece if (start, stop) == (a, b) else _apply(_rows, piece, max(start - a, 0), stop - a))
         return parts[0] if len(parts) == 1 else dask.delayed(_joined, pure=False)(*parts)
 
 
@@ -82,7 +87,7 @@ class Chunks:
         indexed = [name for name, pieces in self._arguments.items() if index_of(pieces.empty) is not None]
         compared = indexed if "X" in indexed and not self._joint.issuperset(indexed) else []
         names = [name for name, own in self._arguments.items() if name in compared or np.isnan(own.lengths).any()]
-        jobs = [[_measured(piece, name in compared) for piece in self._arguments[name].pieces] for name in names]
+        jobs = [[_apply(_measure, part, name in compared) for part in self._arguments[name].pieces] for name in names]
         checksums = {}
         for name, measures in zip(names, dask.compute(*jobs), strict=True):
             self._arguments[name].lengths = lengths = [length for length, _, _ in measures]
@@ -151,7 +156,7 @@ def _of_frames(frames: Mapping[str, Any]) -> tuple[dict[str, _Pieces], set[str]]
 
 
 def _optimised_together(frames: Mapping[str, Any]) -> list[Any] | None:
-    """Their partitions, in tuples. None if they are cut differently, or if the optimiser parts or mistakes them."""
+    """Their partitions, in tuples. None if they are cut differently, or if the optimiser separates or alters them."""
     first, *others = frames.values()
     if any(other.npartitions != first.npartitions for other in others):
         return None
@@ -159,10 +164,10 @@ def _optimised_together(frames: Mapping[str, Any]) -> list[Any] | None:
     try:
         joint = first.map_partitions(_together, *others, meta=first._meta, **options).optimize(fuse=False)
         lineages = joint.expr.dependencies()
-        is_faithful = [_outline(step._meta) for step in lineages] == [_outline(f._meta) for f in frames.values()]
+        is_unchanged = [_outline(step._meta) for step in lineages] == [_outline(f._meta) for f in frames.values()]
     except Exception:  # some of its rules, such as that for categorize, fail on a step that has two users
         return None
-    if not is_faithful or len({(step.npartitions, unsure_steps(step)) for step in lineages}) > 1:
+    if not is_unchanged or len({(step.npartitions, unsure_steps(step)) for step in lineages}) > 1:
         return None
     return list(joint.to_delayed())
 
@@ -175,8 +180,9 @@ def _together(*partitions: Any) -> tuple[Any, ...]:
     return partitions
 
 
-def _measured(piece: Any, with_index: bool) -> Any:
-    return (dask.delayed(_measure) if dask.is_dask_collection(piece) else _measure)(piece, with_index)
+def _apply(function: Callable[..., Any], piece: Any, *arguments: Any) -> Any:
+    """The call is a task if the piece is lazy, and is made at once if it is in memory."""
+    return (dask.delayed(function, pure=False) if dask.is_dask_collection(piece) else function)(piece, *arguments)
 
 
 def _measure(piece: Any, with_index: bool) -> tuple[int, int, int]:
@@ -185,10 +191,6 @@ def _measure(piece: Any, with_index: bool) -> tuple[int, int, int]:
         return int(piece.shape[0]), 0, 0
     hashes = sys.modules["pandas"].util.hash_pandas_object(piece.index).to_numpy()
     return len(hashes), int(hashes.sum()), int((hashes * np.arange(1, 2 * len(hashes), 2, dtype=np.uint64)).sum())
-
-
-def _cut(piece: Any, start: int, stop: int) -> Any:
-    return (dask.delayed(_rows, pure=False) if dask.is_dask_collection(piece) else _rows)(piece, start, stop)
 
 
 def _rows(piece: Any, start: int, stop: int) -> Any:

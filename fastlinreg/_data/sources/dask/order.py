@@ -123,7 +123,7 @@ def _is_broadcast(source: Any, step: Any) -> bool:
 
 
 def _has_ties(sort: Any) -> bool:
-    """Equal keys land in the same partition, in an order that the sort does not settle."""
+    """Equal keys land in the same partition, in an order that the sort does not define."""
     from dask.dataframe import dask_expr
 
     by = sort.operand("sort_kwargs")["by"] if "SortValuesBlockwise" in _kinds(sort) else None

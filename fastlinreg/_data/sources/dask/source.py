@@ -1,21 +1,21 @@
 """Dask arrays and DataFrames as a Source. A pass is a task for each chunk, and their results merge as a tree."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, Self, cast
 
 import dask
 import dask.array
 
 from ...._base import Floats, T
-from ...blocks import Block, FeaturePipeline, Spans, merge_spans, partition, report_rounding, side_of, spans_of
+from ...blocks import Block, FeaturePipeline, Spans, merge_spans, partition, side_of, spans_of
 from ...columns.arrays import is_dask
 from ...columns.dataframes import column_names
 from ...columns.levels import exactly
 from ...encoding import Coding, RawTable, Survey, named_side, read_for
-from ...readers import HEAD_ROWS, Fingerprint, Need, Order, Passes, Reader, fingerprint, map_pieces, reduce_rows
-from ..base import EncodingSource, Source
+from ...readers import CheckedReader, Fingerprint, Need, Order, Passes, Reader
+from ...readers.reader import fingerprint, head_of, map_pieces, reduce_rows
+from ..base import EncodingSource
 from .chunks import Chunk, Chunks
 
 _REMEDY = "Sort the frame by a column that has no ties, or persist it, and then pass its columns, not their values."
@@ -29,11 +29,12 @@ class DaskSource(EncodingSource):
     def _open(self, *, once: bool = False) -> Reader:
         chunks = Chunks(*self._arrays, self._lazy_side)
         coding = self._coding.for_table(empty := chunks.empty.X)
-        survey = RawTable(empty, leave_out=coding.left_out).survey(coding)
-        if survey.counts or object in list(getattr(empty, "dtypes", [])):
-            survey = chunks.merged(
-                lambda chunk: RawTable(chunk.X, leave_out=coding.left_out).survey(coding, chunk.weight), Survey.merged
-            )
+
+        def survey_of(X: Any, weight: Any = None) -> Survey:
+            return RawTable(X, leave_out=coding.left_out).survey(coding, weight)
+
+        if (survey := survey_of(empty)).counts or object in list(getattr(empty, "dtypes", [])):
+            survey = chunks.merged(lambda chunk: survey_of(chunk.X, chunk.weight), Survey.merged)
         reader = DaskReader(chunks, survey.pipeline(coding), coding.side, with_y=True, verify=not once)
         coding.explain()
         return reader
@@ -41,11 +42,9 @@ class DaskSource(EncodingSource):
     def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
         return DaskReader(Chunks(*self._arrays, self._lazy_side), pipeline, {}, with_y=with_y, verify=with_y)
 
-    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+    def _with_side(self, columns: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
         source, others = super()._with_side(columns)
-        assert isinstance(source, DaskSource)
-        source = copy(source)
-        # pandas' labels are cut like y, so that their index is compared too.
+        # A pandas Series is cut like y, so that its index is compared too.
         is_cut = [key for key, value in others.items() if is_dask(value) or hasattr(value, "iloc")]
         source._lazy_side = {key: others.pop(key) for key in is_cut}
         return source, others
@@ -57,16 +56,12 @@ class DaskSource(EncodingSource):
         return f"<Source of {self._arrays[0].npartitions:,} Dask chunks>"
 
 
-class DaskReader(Reader):
-    n_rows: int = 0
-    n_passes: int = 0
-    passes: Passes
-
+class DaskReader(CheckedReader):
     def __init__(
         self, chunks: Chunks, pipeline: FeaturePipeline, side: Mapping[str, str], *, with_y: bool, verify: bool
     ) -> None:
         self._chunks, self._read = chunks, partial(_as_block, pipeline, side, not with_y)
-        self.passes, self._seeks_rounding = Passes(chunks.order, _REMEDY, verify=verify), with_y
+        self.passes, self._needs_spans = Passes(chunks.order, _REMEDY, verify=verify), with_y
         empty = self._read(chunks.empty)
         self.schema, self.is_sparse, self.n_rows = empty.schema, empty.is_sparse, chunks.ranges[-1][1]
         if chunks.unpaired:
@@ -77,15 +72,13 @@ class DaskReader(Reader):
         """A solver's pass may hold its reader, and must not take the whole graph to every worker."""
 
     def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
-        result, found, spans = self._pass(
-            partial(reduce_rows, summarise=summarise, merge=merge, as_dense=as_dense), merge
-        )
-        self._conclude(found, spans)
+        result, found, spans = self._pass(lambda rows: reduce_rows(rows, summarise, merge, as_dense=as_dense), merge)
+        self._end_pass(found, spans)
         return result
 
     def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
         """A Dask array, which is not computed yet."""
-        self.passes.settle_order(self._only_read)
+        self.passes.confirm_order(self._checksum_pass)
         read = self._read
 
         def of_chunk(chunk: Chunk) -> Floats:
@@ -93,10 +86,8 @@ class DaskReader(Reader):
             return map_pieces(rows, partition.for_rows(rows), compute, each)
 
         parts = zip(self._chunks.each(of_chunk), self._chunks.ranges, strict=True)
-        stacked: Floats = dask.array.concatenate(
-            [dask.array.from_delayed(part, (b - a, *each), float) for part, (a, b) in parts]
-        )
-        return stacked
+        arrays = [dask.array.from_delayed(part, (b - a, *each), float) for part, (a, b) in parts]
+        return cast(Floats, dask.array.concatenate(arrays))
 
     def blocks(self) -> Iterator[Block]:
         self.n_passes += 1
@@ -107,22 +98,16 @@ class DaskReader(Reader):
         for chunk in chunks:
             rows = self._read(chunk.compute())
             found = found.merged(fingerprint(rows, self.passes.takes_checksums))
-            spans = merge_spans(spans, spans_of(rows) if self._seeks_rounding else None)
+            spans = merge_spans(spans, spans_of(rows) if self._needs_spans else None)
             yield from partition.pieces(rows)
-        self._conclude(found, spans)
+        self._end_pass(found, spans)
 
     def head(self) -> Block:
         read = self._read
-
-        def first_rows(chunk: Chunk) -> Block:
-            rows = read(chunk)
-            return rows.rows(0, min(HEAD_ROWS, rows.n_rows)).copy()
-
-        head: Block = self._chunks.each(first_rows)[0].compute()
-        return head
+        return cast(Block, self._chunks.each(lambda chunk: head_of(read(chunk)).copy())[0].compute())
 
     def _pass(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T]) -> tuple[T, Fingerprint, Spans]:
-        read, with_checksums, with_spans = self._read, self.passes.takes_checksums, self._seeks_rounding
+        read, with_checksums, with_spans = self._read, self.passes.takes_checksums, self._needs_spans
 
         def of_chunk(chunk: Chunk) -> tuple[T, Fingerprint, Spans]:
             rows = read(chunk)
@@ -133,14 +118,8 @@ class DaskReader(Reader):
             of_chunk, lambda a, b: (merge(a[0], b[0]), a[1].merged(b[1]), merge_spans(a[2], b[2]))
         )
 
-    def _only_read(self) -> Fingerprint:
+    def _checksum_pass(self) -> Fingerprint:
         return self._pass(lambda rows: None, lambda a, b: None)[1]
-
-    def _conclude(self, found: Fingerprint, spans: Spans) -> None:
-        self.passes.record(found, self.n_rows)
-        self.passes.settle_order(self._only_read)
-        if self._seeks_rounding:
-            self._seeks_rounding, self.rounding = False, report_rounding(spans, self.schema)
 
 
 def _as_block(pipeline: FeaturePipeline, named: Mapping[str, str], allow_missing: bool, chunk: Chunk) -> Block:
