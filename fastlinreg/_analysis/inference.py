@@ -10,7 +10,7 @@ import numpy as np
 from .._base import AccuracyWarning, flag, warn
 from .._data.moments import Moments
 from .._data.readers import Reader
-from .._data.sources import Beside, as_source, open_data, open_rows, several
+from .._data.sources import SideColumns, as_source, open_data, open_rows, side_columns_of
 from .._solvers.problem import ROUNDING
 from . import sandwich
 from .orthonormal import Regression
@@ -60,7 +60,7 @@ def inference(
         X, y, sample_weight = as_source(X, y, sample_weight)._with_references(has_intercept), None, None
     if cov == "classical":
         return infer(open_data(X, y, sample_weight), has_intercept, use_t=use_t)
-    beside = None if groups is None or isinstance(X, Moments) else Beside(X, several("groups", groups, X))
+    beside = None if groups is None or isinstance(X, Moments) else SideColumns(X, side_columns_of("groups", groups, X))
     reader = open_rows(beside.source if beside else X, y, sample_weight, f'cov="{cov}"')
     return infer(reader, has_intercept, cov, beside, None if max_lag is None else int(max_lag), use_t)
 
@@ -69,7 +69,7 @@ def infer(
     reader: Reader,
     has_intercept: bool,
     cov: str = "classical",
-    groups: Beside | None = None,
+    groups: SideColumns | None = None,
     max_lag: int | None = None,
     use_t: bool | None = None,
 ) -> Inference:

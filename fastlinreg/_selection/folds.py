@@ -14,7 +14,7 @@ from .._base import Array, Floats, Indices
 from .._data.blocks import Block, Side
 from .._data.moments import Moments, Sums, merge_sums, sums_of
 from .._data.readers import Need, Reader
-from .._data.sources import Beside, Source, as_source, by_position, length_error, open_rows
+from .._data.sources import SideColumns, Source, as_source, by_position, length_error, open_rows
 from .._runtime import require_memory
 
 _BY_NAME = "Or put each row's fold in a column, and pass its name as cv."
@@ -179,7 +179,7 @@ def with_folds(cv: Any, rows: Source, open_: Callable[[Source], Reader], X: Any,
         cv = cv if isinstance(cv, str) or hasattr(cv, "__array__") else list(cv)
         first = next(iter(cv), None) if isinstance(cv, list | np.ndarray) else None
         if not (isinstance(first, tuple | list | np.ndarray) and len(first) == 2):
-            beside = Beside(rows, {"cv": cv})
+            beside = SideColumns(rows, {"cv": cv})
             return beside.attach(open_(beside.source)), _ById()
 
     reader = open_(rows)

@@ -16,7 +16,7 @@ from .._runtime import notice
 from .._solvers.kernel_ridge import tiles
 from .._solvers.kernel_ridge.arguments import kernel_for, kernel_problem
 from .._solvers.kernel_ridge.entry import fit_kernel, kernel_rows
-from .._solvers.kernel_ridge.exact import right_sides
+from .._solvers.kernel_ridge.exact import right_hand_sides
 from .._solvers.kernel_ridge.functions import Kernel, Points
 from .._solvers.kernel_ridge.matrix import KernelMatrix
 from .._solvers.kernel_ridge.model import KernelFit
@@ -123,7 +123,7 @@ class _Path:
         if spectrum.is_indefinite:
             least = spectrum.values[0]
             raise ValueError(f"The kernel is not positive semi-definite: it has the eigenvalue {least:.3g}.")
-        right, mean, unit = right_sides(Y[kept].T, matrix.sqrt_weights, intercept)
+        right, mean, unit = right_hand_sides(Y[kept].T, matrix.sqrt_weights, intercept)
         vectors, inverses = spectrum.vectors, spectrum.inverses(alphas)
         self.is_accurate = spectrum.values[0] + alphas > 1e3 * spectrum.rounding_floor
 

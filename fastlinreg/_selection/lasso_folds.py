@@ -37,7 +37,7 @@ class LassoFolds(ABC):
         def solutions(data: LassoData) -> Iterator[tuple[int, int, Floats]]:
             for k, follower in enumerate(followers(data, problem, effort)):
                 for i, alpha in enumerate(alphas[~is_ols].tolist()):
-                    if not follower.go_to(alpha)[1]:
+                    if not follower.solve_at(alpha)[1]:
                         failures.append(alpha)
                     yield i, k, follower.solver.coef
 

@@ -11,7 +11,7 @@ from .._data.blocks import Block
 from .._data.readers import ArrayReader, Reader
 from .._solvers.least_squares import TallSolver, linear_solvers
 from .._solvers.plan import blas_policy
-from .._solvers.problem import Effort, RidgeProblem, centre, warn_if_short
+from .._solvers.problem import Effort, RidgeProblem, centre, warn_if_inaccurate
 from .folds import Folds
 from .scoring import HeldOut, across_folds, fold_weights, in_target_units
 from .summed_folds import SummedFolds
@@ -89,7 +89,7 @@ def refitted_errors(
         stop, by_alpha = start + len(solver.stats.targets), []
         at_once = max(1, _MAX_COEFFICIENTS_AT_ONCE // (solver.stats.d * (stop - start)))
         for some in np.array_split(alphas, math.ceil(len(alphas) / at_once)):
-            warn_if_short(models := solver.path(some), had_rows=True, convergence=effort.convergence_warning)
+            warn_if_inaccurate(models := solver.path(some), had_rows=True, convergence=effort.convergence_warning)
             predictions = (X @ models.coef.T + models.intercept).reshape(len(Y), len(some), -1)
             by_alpha.append(np.average((Y[:, None, start:stop] - predictions) ** 2, axis=0, weights=test[test > 0]))
         errors.append(np.concatenate(by_alpha))

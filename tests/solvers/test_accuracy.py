@@ -1,4 +1,4 @@
-"""The accuracy guarantee: within 1e-10 of the exact solution up to a condition number of 1e10, and an honest estimate."""
+"""The guarantee: within 1e-10 of the exact solution up to a condition number of 1e10, and an honest estimate."""
 
 import warnings
 

@@ -16,7 +16,7 @@ from .base import Source
 MAX_SIDE_COLUMNS = 10  # of one argument: clustering in k ways sums 2**k terms
 
 
-def several(argument: str, value: Any, rows: Source) -> dict[str, Any]:
+def side_columns_of(argument: str, value: Any, rows: Source) -> dict[str, Any]:
     """The columns of an argument that may be a list of them, by the keys under which blocks will carry them."""
     if not (isinstance(value, list | tuple) and value and _lists_columns(value, rows)):
         return {argument: value}
@@ -41,7 +41,7 @@ def _is_column(entry: Any) -> bool:
     return hasattr(entry, "__len__") and not isinstance(entry, bytes) and getattr(entry, "ndim", 1) > 0
 
 
-class Beside:
+class SideColumns:
     """`source` reads the side columns that it can with its rows. `attach` adds the others, by position."""
 
     def __init__(self, rows: Source, columns: Mapping[str, Any]) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from ..._data.blocks import Block, check_in_pieces
 from ..._data.moments import require_weight
 from ..._data.readers import Need, Reader
-from ..problem import Effort, KernelProblem, one_for_each
+from ..problem import Effort, KernelProblem, alpha_per_target
 from .arguments import kernel_for
 from .exact import DualSolution, solve_exact
 from .functions import Kernel, Points, PrecomputedKernel
@@ -17,7 +17,7 @@ KERNEL_MATRIX = Need("A kernel matrix")
 
 
 def fit_kernel(reader: Reader, problem: KernelProblem, effort: Effort) -> KernelFit:
-    alphas = one_for_each(problem.alpha, reader.schema.n_targets)
+    alphas = alpha_per_target(problem.alpha, reader.schema.n_targets)
     if problem.method == "nystrom":  # another model, which only the user chooses
         sample = draw_sample(reader, problem.n_centers, problem.seed)
         basis = NystromBasis(kernel_for(problem, sample.rows)[0], sample, problem.n_centers, problem.seed)

@@ -39,7 +39,7 @@ class _Solved(NamedTuple):
 def solve_exact(B: KernelMatrix, Y: Floats, problem: KernelProblem, effort: Effort) -> DualSolution:
     """For one alpha."""
     sqrt_weights, shape = B.sqrt_weights, Shape(B.n, B.n, len(Y))
-    right, mean, unit = right_sides(Y, sqrt_weights, problem.fit_intercept)
+    right, mean, unit = right_hand_sides(Y, sqrt_weights, problem.fit_intercept)
     x, method, n_iter, converged, offset = first_answer(SOLVERS, shape, problem, B, problem.alpha, right, problem)
     if not converged:
         message = f"Conjugate gradients did not reach a residual of {RESIDUAL_TOL:g} in {n_iter:,} iterations. "
@@ -55,7 +55,7 @@ def solve_exact(B: KernelMatrix, Y: Floats, problem: KernelProblem, effort: Effo
     return DualSolution(coef, mean, method, n_iter, converged)
 
 
-def right_sides(Y: Floats, sqrt_weights: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
+def right_hand_sides(Y: Floats, sqrt_weights: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
     """Return the right-hand sides, the means subtracted from the targets, and the powers of two that scale them."""
     unit = np.ldexp(1.0, np.frexp(abs(Y).max(axis=1))[1] - 1)
     scaled, mean = Y / unit[:, None], np.zeros(len(Y))

@@ -16,7 +16,7 @@ from ..._data.readers import ExpandedReader, Reader
 from ..._runtime import blas_threads, require_memory
 from ..least_squares import TallSolver
 from ..plan import blas_policy
-from ..problem import EPS, Effort, Models, RidgeProblem, warn_if_short
+from ..problem import EPS, Effort, Models, RidgeProblem, warn_if_inaccurate
 from . import tiles
 from .functions import Kernel, Points, as_points
 from .low_rank import low_rank
@@ -111,5 +111,5 @@ def solve_on_features(features: Reader, alphas: Floats, fit_intercept: bool) -> 
             models = solver.models(alphas)
         if (models.error or 0) <= WARNING_TOLERANCE:
             break
-    warn_if_short(models, had_rows=True)
+    warn_if_inaccurate(models, had_rows=True)
     return models

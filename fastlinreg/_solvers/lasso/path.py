@@ -44,7 +44,7 @@ class PathFollower:
         else:
             self._alpha = 0.0
 
-    def go_to(self, alpha: float) -> tuple[int, bool]:
+    def solve_at(self, alpha: float) -> tuple[int, bool]:
         """Return the iterations taken, and whether the optimality conditions hold."""
         effort, n_iter = self._effort, 0
         start, end = self._alpha, max(alpha, self._alpha * _ALPHA_RATIO**_MAX_STEPS)
@@ -65,7 +65,7 @@ class PathFollower:
         stats, n_iter, converged = self._data.stats, 0, True
         coef, rss = np.zeros((len(alphas), stats.d)), np.empty(len(alphas))
         for i, alpha in enumerate(alphas):
-            steps, is_optimal = self.go_to(alpha)
+            steps, is_optimal = self.solve_at(alpha)
             n_iter, converged = max(n_iter, steps), converged and is_optimal
             support = np.flatnonzero(self.solver.coef != 0)
             coef[i, support], rss[i] = self.solver.coef[support], self.solver.rss()

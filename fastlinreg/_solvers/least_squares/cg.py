@@ -12,7 +12,17 @@ from ..._data.readers import Reader
 from ..._models import Fit
 from ..._runtime import blas_threads
 from ..plan import Shape, cg_budget
-from ..problem import EPS, GUARANTEE, Effort, RidgeProblem, Solution, as_fit, in_user_units, one_for_each, worst_ratio
+from ..problem import (
+    EPS,
+    GUARANTEE,
+    Effort,
+    RidgeProblem,
+    Solution,
+    alpha_per_target,
+    as_fit,
+    in_user_units,
+    worst_ratio,
+)
 from ..problem.centring import Centred, centre
 from ..problem.gradient import RowGradient
 
@@ -80,7 +90,7 @@ def fit_by_cg(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fi
     """Return None unless every target meets the accuracy guarantee sooner than a direct solve would."""
     centred, budget, solutions = centre(reader.collect(), problem), cg_budget(Shape.of(reader)), []
     solver, targets = ConjugateGradients(centred), centred.stats.targets
-    for alpha, target in zip(one_for_each(problem.alpha, len(targets)).tolist(), targets.tolist(), strict=True):
+    for alpha, target in zip(alpha_per_target(problem.alpha, len(targets)).tolist(), targets.tolist(), strict=True):
         if (solution := solver.solve(alpha, target, budget, GUARANTEE)) is None:
             return None
         solutions.append(solution)

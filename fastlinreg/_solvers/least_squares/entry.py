@@ -10,8 +10,8 @@ from ..._data.readers import Reader
 from ..._models import Fit, Path
 from ..._runtime import require_memory
 from ..plan import Shape, blas_policy, first_answer
-from ..problem import AlphaGrid, Effort, LinearSolver, RidgeProblem, Triangle, one_for_each
-from ..problem.unscale import as_fit, as_path, stack, warn_if_short
+from ..problem import AlphaGrid, Effort, LinearSolver, RidgeProblem, Triangle, alpha_per_target
+from ..problem.unscale import as_fit, as_path, stack, warn_if_inaccurate
 from .cg import fit_by_cg
 from .input_rounding import solve_checking_rounding
 from .small import fit_small
@@ -28,7 +28,7 @@ def fit_ridge(
 ) -> RidgeFit:
     """`prepared` is a solver that has already read and factored these rows."""
     if not isinstance(problem.alpha, float):
-        alphas = one_for_each(problem.alpha, reader.schema.n_targets)
+        alphas = alpha_per_target(problem.alpha, reader.schema.n_targets)
         problem = problem._replace(alpha=alphas if np.ptp(alphas) else alphas.item(0))
     if prepared is not None:
         return _fit_with(lambda *_: [prepared], reader, problem, effort)
@@ -43,7 +43,7 @@ def fit_ridge_path(reader: Reader, problem: RidgeProblem, grid: AlphaGrid) -> Pa
         with blas_policy(schema.n_features, solver.n_rows):
             solve = partial(LinearSolver.path, alphas=alphas)
             groups.append(solve_checking_rounding(solver, solve, reader, problem._replace(alpha=alphas))[1])
-    warn_if_short(stack(groups), had_rows=reader.has_rows)
+    warn_if_inaccurate(stack(groups), had_rows=reader.has_rows)
     assert alphas is not None
     return as_path(groups, alphas, schema)
 
@@ -70,7 +70,7 @@ def _fit_with(
         start = stop
     models = stack(groups)
     had_rows = reader.has_rows and effort.refine is not False
-    warn_if_short(models, had_rows=had_rows, convergence=effort.convergence_warning)
+    warn_if_inaccurate(models, had_rows=had_rows, convergence=effort.convergence_warning)
     return as_fit(models, reader, rank, cond), triangle
 
 

@@ -1,6 +1,6 @@
 """What all solvers share: the problem, the columns' statistics, and the way back to the user's units."""
 
-from .arguments import AlphaGrid, check_alpha, check_alphas, one_for_each, require_row_count, starting_point
+from .arguments import AlphaGrid, alpha_per_target, check_alpha, check_alphas, require_row_count, starting_point
 from .centring import Centred, centre, reweighted
 from .column_stats import MAX_PLAIN_ALPHA, ColumnStats
 from .gradient import RowGradient
@@ -8,4 +8,4 @@ from .problems import DescentProblem, Effort, KernelProblem, LassoProblem, Probl
 from .solver import LinearSolver, ScaledData, Triangle
 from .systems import LinearSystem, Solution
 from .tolerances import EPS, GUARANTEE, ROUNDING, STORED_ERROR, worst_ratio
-from .unscale import Models, as_fit, as_path, in_user_units, stack, warn_if_short
+from .unscale import Models, as_fit, as_path, in_user_units, stack, warn_if_inaccurate

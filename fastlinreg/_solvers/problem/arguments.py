@@ -19,7 +19,7 @@ def check_alpha(alpha: Any) -> float | Floats:
     return alphas.item() if len(alphas) == 1 else alphas
 
 
-def one_for_each(alpha: float | Floats, n_targets: int) -> Floats:
+def alpha_per_target(alpha: float | Floats, n_targets: int) -> Floats:
     if not isinstance(alpha, float) and len(alpha) != n_targets:
         raise ValueError(f"alpha must be one number, or one for each of {n_targets} targets, not {len(alpha)}.")
     return np.full(n_targets, alpha)

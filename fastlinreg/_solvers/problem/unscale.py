@@ -84,7 +84,7 @@ def as_path(groups: Sequence[Models], alphas: Floats, schema: Schema) -> Path:
     return Path(alphas, coef[:, target], intercept[:, target], schema.feature_names)
 
 
-def warn_if_short(models: Models, *, had_rows: bool, convergence: type[Warning] = ConvergenceWarning) -> None:
+def warn_if_inaccurate(models: Models, *, had_rows: bool, convergence: type[Warning] = ConvergenceWarning) -> None:
     if not models.converged:
         warn(
             f"{models.method} stopped after {models.n_iter} iterations without converging, so the coefficients may "
