@@ -23,12 +23,13 @@ class Shape(NamedTuple):
     is_sparse: bool = False
     in_memory: bool = False
     n_entries: int | None = None  # of a sparse matrix in memory
+    has_rows: bool = True
 
     @staticmethod
     def of(reader: Reader) -> "Shape":
         d, k = reader.schema.n_features, reader.schema.n_targets
         if not isinstance(reader, ArrayReader):
-            return Shape(reader.n_rows if reader.has_rows else None, d, k, reader.is_sparse)
+            return Shape(reader.n_rows if reader.has_rows else None, d, k, reader.is_sparse, has_rows=reader.has_rows)
         x: Any = reader.rows.x
         return Shape(reader.n_rows, d, k, reader.is_sparse, True, x.nnz if reader.is_sparse and is_sparse(x) else None)
 
@@ -108,18 +109,18 @@ def plan(shape: Shape, problem: Problem, limits: Thresholds = _DEFAULTS) -> Plan
 
 
 def _for_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -> Plan:
-    n, d, k, sparse, in_memory, _ = shape
+    n, d, k, sparse, in_memory, _, has_rows = shape
     is_wide = _is_wide(shape, limits)
     if (sparse and d > limits.max_sparse_gram) or (is_wide and problem.positive and d > limits.max_wide_nnls):
         return ("lsmr",)
     if is_wide and not (sparse or problem.positive):
         return ("wide",)
-    if problem.positive or not (in_memory and n):
+    if problem.positive or (has_rows and not in_memory):
         return ("tall",)
     if sparse:
         tries_cg = problem.is_penalised and d >= limits.min_cg and cg_budget(shape) >= limits.usual_cg_iterations
         return ("cg", "tall") if tries_cg else ("tall",)
-    is_small = k == 1 and d < n and d <= limits.max_small and is_one_block(n, d + 1)
+    is_small = k == 1 and d <= limits.max_small and (n is None or (d < n and is_one_block(n, d + 1)))
     return ("small", "tall") if is_small and not problem.standardize and problem.rcond is None else ("tall",)
 
 

@@ -31,6 +31,8 @@ def sparse(n, d):
         (dense(100, 5), OLS, "small tall"),
         (dense(100, 5, 2), OLS, "tall"),
         (dense(10**6, 5), RIDGE, "tall"),
+        (Shape(None, 5), OLS, "tall"),
+        (Shape(None, 5, has_rows=False), OLS, "small tall"),
         (Shape(None, 5000), OLS, "tall"),
         (dense(10, 64), OLS, "tall"),
         (dense(10, 65), OLS, "wide"),

@@ -27,6 +27,8 @@ def test_the_small_solver_gives_the_same_bits(n, d, digits, alpha, data):
         data.draw(st.sampled_from([flr.ridge, partial(flr.lasso, l1_ratio=0)])),
         data.draw(st.sampled_from([y, y[:, None]])),
     )
+    if data.draw(st.booleans()) and digits < 3 and n > 3 * d:
+        X, y, weights = flr.moments(X, y, weights), None, None
     small = fit(X, y, sample_weight=weights, **options)
     with overridden({RidgeProblem: ("tall",)}) as answered:
         general = fit(X, y, sample_weight=weights, **options)

@@ -9,4 +9,4 @@ from .scaling import Scaling
 from .schema import Precision, Schema
 from .side import Side, cells, concatenate_sides, side_of
 from .spans import Spans, merge_spans, report_rounding, spans_of
-from .validate import as_block, as_weights, block_with_y
+from .validate import as_block, as_weights, block_with_y, float_block

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ..._base import Array
 from ..columns.arrays import Columns, Part, from_array, from_sparse, is_sparse
 from ..columns.dataframes import from_table, sparse_table
 from .block import Block
 from .pipeline import FeaturePipeline, Names
-from .precision import precision_of
+from .precision import epsilon_of, precision_of
 from .schema import Schema
+
+_FLOATS = {np.dtype(kind): epsilon_of(kind) for kind in (np.float64, np.float32)}
 
 
 def as_block(X: Any, y: Any = None, sample_weight: Any = None, *, wanted: Sequence[str] | None = None) -> Block:
@@ -28,6 +31,16 @@ def as_block(X: Any, y: Any = None, sample_weight: Any = None, *, wanted: Sequen
         remedy = " Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one row."
         raise ValueError(f"X must be 2-D, rows by features, but its shape is {shape}.{remedy * (len(shape) == 1)}")
     return block_with_y(x, shape, names, y, sample_weight)
+
+
+def float_block(X: Array, y: Any, sample_weight: Any) -> Block | None:
+    """`as_block` for well-formed arrays of floats, in half the time, which a tiny fit notices. None for any others."""
+    if not (type(y) is np.ndarray and X.dtype in _FLOATS and y.dtype in _FLOATS and X.size and y.size):
+        return None
+    if X.ndim != 2 or y.ndim not in (1, 2) or len(y) != (n := len(X)):
+        return None
+    schema = Schema(X.shape[1], k := y.size // n, None, y.ndim == 1, range(k), None, _FLOATS[X.dtype])
+    return Block(schema, (X,), (y,), None if sample_weight is None else as_weights(sample_weight, n), n)
 
 
 def block_with_y(

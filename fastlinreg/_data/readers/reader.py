@@ -172,7 +172,7 @@ class ArrayReader(LocalReader):
 
     def collect(self) -> Block:
         self.n_passes += 1
-        return self.rows.rows(0, self.rows.n_rows)
+        return self.rows.rows(0, self.rows.n_rows) if self.rows.is_deferred or self.is_sparse else self.rows
 
 
 class SumsReader(Reader):

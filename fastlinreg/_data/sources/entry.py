@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._base import flag
-from ..blocks import as_block
+from ..blocks import as_block, float_block
 from ..columns.arrays import is_dask
 from ..columns.dataframes import library_of
 from ..encoding import Coding, column_list
@@ -79,9 +79,9 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding =
 def open_data(X: Any, y: Any, sample_weight: Any, *, once: bool = False) -> Reader:
     """The data for a fit, in whichever form it was given."""
     if type(X) is np.ndarray:
-        rows = nonempty(as_block(X, y, sample_weight))
-        are_floats = X.dtype.kind == "f" and type(y) is np.ndarray and y.dtype.kind == "f"  # so no warning can apply
-        return require_y(ArrayReader(rows) if are_floats else reader_to_fit(rows, X, y, sample_weight))
+        if rows := float_block(X, y, sample_weight):  # to which no warning can apply
+            return ArrayReader(rows)
+        return require_y(reader_to_fit(nonempty(as_block(X, y, sample_weight)), X, y, sample_weight))
     if isinstance(X, Moments):
         _require_alone("Moments", y, sample_weight)
         return SumsReader(X._schema, X._sums)

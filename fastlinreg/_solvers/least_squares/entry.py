@@ -16,7 +16,6 @@ from .cg import fit_by_cg
 from .input_rounding import solve_checking_rounding
 from .small import fit_small
 from .tall import tall_solvers
-from .wide import WideSolver
 
 # The Triangle is there if singular values were wanted, and the solver was direct.
 RidgeFit: TypeAlias = tuple[Fit, Triangle | None]
@@ -74,6 +73,12 @@ def _fit_with(
     return as_fit(models, reader, rank, cond), triangle
 
 
+def _wide(reader: Reader, problem: RidgeProblem, effort: Effort) -> list[LinearSolver]:
+    from .wide import WideSolver  # a tall fit need not wait for its modules
+
+    return [WideSolver(reader, problem, effort)]
+
+
 def _lsmr(reader: Reader, problem: RidgeProblem, effort: Effort) -> list[LinearSolver]:
     from .lsmr import LsmrSolver  # scipy.sparse and scipy.optimize are slow to import
 
@@ -82,7 +87,7 @@ def _lsmr(reader: Reader, problem: RidgeProblem, effort: Effort) -> list[LinearS
 
 _LINEAR_SOLVERS: dict[str, Callable[..., Iterable[LinearSolver]]] = {
     "tall": tall_solvers,
-    "wide": lambda *arguments: [WideSolver(*arguments)],
+    "wide": _wide,
     "lsmr": _lsmr,
 }
 # Each takes (reader, problem, effort), and returns None if it cannot bound its error within the guarantee.

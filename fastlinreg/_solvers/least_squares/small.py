@@ -6,7 +6,8 @@ kernels in the same order, so the answer is the same to the bit.
 
 import numpy as np
 
-from ..._data.readers import ArrayReader, Reader
+from ..._data.moments import sums_of
+from ..._data.readers import Reader
 from ..._kernels import gram, residuals, triangular
 from ..._kernels.extremes import singular_range
 from ..._kernels.regressions import Regressions, contraction
@@ -20,9 +21,9 @@ from .input_rounding import total_rounding
 
 def fit_small(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fit, Triangle | None] | None:
     """Return None if the problem needs scaling or rank decisions, or the error estimate exceeds the guarantee."""
-    assert isinstance(reader, ArrayReader)
     assert isinstance(problem.alpha, float)
-    schema, sums, limits = reader.schema, reader.sums(), thresholds()
+    schema, limits, rows = reader.schema, thresholds(), reader.collect() if reader.has_rows else None
+    sums = reader.known_sums = reader.sums() if rows is None else sums_of(rows)  # they are one block
     d, weight, centred = schema.n_features, sums.weight, problem.fit_intercept
     alpha = problem.alpha * weight if problem.mean_loss else problem.alpha
     if effort.refine != "auto" or not (sums.scaling.is_identity and weight and alpha < MAX_PLAIN_ALPHA):
@@ -46,10 +47,9 @@ def fit_small(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fi
     regression = Regressions(
         weight, sum_squares, remainder, centred, lower, order, 0, penalty, scale, largest, smallest, ROUNDING, False
     )
-    rows = reader.rows
-    goal = refinement_goal(rows.n_rows * (d + 1), limits) if effort.extra_refinement else GUARANTEE
-    if regression.needs_rows(goal, MIN_RSS_SHARE):
-        table, spreads = (rows.rows(0, rows.n_rows) if rows.is_deferred else rows).table(), norms / weight**0.5
+    goal = refinement_goal((sums.n_rows or 0) * (d + 1), limits) if effort.extra_refinement else GUARANTEE
+    if rows is not None and regression.needs_rows(goal, MIN_RSS_SHARE):
+        table, spreads = rows.table(), norms / weight**0.5
         while regression.step(residuals.measure(table, shift, target, regression.coef, spreads), goal):
             if regression.n_steps == MAX_STEPS:
                 break
@@ -63,7 +63,7 @@ def fit_small(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fi
         intercept=intercept.item() if is_vector else intercept,
         mse=mse if is_vector else np.array([mse]),
         r2=r2 if is_vector else np.array([r2]),
-        n_rows=rows.n_rows,
+        n_rows=sums.n_rows,
         feature_names=schema.feature_names,
         method="cholesky+refinement" if regression.n_steps else "cholesky",
         n_passes=reader.n_passes + regression.n_steps,
