@@ -7,7 +7,8 @@ Public classes do the same with the package itself.
 import sys
 from functools import partial
 from importlib import import_module
-from types import ModuleType
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
@@ -24,22 +25,28 @@ _HOMES = {
     "_solvers.problem.column_stats": ["ColumnStats"],
 }
 
-# The modules that release 0.1's pickles name, each with the classes that have been renamed since.
+# The modules that release 0.1's pickles name, with the classes that have been renamed since.
 _FORMER_MODULES: dict[str, dict[str, str]] = {
     "_analysis.frame": {"Frame": "OrthonormalBasis"},
     "_data.recipe": {"Factor": "Categories", "Recipe": "FeaturePipeline"},
-    "_data.schema": {},
     "_solvers.design": {"Design": "ColumnStats"},
-    "_solvers.kernel": {},
     "_solvers.kernel.functions": {"Custom": "CustomKernel", "Polynomial": "PolynomialKernel", "Radial": "RadialKernel"},
     "_solvers.online.lms": {"Target": "LMSState"},
     "_solvers.online.rls": {"_State": "RLSState"},
-    "_solvers.results": {},
+}
+# The others, which kept their names.
+_FORMER_MODULES |= {
+    path: {}
+    for path in (
+        *("_data.entry", "_data.files.source", "_data.lags", "_data.schema", "_data.threads", "_info"),
+        *("_solvers.kernel", "_solvers.kernel.api", "_solvers.kernel.validation", "_solvers.results"),
+        *("_solvers.validation", "_solvers.validation.api"),
+    )
 }
 
 
 def public(cls: Class) -> Class:
-    """Name a public class after the package."""
+    """Name a public class or function after the package."""
     cls.__module__ = "fastlinreg"
     return cls
 
@@ -55,11 +62,13 @@ def _find(renamed: dict[str, str], name: str) -> object:
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"fastlinreg.{home}"), name)
-    raise AttributeError(f"fastlinreg stores no class named {name!r}")
+    if name in (package := import_module("fastlinreg")).__all__:
+        return getattr(package, name)
+    raise AttributeError(f"fastlinreg pickles nothing named {name!r}")
 
 
 __getattr__ = partial(_find, {})
 
 for _path, _renamed in _FORMER_MODULES.items():
-    _module = sys.modules[f"fastlinreg.{_path}"] = ModuleType(f"fastlinreg.{_path}")
+    _module = sys.modules[f"fastlinreg.{_path}"] = module_from_spec(ModuleSpec(f"fastlinreg.{_path}", None))
     vars(_module)["__getattr__"] = partial(_find, _renamed)

@@ -108,5 +108,7 @@ if __name__ == "__main__":
     for name, make in (fitted | RESULTS | {f"saved-{name}": make for name, make in MODELS.items()}).items():
         if not (path := folder / f"{name}.pickle").exists():
             path.write_bytes(pickle.dumps(make()))
+    functions = {name: value for name in flr.__all__ if inspect.isfunction(value := getattr(flr, name))}
+    (folder / "functions.pickle").write_bytes(pickle.dumps(functions))
     lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in signatures().items())
     (folder / "signatures.json").write_text(f"{{\n{lines}\n}}\n")

@@ -21,7 +21,7 @@ from .._data.moments import Moments
 from .._data.readers import Reader
 from .._data.sources import Source, as_source, nonempty, reader_to_fit
 from .._models import Fit, predict_linear
-from .._selection.folds import Folds, with_folds
+from .._selection.folds import CV_KINDS, Folds, with_folds
 from .._version import __version__
 from .lock import one_at_a_time
 
@@ -85,7 +85,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def _training_folds(self, X: Any, y: Any, sample_weight: Any, cv: Any) -> tuple[Any, Reader, Folds]:
         """The same, and the folds."""
         if isinstance(cv, str):
-            raise TypeError(f"cv must be a number of folds, a label for each row or a splitter, not {cv!r}.")
+            raise TypeError(f"cv must be {CV_KINDS}, not {cv!r}.")
         X, y, open_rows = self._opener(X, y, sample_weight)
         return X, *with_folds(cv, as_source(X, y, sample_weight), open_rows, X, y)
 

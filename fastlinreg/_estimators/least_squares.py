@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
 from .._base import Floats, flag, non_negative, whole_number
 from .._data.moments import Moments
@@ -100,6 +101,7 @@ class LinearRegression(_LeastSquares):
     """
 
     _has_rank = True
+    _singular: Triangle | Floats | None  # the Triangle until `singular_` is read
 
     def __init__(
         self,
@@ -121,22 +123,21 @@ class LinearRegression(_LeastSquares):
 
     def _adopt(self, fit: Fit, triangle: Triangle | None) -> None:
         self._set_model(fit, flatten=False)
-        self.rank_, self._triangle = fit.rank, triangle
+        self.rank_, self._singular = fit.rank, triangle
         self._n_singular = min(fit.n_rows or 0, self.n_features_in_)
         self.__dict__.pop("singular_", None)
 
     @cached_property
     def singular_(self) -> Floats | None:
-        if self._triangle is None:
-            return None
-        with blas_policy(len(self._triangle.matrix)):
-            values = self._triangle.singular_values()
-        return np.pad(values, (0, max(self._n_singular - len(values), 0)))
+        check_is_fitted(self)
+        if isinstance(triangle := self._singular, Triangle):
+            with blas_policy(len(triangle.matrix)):
+                values = triangle.singular_values()
+            self._singular = np.pad(values, (0, max(self._n_singular - len(values), 0)))
+        return cast("Floats | None", self._singular)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The singular values take the place of their much larger triangle."""
-        if hasattr(self, "_triangle"):
-            self.singular_, self._triangle = self.singular_, None
+        getattr(self, "singular_", None)  # which takes the place of the much larger triangle
         return super().__getstate__()
 
 

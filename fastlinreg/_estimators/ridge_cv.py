@@ -81,7 +81,8 @@ class RidgeCV(LinearModel):
             (X, reader), folds = self._training_rows(X, y, sample_weight), None
         if self.scoring is not None or self.store_cv_results:
             reader.require_order(Need("RidgeCV with scoring or store_cv_results"))
-        held_out, results = hold_out(reader, folds, problem, effort) if folds or self.cv is None else None, None
+        held_out = hold_out(reader, folds, problem, effort) if self.cv is None or self.scoring is None else None
+        results = None
         if isinstance(held_out, LeaveOneOut):
             with blas_policy(held_out.stats.d):
                 scores, results = self._score_left_out(held_out, reader, alphas, sample_weight)

@@ -4,13 +4,14 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
+from inspect import signature
 from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._base import Array, Floats, Indices
+from .._base import Array, Floats
 from .._data.blocks import Block, Side
 from .._data.moments import Moments, Sums, merge_sums, sums_of
 from .._data.readers import Need, Reader
@@ -28,8 +29,8 @@ class Folds(ABC):
     count: int  # for folds given by id, known only once the rows have been read
 
     @abstractmethod
-    def repeats(self, fold: int) -> tuple[Floats, Floats]:
-        """After `take_in`: how often each row is in a fold's training set, and in its test set."""
+    def repeats(self, fold: int, block: Block) -> tuple[Floats, Floats]:
+        """After `read_sums` or `take_in`: how often each row is in a fold's training set, and in its test set."""
 
     @abstractmethod
     def _split(self, block: Block) -> Iterator[tuple[Any, Block]]:
@@ -83,9 +84,9 @@ class _Contiguous(_Partition):
         self.count = count
         self._starts = [i * (n_rows // count) + min(i, n_rows % count) for i in range(count + 1)]
 
-    def repeats(self, fold: int) -> tuple[Floats, Floats]:
-        test = np.zeros(self._starts[-1])
-        test[self._starts[fold] : self._starts[fold + 1]] = 1
+    def repeats(self, fold: int, block: Block) -> tuple[Floats, Floats]:
+        rows = block.offset + np.arange(block.n_rows)
+        test = ((self._starts[fold] <= rows) & (rows < self._starts[fold + 1])).astype(np.float64)
         return 1 - test, test
 
     def _split(self, block: Block) -> Iterator[tuple[int, Block]]:
@@ -98,20 +99,18 @@ class _Contiguous(_Partition):
 class _ById(_Partition):
     """Each row carries its fold's id, as the side column "cv"."""
 
-    _fold_of_row: Indices
     _fold_of_id: dict[str | None, int]
 
     def __init__(self, count: int = 0) -> None:
         self.count = count
 
-    def repeats(self, fold: int) -> tuple[Floats, Floats]:
-        test = (self._fold_of_row == fold).astype(np.float64)
+    def repeats(self, fold: int, block: Block) -> tuple[Floats, Floats]:
+        codes, ids = block.side["cv"].labels()
+        test = np.array([self._fold_of_id.get(fold_id) == fold for fold_id in ids], np.float64)[codes]
         return 1 - test, test
 
     def take_in(self, rows: Block) -> Block:
-        ids = rows.side["cv"].labels()
-        self._number_folds(ids.counts())
-        self._fold_of_row = np.array([self._fold_of_id.get(fold_id, -1) for fold_id in ids.values])[ids.codes]
+        self._number_folds(rows.side["cv"].labels().counts())
         return rows
 
     def test_rows(self, block: Block) -> Iterator[tuple[int, Block]]:
@@ -143,8 +142,9 @@ class _Listed(Folds):
     def __init__(self, repeats: list[Array]) -> None:
         self._repeats, self.count = repeats, len(repeats) // 2
 
-    def repeats(self, fold: int) -> tuple[Floats, Floats]:
-        return self._repeats[2 * fold].astype(np.float64), self._repeats[2 * fold + 1].astype(np.float64)
+    def repeats(self, fold: int, block: Block) -> tuple[Floats, Floats]:
+        train, test = (own[block.offset :][: block.n_rows] for own in self._repeats[2 * fold : 2 * fold + 2])
+        return train.astype(np.float64), test.astype(np.float64)
 
     def _split(self, block: Block) -> Iterator[tuple[int, Block]]:
         if block.offset + block.n_rows > len(self._repeats[0]):
@@ -177,7 +177,7 @@ def with_folds(cv: Any, rows: Source, open_: Callable[[Source], Reader], X: Any,
         if isinstance(cv, bytes) or not isinstance(cv, Iterable):
             raise TypeError(f"cv must be {CV_KINDS}, not {cv!r}.")
         cv = cv if isinstance(cv, str) or hasattr(cv, "__array__") else list(cv)
-        first = next(iter(cv), None) if isinstance(cv, list | np.ndarray) else None
+        first = next(iter(cv), ((), ())) if isinstance(cv, list | np.ndarray) else None  # an empty one has no pairs
         if not (isinstance(first, tuple | list | np.ndarray) and len(first) == 2):
             beside = SideColumns(rows, {"cv": cv})
             return beside.attach(open_(beside.source)), _ById()
@@ -187,8 +187,10 @@ def with_folds(cv: Any, rows: Source, open_: Callable[[Source], Reader], X: Any,
     reader.require_order(Need("Cutting contiguous folds" if is_count else "Choosing folds by row number", _BY_NAME))
     if is_count:
         return reader, _Contiguous(int(cv), n_rows)
-    pairs = cv.split(np.zeros((n_rows, 1), bool) if y is None else X, y) if is_splitter else cv
-    return _from_pairs(pairs, reader, n_rows)
+    if is_splitter:
+        groups = {"groups": None} if "groups" in signature(cv.split).parameters else {}
+        cv = cv.split(np.zeros((n_rows, 1), bool) if y is None else X, y, **groups)
+    return _from_pairs(cv, reader, n_rows)
 
 
 def _require_memory(count: int, p: int) -> None:

@@ -152,7 +152,7 @@ def _leave_one_out(fit_path: Callable[[Floats], _Path], rows: Block) -> tuple[Fl
 def _k_fold(fit_path: Callable[[Floats], _Path], points: Points, rows: Block, folds: Folds) -> tuple[Floats, Floats]:
     Y, errors, is_accurate = rows.targets(), [], []
     for fold in range(folds.count):
-        train, test = fold_weights(folds, fold, rows.weights())
+        train, test = fold_weights(folds, fold, rows)
         path, held = fit_path(train), np.flatnonzero(test)
         matrix, duals = path.matrix, (path.x * path.matrix.sqrt_weights).reshape(-1, path.matrix.n)
         predictions = tiles.times(matrix.kernel, points[held], matrix.points, duals).reshape(len(held), len(path.x), -1)

@@ -67,10 +67,10 @@ class GramLassoFolds(LassoFolds):
         def run(fold: int) -> None:
             for i, k, coef in solutions(GramData(self._summed.pairs[fold][0], self._problem)):
                 coefs[fold, i, k] = coef
-            if is_ols.any():
-                coefs[fold, is_ols] = self._summed.ridge(fold, np.zeros(1))
 
         self._each_fold(run, on_threads=self._d >= thresholds().min_threaded_features)
+        for fold in range(self._folds.count if is_ols.any() else 0):  # it may read the rows, so not on threads
+            coefs[fold, is_ols] = self._summed.ridge(fold, np.zeros(1))
         return in_target_units(self.whole.stats, self._summed.errors(coefs))
 
 
@@ -87,7 +87,7 @@ class RowLassoFolds(LassoFolds):
         mse = np.zeros((folds.count, len(is_ols), self._n_targets))
 
         def run(fold: int) -> None:
-            train, test = fold_weights(folds, fold, whole.centred.sqrt_weights**2, kept)
+            train, test = (whole.stats.scaling.scale_weights(w[kept]) for w in fold_weights(folds, fold, self._rows))
             data, held_out = whole.with_weights(train, self._problem), np.flatnonzero(test)
             X, Y, means = whole.features[held_out], whole.Y[held_out], data.centred.means
             for i, k, coef in solutions(data):

@@ -39,7 +39,7 @@ class RidgeFolds(HeldOut):
 
 
 class GramRidgeFolds(RidgeFolds):
-    """Every fold and alpha from one pass."""
+    """Every fold and alpha from one pass. `by_fold` and `test_variances` are scaled, so R^2 cannot overflow."""
 
     def __init__(self, reader: Reader, folds: Folds, problem: RidgeProblem, effort: Effort) -> None:
         self._summed, self.solver = SummedFolds(reader, folds, problem), TallSolver(reader, problem, effort)
@@ -48,12 +48,15 @@ class GramRidgeFolds(RidgeFolds):
     def by_fold(self, alphas: Floats) -> Floats:
         with blas_policy(self.stats.d):
             coefs = np.array([self._summed.ridge(fold, alphas) for fold in range(len(self._summed.pairs))])
-            return in_target_units(self.stats, self._summed.errors(coefs))
+            return self._summed.errors(coefs)
+
+    def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
+        return across_folds(in_target_units(self.stats, self.by_fold(alphas)).mean(axis=2))
 
     def test_variances(self) -> Floats:
         tests = [test for _, test in self._summed.pairs]
         weights = np.array([[test.weight if test.n_rows != 1 else np.nan] for test in tests])
-        return in_target_units(self.stats, np.array([t.products.diagonal()[self.stats.d :] for t in tests]) / weights)
+        return np.asarray([test.products.diagonal()[self.stats.d :] for test in tests] / weights)
 
 
 class RefittedRidgeFolds(RidgeFolds):
@@ -71,7 +74,7 @@ class RefittedRidgeFolds(RidgeFolds):
     def test_variances(self) -> Floats:
         Y, weights, variances = self._rows.targets(), self._rows.weights(), []
         for fold in range(self._folds.count):
-            test = self._folds.repeats(fold)[1]
+            test = self._folds.repeats(fold, self._rows)[1]
             deviations = Y - Y[(test * weights).argmax()]  # exactly 0 for a constant
             deviations -= np.average(deviations, axis=0, weights=test * weights)
             variances.append(np.average(deviations**2, axis=0, weights=test * weights) * (test.sum() > 1 or np.nan))
@@ -82,7 +85,7 @@ def refitted_errors(
     fold: int, rows: Block, folds: Folds, alphas: Floats, problem: RidgeProblem, effort: Effort
 ) -> Floats:
     """One fold's mean squared errors: alphas x targets."""
-    train, test = fold_weights(folds, fold, rows.weights())
+    train, test = fold_weights(folds, fold, rows)
     held_out, errors = rows.take(np.flatnonzero(test)), []
     X, Y, start = held_out.features(), held_out.targets(), 0
     for solver in linear_solvers(ArrayReader(replace(rows, weight=train)), problem, effort):

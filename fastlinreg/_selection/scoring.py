@@ -6,7 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._base import Floats, Mask
+from .._base import Floats
+from .._data.blocks import Block
 from .._solvers.problem import ColumnStats, LinearSolver
 from .folds import Folds
 
@@ -30,9 +31,9 @@ def require_weights(fold: int, train: float, test: float) -> None:
         raise ValueError(f"sample_weight is zero for all of fold {fold}'s {'test' if train else 'training'} rows.")
 
 
-def fold_weights(folds: Folds, fold: int, weights: Floats, rows: Mask | slice = slice(None)) -> tuple[Floats, Floats]:
+def fold_weights(folds: Folds, fold: int, rows: Block) -> tuple[Floats, Floats]:
     """The weights of `rows` in a fold's training set, and in its test set."""
-    train, test = (weights * repeats[rows] for repeats in folds.repeats(fold))
+    train, test = (rows.weights() * repeats for repeats in folds.repeats(fold, rows))
     require_weights(fold, train.sum(), test.sum())
     return train, test
 

@@ -1,12 +1,13 @@
 """Folds of tall data, held as Sums, and the errors of models on them."""
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 
 from .._base import Floats, Indices, Mask
 from .._data.blocks import Block
-from .._data.readers import Reader, SumsReader
+from .._data.readers import MappedReader, Reader, SumsReader
 from .._kernels import residuals
 from .._solvers.least_squares import TallSolver
 from .._solvers.problem import Effort, LinearSystem, RidgeProblem
@@ -15,7 +16,9 @@ from .scoring import require_weights
 
 # An error below this share of the terms that it is the difference of has under four good digits.
 _MIN_MSE_SHARE = 1e-11
-_UNREFINED = Effort(refine=False, want_rank=False)
+# Coefficients serve only to predict here, and their error lies in the directions that change predictions least.
+_MAX_COEF_ERROR = 1e-4
+_EFFORT = Effort(extra_refinement=False, want_rank=False)
 
 
 class SummedFolds:
@@ -26,10 +29,21 @@ class SummedFolds:
             require_weights(fold, train.weight, test.weight)
 
     def ridge(self, fold: int, alphas: Floats) -> Floats:
-        """Coefficients from a fold's training rows: alphas x targets x features."""
-        targets = np.arange(self._d, len(self.whole.means))
-        solver = TallSolver(SumsReader(self._reader.schema, self.pairs[fold][0]), self._problem, _UNREFINED)
-        solutions = solver.solve([LinearSystem(alpha, targets) for alpha in alphas.tolist()])
+        """Coefficients from a fold's training rows: alphas x targets x features.
+
+        The rows are read again only for the alphas at which their Sums are too ill-conditioned.
+        """
+        folds, sums, schema = self._folds, self.pairs[fold][0], self._reader.schema
+        systems = [LinearSystem(alpha, np.arange(self._d, schema.n_columns)) for alpha in alphas.tolist()]
+        solutions = TallSolver(SumsReader(schema, sums), self._problem, _EFFORT).solve(systems)
+        if inaccurate := [i for i, solution in enumerate(solutions) if (solution.error or 0) > _MAX_COEF_ERROR]:
+            train = MappedReader(
+                self._reader, lambda rows: replace(rows, weight=rows.weights() * folds.repeats(fold, rows)[0]), schema
+            )
+            train.known_sums = sums
+            refined = TallSolver(train, self._problem, _EFFORT).solve([systems[i] for i in inaccurate])
+            for i, solution in zip(inaccurate, refined, strict=True):
+                solutions[i] = solution
         return np.array([s.coef if s.excess is None else np.ldexp(s.coef, -s.excess) for s in solutions])
 
     def errors(self, coefs: Floats) -> Floats:

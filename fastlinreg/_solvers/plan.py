@@ -1,4 +1,4 @@
-"""Which solvers to try, from the shape of the data and the problem. Every threshold between methods is here."""
+"""Which solvers to try, from the shape of the data and the problem. Every threshold between solvers is here."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -51,10 +51,13 @@ class Thresholds(NamedTuple):
     max_sparse_gram: int = 2048
     max_wide_nnls: int = 512
     min_cg: int = 257
+    min_cg_penalty: float = 1e-5  # of a column's sum of squares. Less cannot steer to the minimum-norm solution
     usual_cg_iterations: int = 45
     max_lsmr_iterations: int = 50_000
     min_eigen_alphas: int = 8  # from which one eigendecomposition is cheaper than a Cholesky factor for each
     max_contraction: float = 0.03  # past which refinement takes so many passes that QR is cheaper
+    max_unrefined_contraction: float = 1e-8  # past which a factor that is not refined comes from QR,
+    max_unrefined_contraction_if_cheap: float = 1e-12  # or this, where that pass costs next to nothing
     # Refinement goes beyond the accuracy guarantee where a pass costs next to nothing. These count rows times
     # columns times targets, of which a pass gets through about a thousand in a microsecond.
     max_tiny_pass: int = 2**12
@@ -65,6 +68,7 @@ class Thresholds(NamedTuple):
     max_gram_over_entries: float = 4  # of a sparse X
     max_working_gram: int = 4096  # a larger working set is solved on its columns
     max_gram_over_bytes: float = 0.3  # and so is one of very sparse columns, until that proves slow
+    max_trial_epochs: int = 200  # which is that proof
     max_dual_newton_rows: int = 1000
     min_dual_newton: int = 500
     min_dual_newton_width: float = 4  # features for each row
@@ -79,6 +83,7 @@ class Thresholds(NamedTuple):
     kernel_rows_per_iteration: int = 80
     usual_kernel_iterations: int = 30
     max_kernel_iterations: int = 2000
+    max_kernel_cholesky_error: float = 1e-2  # past which the matrix counts as singular
     max_cheap_kernel_bytes: int = 2**30  # a larger matrix of a cheap kernel is recomputed at each iteration
 
 
@@ -181,10 +186,10 @@ def thresholds() -> Thresholds:
 def first_answer(
     solvers: Mapping[str, Callable[..., Answer | None]], shape: Shape, problem: Problem, *arguments: Any
 ) -> Answer:
-    """Call the planned solvers with `arguments` until one answers. Those that `solvers` lacks are skipped."""
+    """Call the planned solvers with `arguments` until one answers."""
     limits, plans, answered = _override.get()
     for name in plans.get(type(problem)) or plan(shape, problem, limits):
-        if name in solvers and (answer := solvers[name](*arguments)) is not None:
+        if (answer := solvers[name](*arguments)) is not None:
             if answered is not None:
                 answered.append((type(problem), name))
             return answer

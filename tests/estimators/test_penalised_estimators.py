@@ -136,3 +136,16 @@ def test_ridge_cv_says_that_folds_of_one_row_have_no_r2(d):
         model = flr.RidgeCV(cv=8).fit(*correlated(8, d))
     assert model.alpha_ == 0.1
     assert np.isnan(model.best_score_)
+
+
+def test_ridge_cv_takes_what_a_grid_search_took():
+    class Halves:
+        def split(self, X, y, groups):
+            yield np.arange(20), np.arange(20, 40)
+
+    X, y = correlated(40, 3)
+    model = flr.RidgeCV(cv=Halves()).fit(X, y)
+    assert model.best_score_ == pytest.approx(flr.Ridge(model.alpha_).fit(X[:20], y[:20]).score(X[20:], y[20:]))
+    assert flr.RidgeCV(cv=Halves()).fit(X, y * 1e200).best_score_ == pytest.approx(model.best_score_)
+    with pytest.raises(ValueError, match="no folds"):
+        flr.RidgeCV(cv=[]).fit(X, y)

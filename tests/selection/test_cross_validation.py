@@ -246,3 +246,16 @@ def test_leave_one_out_with_rows_that_depend_on_others(d, alpha, kind, fit_inter
         exact_fit(np.delete(X, i, 0), np.delete(y, i), alpha=alpha, fit_intercept=fit_intercept) for i in range(12)
     )
     assert_allclose(found.mse, np.mean([(y[i] - X[i] @ w - b) ** 2 for i, (w, b) in enumerate(refits)]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["number", "labels", "overlapping"])
+@pytest.mark.parametrize("form", [flr.source, lambda X, y: in_batches(X, y, size=300)])
+def test_folds_too_ill_conditioned_for_their_sums_are_refined(kind, form):
+    """Only the difference of a start and an end time explains y."""
+    random = np.random.default_rng(0)
+    start, duration = 1.7e9 + random.uniform(0, 3e8, 2000), random.uniform(0, 5, 2000)
+    X, y = np.column_stack([start, start + duration]), duration + 0.1 * random.standard_normal(2000)
+    cv, alphas = FOLDS[kind](2000), [1e4, 100, 1]
+    errors = refitted_errors(flr.ridge, X, y, np.ones(2000), as_pairs(cv, 2000), alphas).mean(axis=0)
+    assert_allclose(flr.ridge_cv(form(X, y), alphas=alphas, cv=cv).mse, errors, rtol=1e-6)
+    assert flr.RidgeCV(alphas, cv=as_pairs(cv, 2000)).fit(X, y).best_score_ > 0.99

@@ -105,3 +105,12 @@ def test_a_pickle_names_no_file_that_could_move(name):
 
     made = ESTIMATORS[name]().fit(NUMBERS, LABELS) if name in ESTIMATORS else (RESULTS | MODELS)[name]()
     assert type(Unpickler(io.BytesIO(pickle.dumps(made))).load()) is type(made)
+
+
+def test_public_functions_in_pickles_are_found_again():
+    """A pipeline may hold one, and a kernel fit its kernel."""
+    old = from_first_release("functions")
+    assert len(old) == 24
+    for name, function in old.items():
+        assert function is getattr(flr, name)
+        assert b"fastlinreg._" not in pickle.dumps(function)

@@ -55,8 +55,11 @@ def fit_by_descent(reader: Reader, problem: DescentProblem, effort: Effort, w0: 
         message += f"Give the columns similar sizes, {faster}raise max_iter, or use flr.ridge."
         warn(message, effort.convergence_warning)
     elif tol and not converged_if_scaled:
-        message = "The gradient is within tol only because some columns are tiny beside others, and their coefficients "
-        warn(message + "may be far off. Give the columns similar sizes, or use flr.ridge.", AccuracyWarning)
+        warn(
+            "The gradient is within tol only because some columns are tiny beside others, and their coefficients "
+            "may be far off. Give the columns similar sizes, or use flr.ridge.",
+            AccuracyWarning,
+        )
 
     w = np.array([state.w for state in states])
     rss = np.array([state.loss - loss.alpha * (state.w @ state.w) for state in states])

@@ -17,8 +17,6 @@ from .cholesky import solve_by_cholesky
 from .matrix import KernelMatrix
 from .spectrum import Spectrum
 
-_MAX_CHOLESKY_ERROR = 1e-2  # past this, the matrix is treated as singular
-
 
 class DualSolution(NamedTuple):
     coef: Floats  # k x n
@@ -84,7 +82,7 @@ def _by_cg(B: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem)
 def _by_cholesky(B: KernelMatrix, alpha: float, right: Floats, problem: KernelProblem) -> _Solved | None:
     """None if the matrix is singular or indefinite."""
     x = solve_by_cholesky(B, alpha, right)
-    if x is None or not (error := _error(B, x, right)) < _MAX_CHOLESKY_ERROR:
+    if x is None or not (error := _error(B, x, right)) < thresholds().max_kernel_cholesky_error:
         return None
     _warn_if_inaccurate(error)
     return _Solved(x, "cholesky")
@@ -119,5 +117,8 @@ def _error(B: KernelMatrix, x: Floats, right: Floats) -> float:
 
 def _warn_if_inaccurate(error: float) -> None:
     if error > WARNING_TOLERANCE:
-        message = f"The predictions may be wrong by {min(error, 1):.0e} of their size: alpha is so small beside the "
-        warn(message + "kernel matrix that rounding matters. Raise alpha, or centre and rescale X.", AccuracyWarning)
+        warn(
+            f"The predictions may be wrong by {min(error, 1):.0e} of their size: alpha is so small beside the "
+            "kernel matrix that rounding matters. Raise alpha, or centre and rescale X.",
+            AccuracyWarning,
+        )

@@ -85,8 +85,11 @@ class NystromBasis:
     def warn_if_unresolved(self, alpha: float) -> None:
         """If the pivots reached the rounding floor, the trace that this may hide must be small beside alpha."""
         if self._unresolved > 0.01 * alpha > 0:
-            message = "The predictions may be far off: alpha is so small beside the kernel matrix that rounding hides "
-            warn(message + "directions that matter. Raise alpha, or centre and rescale X.", AccuracyWarning)
+            warn(
+                "The predictions may be far off: alpha is so small beside the kernel matrix that rounding hides "
+                "directions that matter. Raise alpha, or centre and rescale X.",
+                AccuracyWarning,
+            )
 
     def features(self, reader: Reader) -> Reader:
         return ExpandedReader(reader, Step(self._map, len(self._inverse), None))

@@ -68,8 +68,11 @@ def fit_lasso_path(reader: Reader, problem: LassoProblem, effort: Effort, grid: 
 
 def warn_unless_optimal(converged: bool, effort: Effort) -> None:
     if not converged:
-        message = f"The optimality conditions were not met within max_iter={effort.max_iter}, so the coefficients "
-        warn(message + "may be far off. Raise max_iter, tol or alpha.", effort.convergence_warning)
+        warn(
+            f"The optimality conditions were not met within max_iter={effort.max_iter}, so the coefficients "
+            "may be far off. Raise max_iter, tol or alpha.",
+            effort.convergence_warning,
+        )
 
 
 def _read(reader: Reader, problem: LassoProblem) -> LassoData:

@@ -19,7 +19,6 @@ from .on_gram import GramSolver
 
 _MIN_NEW_FEATURES = 100
 _MIN_ALPHA_RATIO = 0.75  # of one alpha to the last: below it, the strong rule admits nearly everything
-_MAX_TRIAL_EPOCHS = 200  # if descent on the columns needs this many, the Gram matrix is used from then on
 _EPOCHS_PER_ITERATION = 25  # they stand in for one exact solve, and must not use up max_iter
 # The set is rebuilt once it is this much larger than the support.
 _SPARE_FACTOR, _SPARE = 3, 300
@@ -101,8 +100,10 @@ class WorkingSetSolver(LassoSolver):
         if len(needed) > limits.max_working_gram or suits_dual_newton(len(self._y), level.penalty.l2[needed]):
             return self._descend(np.sort(needed), level, max_iter)
         if self._try_descent and len(needed) ** 2 > limits.max_gram_over_bytes * self._features.costs(needed).sum():
-            n_iter = self._descend(np.sort(needed), level, min(_EPOCHS_PER_ITERATION * max_iter, _MAX_TRIAL_EPOCHS))
-            self._try_descent = n_iter < _MAX_TRIAL_EPOCHS
+            n_iter = self._descend(
+                np.sort(needed), level, min(_EPOCHS_PER_ITERATION * max_iter, limits.max_trial_epochs)
+            )
+            self._try_descent = n_iter < limits.max_trial_epochs
             return math.ceil(n_iter / _EPOCHS_PER_ITERATION)
         size = len(self._features.members) + np.count_nonzero(~self._is_member[needed])
         if size > min(limits.max_working_gram, _SPARE_FACTOR * len(needed) + _SPARE):

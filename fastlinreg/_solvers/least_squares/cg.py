@@ -11,7 +11,7 @@ from ..._base import Floats
 from ..._data.readers import Reader
 from ..._models import Fit
 from ..._runtime import blas_threads
-from ..plan import Shape, cg_budget
+from ..plan import Shape, cg_budget, thresholds
 from ..problem import (
     EPS,
     GUARANTEE,
@@ -26,8 +26,6 @@ from ..problem import (
 from ..problem.centring import Centred, centre
 from ..problem.gradient import RowGradient
 
-# A penalty below this share of a column's sum of squares cannot steer an iteration to the minimum-norm solution.
-MIN_RELATIVE_PENALTY = 1e-5
 # Below this share of the target's norm, a scaled gradient is all rounding.
 _MIN_RELATIVE_GRADIENT = 1e-15
 # In wide data, only a column with this many times the rows' mean squared norm makes an outlying eigenvalue.
@@ -44,7 +42,7 @@ class ConjugateGradients:
         """None if the penalty is weak, or `max_iter` iterations do not bound the relative error within `tolerance`."""
         stats, rows, sum_squares = self._stats, self._rows, self._sum_squares
         penalty, excess = stats.penalty(alpha)
-        if penalty is None or not (penalty > MIN_RELATIVE_PENALTY * sum_squares).all() or not self._varies.any():
+        if penalty is None or not (penalty > thresholds().min_cg_penalty * sum_squares).all() or not self._varies.any():
             return None
         gain, y_norm = math.sqrt((sum_squares / penalty).max()), stats.norms.item(target)
         inverse_penalty, inverse_diagonal = 1 / penalty, 1 / (sum_squares + penalty)

@@ -49,7 +49,8 @@ def fit_ridge_path(reader: Reader, problem: RidgeProblem, grid: AlphaGrid) -> Pa
 
 def linear_solvers(reader: Reader, problem: RidgeProblem, effort: Effort) -> Iterable[LinearSolver]:
     """The plan's solver for any number of alphas: one for all the targets, or one for each group of them in turn."""
-    return first_answer(_LINEAR_SOLVERS, Shape.of(reader), problem, reader, problem, effort)
+    solvers = dict.fromkeys(SOLVERS, lambda *_: None) | _LINEAR_SOLVERS  # the others take a single alpha
+    return first_answer(solvers, Shape.of(reader), problem, reader, problem, effort)
 
 
 def _fit_with(

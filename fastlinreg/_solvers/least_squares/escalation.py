@@ -22,8 +22,6 @@ from ..linalg.refinement import Regressions, refine
 from ..plan import thresholds
 from ..problem import EPS, GUARANTEE, ROUNDING, ColumnStats, LinearSystem, Solution
 
-# For a Cholesky factor that is used without refinement. The second applies where a QR pass costs next to nothing.
-_MAX_CONTRACTION, _MAX_CONTRACTION_IF_CHEAP = 1e-8, 1e-12
 # Past this error, which features depend on which is itself uncertain.
 _MAX_ERROR = 1e-3
 # Below this share of the target's sum of squares, an RSS taken from the Gram matrix has few digits.
@@ -71,7 +69,8 @@ class Escalation:
     def precise_factor(self, system: LinearSystem, known: Regressions | None = None) -> Factor:
         """A factor to use without refinement, with its rank confirmed. `known` is what `solve` gave for it."""
         regressions = known or Regressions(self.stats, self._cholesky(system))
-        allowed = _MAX_CONTRACTION_IF_CHEAP if known and self._goal < GUARANTEE else _MAX_CONTRACTION
+        limits, is_cheap = thresholds(), known and self._goal < GUARANTEE
+        allowed = limits.max_unrefined_contraction_if_cheap if is_cheap else limits.max_unrefined_contraction
         if regressions.factor.contraction > allowed and regressions.factor.method != "qr":
             return self.best_factor(system)
         if regressions.factor.n_dependent and self._reader is not None and known is None:

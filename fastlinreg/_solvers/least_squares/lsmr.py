@@ -13,7 +13,7 @@ from ..._base import Floats, Indices, Mask, Sparse
 from ..._data.readers import Reader
 from ..plan import thresholds
 from ..problem import ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, centre
-from .cg import MIN_RELATIVE_PENALTY, ConjugateGradients
+from .cg import ConjugateGradients
 
 _TOLERANCE = 1e-15
 _ITERATIONS_PER_DIMENSION = 10
@@ -138,7 +138,7 @@ class LsmrSolver(LinearSolver):
         Unless the penalty decides that, the features involved must keep their relative sizes.
         """
         scaling = self._scaling(penalty)
-        involved = self._dependent_among(penalty < MIN_RELATIVE_PENALTY * self._norms**2)
+        involved = self._dependent_among(penalty < thresholds().min_cg_penalty * self._norms**2)
         if not involved.size:
             return self._minimise(y, penalty, scaling)
 
