@@ -39,7 +39,7 @@ class RidgeFolds(HeldOut):
 
 
 class GramRidgeFolds(RidgeFolds):
-    """Every fold and alpha from one pass. `by_fold` and `test_variances` are scaled, so R^2 cannot overflow."""
+    """From each fold's Sums. `by_fold` and `test_variances` are scaled, so R^2 cannot overflow."""
 
     def __init__(self, reader: Reader, folds: Folds, problem: RidgeProblem, effort: Effort) -> None:
         self._summed, self.solver = SummedFolds(reader, folds, problem), TallSolver(reader, problem, effort)

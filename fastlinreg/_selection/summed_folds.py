@@ -10,14 +10,14 @@ from .._data.blocks import Block
 from .._data.readers import MappedReader, Reader, SumsReader
 from .._kernels import residuals
 from .._solvers.least_squares import TallSolver
-from .._solvers.problem import Effort, LinearSystem, RidgeProblem
+from .._solvers.problem import GUARANTEE, ColumnStats, Effort, LinearSystem, RidgeProblem, Solution
 from .folds import Folds
 from .scoring import require_weights
 
 # An error below this share of the terms that it is the difference of has under four good digits.
 _MIN_MSE_SHARE = 1e-11
-# Coefficients serve only to predict here, and their error lies in the directions that change predictions least.
-_MAX_COEF_ERROR = 1e-4
+# Coefficients serve only to predict here, so their error need only be small beside the residuals' relative size.
+_MAX_ERROR_OVER_RESIDUAL = 1e-4
 _EFFORT = Effort(extra_refinement=False, want_rank=False)
 
 
@@ -35,8 +35,10 @@ class SummedFolds:
         """
         folds, sums, schema = self._folds, self.pairs[fold][0], self._reader.schema
         systems = [LinearSystem(alpha, np.arange(self._d, schema.n_columns)) for alpha in alphas.tolist()]
-        solutions = TallSolver(SumsReader(schema, sums), self._problem, _EFFORT).solve(systems)
-        if inaccurate := [i for i, solution in enumerate(solutions) if (solution.error or 0) > _MAX_COEF_ERROR]:
+        solver = TallSolver(SumsReader(schema, sums), self._problem, _EFFORT)
+        solutions = solver.solve(systems)
+        inaccurate = [i for i, solution in enumerate(solutions) if not _can_score(solution, solver.stats)]
+        if inaccurate and not self._errs_only_in_null_space(solver):
             train = MappedReader(
                 self._reader, lambda rows: replace(rows, weight=rows.weights() * folds.repeats(fold, rows)[0]), schema
             )
@@ -45,6 +47,12 @@ class SummedFolds:
             for i, solution in zip(inaccurate, refined, strict=True):
                 solutions[i] = solution
         return np.array([s.coef if s.excess is None else np.ldexp(s.coef, -s.excess) for s in solutions])
+
+    def _errs_only_in_null_space(self, solver: TallSolver) -> bool:
+        """Whether a dependency that the test rows share too, such as a total, is all that ails a fold's Sums."""
+        (unpenalised,) = solver.solve([LinearSystem(0.0, solver.stats.targets)])
+        whole = TallSolver(SumsReader(self._reader.schema, self.whole), self._problem, _EFFORT)
+        return _can_score(unpenalised, solver.stats) and solver.conditioning()[0] == whole.conditioning()[0]
 
     def errors(self, coefs: Floats) -> Floats:
         """The mean squared test error of each model in `coefs`: folds x alphas x targets x features.
@@ -85,3 +93,9 @@ class SummedFolds:
             return result
 
         return self._reader.reduce(squared_errors, operator.add)
+
+
+def _can_score(solution: Solution, stats: ColumnStats) -> bool:
+    if (error := solution.error or 0.0) <= GUARANTEE:
+        return True
+    return bool((error * stats.norms[stats.d :] <= _MAX_ERROR_OVER_RESIDUAL * np.sqrt(solution.rss.clip(0))).all())

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from oracles import exact_fit
-from problems import correlated, dummies, in_batches
+from problems import correlated, dummies, gaussian, in_batches
 from scipy.sparse import csr_array
 from sklearn import linear_model
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, ShuffleSplit, TimeSeriesSplit
@@ -259,3 +259,21 @@ def test_folds_too_ill_conditioned_for_their_sums_are_refined(kind, form):
     errors = refitted_errors(flr.ridge, X, y, np.ones(2000), as_pairs(cv, 2000), alphas).mean(axis=0)
     assert_allclose(flr.ridge_cv(form(X, y), alphas=alphas, cv=cv).mse, errors, rtol=1e-6)
     assert flr.RidgeCV(alphas, cv=as_pairs(cv, 2000)).fit(X, y).best_score_ > 0.99
+
+
+def test_close_fits_are_scored_with_coefficients_that_are_as_close():
+    X, z = gaussian(300, 4)[0], np.random.default_rng(5).standard_normal((2, 300))
+    X[:, 1] = X[:, 0] + 5e-5 * z[0]
+    y, alphas = X[:, 2] + z[0] + 1e-7 * z[1], [1e-12, 1e-14, 0]
+    errors = refitted_errors(flr.ridge, X, y, np.ones(300), as_pairs(3, 300), alphas)
+    assert_allclose(flr.ridge_cv(X, y, alphas=alphas, cv=3).mse, errors.mean(axis=0), rtol=1e-3)
+
+
+def test_a_total_among_the_columns_costs_the_folds_no_pass():
+    random = np.random.default_rng(0)
+    a, b = random.integers(0, 10**5, (2, 2000)).astype(float)
+    X, y, alphas = np.column_stack([a, b, a + b]), a / 1e4 + random.standard_normal(2000), [10, 1, 0.1]
+    found = flr.ridge_cv(X, y, alphas=alphas, cv=5)
+    assert found.fit.n_passes <= flr.ridge(X, y, alpha=found.alpha).n_passes
+    errors = refitted_errors(flr.ridge, X, y, np.ones(2000), as_pairs(5, 2000), alphas)
+    assert_allclose(found.mse, errors.mean(axis=0), rtol=1e-7)
