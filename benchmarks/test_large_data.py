@@ -31,7 +31,7 @@ def path(tmp_path, name):
 def test_ols_from_a_file(race, rows, path, n):
     expected = flr.ols(*workloads.table_file(path, rows(n), 20))
     peer = Peer(
-        "Polars, only reading", lambda: (pl.read_csv if path.suffix == ".csv" else pl.read_parquet)(path), 1 / 1.5
+        "Polars, only reading", lambda: (pl.read_csv if path.suffix == ".csv" else pl.read_parquet)(path), 1 / 1.25
     )
     assert_allclose(race(lambda: flr.ols(flr.scan(path, target="y")), peer).coef, expected.coef)
 

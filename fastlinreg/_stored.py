@@ -15,7 +15,15 @@ Class = TypeVar("Class", bound=type)
 
 _HOMES = {
     "_analysis.orthonormal": ["OrthonormalBasis"],
-    "_data.blocks.pipeline": ["Categories", "FeaturePipeline", "Function", "Polynomial", "Selection", "Step"],
+    "_data.blocks.pipeline": [
+        "Categories",
+        "Dialect",
+        "FeaturePipeline",
+        "Function",
+        "Polynomial",
+        "Selection",
+        "Step",
+    ],
     "_data.blocks.scaling": ["Scaling"],
     "_data.blocks.schema": ["Schema"],
     "_models.results": ["History"],

@@ -94,6 +94,7 @@ def residuals(fit: Fit | KernelFit, X: Any, y: Any = None, *, ax: Any = None) ->
         means = [np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (fitted, residual)]
         ax.legend(handles=ax.plot(*means, color="C3", label="local mean"), loc="upper left")
     ax.set(xlabel="fitted value", ylabel="residual", title="Residuals")
+    _space_ticks(ax)
     return ax
 
 
@@ -134,6 +135,12 @@ def _alpha_axis(ax: Any, alphas: Floats) -> None:
     elif alphas.max() > 0:
         ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min())
     ax.set_xlabel("alpha")
+
+
+def _space_ticks(ax: Any) -> None:
+    """Matplotlib leaves room for labels of about five digits, and prices have more."""
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=min(max(ax.xaxis.get_tick_space() // 2, 1), 6))
 
 
 def _short(name: str) -> str:

@@ -8,6 +8,7 @@ import sklearn
 from hypothesis import settings
 from packaging.version import Version
 
+from fastlinreg._data.files.sizes import PieceSizes, piece_sizes
 from fastlinreg._kernels import simd
 from fastlinreg._solvers.plan import overridden
 
@@ -71,3 +72,19 @@ def reference_data():
     if not (folder := os.environ.get("FASTLINREG_REFERENCE_DATA")):
         pytest.skip("FASTLINREG_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(params=[PieceSizes(), PieceSizes(700, 500, 1)], ids=["whole", "in pieces"])
+def pieces(request):
+    token = piece_sizes.set(request.param)
+    yield
+    piece_sizes.reset(token)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="data [1].csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write

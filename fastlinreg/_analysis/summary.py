@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._base import Floats, positive
+from .._base import Floats, in_one_format, positive
 from .._data.blocks import Block
 from .._models import predict
 from .._stored import public
@@ -122,10 +122,10 @@ class Inference:
         return np.array([lower, -lower])
 
     def _table(self) -> render.Table:
-        numbers = np.column_stack([self.params, self.std_err, self.t, self.p, self.conf_int()]).tolist()
+        cells = _cells(self.params, self.std_err, self.t, self.p, self.conf_int())
         rows = [
-            [name, *(_cells(*row) if known else [f"{row[0]:.6g}", "not identified"])]
-            for name, row, known in zip(self.names, numbers, self.identified, strict=True)
+            [name, *(row if known else [row[0], "not identified"])]
+            for name, row, known in zip(self.names, cells, self.identified, strict=True)
         ]
         r2, about_mean = f"R2 {self.r2:.4f}", self._r2_about_mean
         if about_mean is not None:
@@ -152,8 +152,17 @@ def _wald(effects: Floats, covariance: Floats, variance: float) -> float:
     return float(np.mean((effects if vectors is None else effects @ vectors) ** 2 / values))
 
 
-def _cells(value: float, error: float, t: float, p: float, low: float, high: float) -> list[str]:
-    """With digits enough to tell the bounds apart."""
-    digits = min(max(4, 3 + int(math.log10(abs(t)))), 15) if 0 < abs(t) < math.inf else 4
-    bounds = f"{low:.{digits}g}", f"{high:.{digits}g}"
-    return [f"{value:.{max(digits, 6)}g}", f"{error:.4g}", f"{t:.2f}", f"{p:.2g}", *bounds]
+def _cells(values: Floats, errors: Floats, t: Floats, p: Floats, bounds: Floats) -> list[tuple[str, ...]]:
+    """Each column in one format, with digits enough to tell the bounds apart."""
+    largest_t = float(np.max(abs(t), where=np.isfinite(t), initial=1))
+    digits = min(max(4, 3 + int(math.log10(largest_t))), 15)
+    ends = in_one_format(bounds.ravel().tolist(), digits, digits)
+    columns = [
+        in_one_format(values.tolist(), max(digits, 6), digits),
+        in_one_format(errors.tolist(), 4, 4),
+        [f"{value:.2f}" if largest_t < 1e8 else f"{value:.2e}" for value in t],
+        in_one_format(p.tolist(), 2, 2),
+        ends[::2],
+        ends[1::2],
+    ]
+    return list(zip(*columns, strict=True))

@@ -2,6 +2,7 @@
 
 from .checks import flag, non_negative, positive, positive_or_auto, whole_number
 from .extras import require
-from .text import count, folded, listed, no_such_column, printable, width
+from .options import on_command_line, option
+from .text import count, folded, in_one_format, listed, no_such_column, printable, width
 from .types import Array, Floats, Indices, Mask, Sparse, T
 from .warnings import WARNING_TOLERANCE, AccuracyWarning, ConvergenceWarning, DivergenceError, warn

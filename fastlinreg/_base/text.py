@@ -1,7 +1,10 @@
-"""Showing users' own text, such as the names of columns."""
+"""Showing users' own text, such as the names of columns, and numbers."""
 
+import math
 from collections.abc import Sequence
 from unicodedata import combining, east_asian_width, normalize
+
+_MOST_FIXED_DIGITS = 10
 
 
 def printable(name: str) -> str:
@@ -16,6 +19,17 @@ def width(text: str) -> int:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def in_one_format(values: Sequence[float], digits: int, least_digits: int) -> list[str]:
+    """A column of numbers, all with the same decimals or, if that would be too wide, all with an exponent.
+
+    The largest has at least `digits` significant digits, and every other `least_digits`.
+    """
+    exponents = [math.floor(math.log10(abs(value))) for value in values if value and math.isfinite(value)] or [0]
+    decimals = max(digits - 1 - max(exponents), least_digits - 1 - min(exponents), 0)
+    is_fixed = max(*exponents, 0) + 1 + decimals <= max(_MOST_FIXED_DIGITS, digits + 2)
+    return [f"{value:.{decimals}f}" if is_fixed else f"{value:.{digits - 1}e}" for value in values]
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:

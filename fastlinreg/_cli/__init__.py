@@ -15,6 +15,9 @@ class _BadInput(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        from .._base import on_command_line
+
+        token = on_command_line.set(True)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # click ends quietly on it
@@ -23,15 +26,21 @@ class _Commands(click.Group):
             raise _BadInput(f"{error.strerror}: {error.filename!r}." if error.filename else str(error)) from error
         except (ValueError, MemoryError, ModuleNotFoundError) as error:
             raise _BadInput(str(error)) from error
+        finally:
+            on_command_line.reset(token)
+
+
+def _cells(value: str) -> list[str]:
+    import csv
+
+    cells = next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _names(ctx: click.Context, option: click.Parameter, value: str | None) -> list[str] | None:
-    import csv
-
     if value is None:
         return None
-    cells = next(csv.reader([value.replace("\n", " ")], skipinitialspace=True), [])
-    if not (names := [cell.strip() for cell in cells if cell.strip()]):
+    if not (names := _cells(value)):
         raise click.BadParameter("it must name a column.")
     return names
 
@@ -50,8 +59,40 @@ def _alpha(ctx: click.Context, option: click.Parameter, value: str | None) -> fl
     return alpha
 
 
+def _header(ctx: click.Context, option: click.Parameter, value: str) -> int | str:
+    if value.lower() in ("none", "false", "no"):
+        return False
+    if value != "auto" and not (value.isdecimal() and int(value) >= 1):
+        raise click.BadParameter("it must be a line number from 1, none or auto.")
+    return value if value == "auto" else int(value)
+
+
+def _marks(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [mark for value in values for mark in _cells(value)]
+
+
+def _references(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    chosen = {}
+    for value in values:
+        column, _, level = map(str.strip, value.partition("="))
+        if not (column and level) or column in chosen:
+            raise click.BadParameter("it must be COL=LEVEL, once for each column.")
+        chosen[column] = level
+    return chosen
+
+
 def _text_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
+        click.option(
+            "--na-values", multiple=True, metavar="A,B", callback=_marks, help="More marks of a missing value."
+        ),
+        click.option(
+            "--header",
+            default="auto",
+            metavar="LINE|none",
+            callback=_header,
+            help="Its line, from 1. With none, the columns are 0, 1 and so on. Default: found from the text.",
+        ),
         click.option(
             "--encoding", metavar="NAME", help="Of text files, such as cp1251. Default: Unicode, or else cp1252."
         ),
@@ -83,6 +124,20 @@ def main() -> None:
     "--categorical", metavar="A,B", callback=_names, help="Numeric columns to treat as categories, as text is."
 )
 @click.option("--weight", metavar="COL", callback=_name, help="The column of sample weights.")
+@click.option(
+    "--reference",
+    multiple=True,
+    metavar="COL=LEVEL",
+    callback=_references,
+    help="The level to leave out of a category.",
+)
+@click.option(
+    "--missing",
+    type=click.Choice(["drop", "error", "level"]),
+    default="drop",
+    show_default=True,
+    help="What a missing value does to its row. With level, a gap in a category is a level.",
+)
 @click.option("--model", type=click.Choice(["ols", "ridge", "lasso"]), default="ols", show_default=True)
 @click.option(
     "--alpha",
@@ -99,9 +154,10 @@ def main() -> None:
     "--plot", type=click.Path(dir_okay=False), metavar="PNG", help="Draw the residuals, and the choice of alpha."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the summary.")
+@click.option("--explain", is_flag=True, help="First show how the files are read, and each line that is left out.")
 @_text_options
 def fit_command(**options: Any) -> None:
-    """Fit a model to CSV, TSV, Parquet, Arrow or xlsx files, of any size.
+    """Fit a model to CSV, TSV, Parquet, Arrow or xlsx files of any size, also in folders and ZIP archives.
 
     Rows with a missing value are dropped and counted. With ols, the summary has standard errors,
     and a category's first level is its reference.
@@ -120,6 +176,12 @@ def fit_command(**options: Any) -> None:
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option(
     "--out", type=click.Path(dir_okay=False), metavar="FILE", help="Write the CSV here, not to standard output."
+)
+@click.option(
+    "--missing",
+    type=click.Choice(["drop", "error", "level"]),
+    default="drop",
+    help="With error, a missing feature is one. Otherwise its row gets NaN, unless the model has a level for it.",
 )
 @_text_options
 def predict_command(**options: Any) -> None:
@@ -147,6 +209,7 @@ def demo_command() -> None:
 def info_command() -> None:
     """Show the versions, instruction set and threads in use."""
     from .._runtime.info import info
+    from .terminal import show
 
     for name, value in info().items():
-        click.echo(f"{name:<16}{', '.join(value) if isinstance(value, list) else value}")
+        show(f"{name:<16}{', '.join(value) if isinstance(value, list) else value}")

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from .._analysis.inference import NoFreedomError, infer
 from .._analysis.summary import Inference
 from .._base import require
-from .._data.files.opening import expanded
+from .._data.files.entries import located
 from .._data.files.scan import scan
 from .._data.sources import Source, open_data
 from .._models import CrossValidation, Fit
@@ -18,9 +18,15 @@ from .._runtime import notice
 from .._selection.api import lasso_cv, ridge_cv
 from .._solvers.lasso.api import lasso
 from .._solvers.least_squares.api import ols, ridge
-from .._storage import save
+from .._storage.archive import write_archive
 from .._storage.atomic import replacing
-from .terminal import reporting, require_distinct, show
+from .._storage.records import to_record
+from .terminal import progress, reporting, require_distinct, show
+
+_OF_SCAN = (
+    *("target", "features", "categorical", "weight", "reference", "missing"),
+    *("separator", "decimal", "encoding", "header", "na_values"),
+)
 
 
 @dataclass
@@ -44,6 +50,11 @@ class FitCommand:
     separator: str | None
     decimal: str | None
     encoding: str | None
+    header: Any
+    na_values: list[str]
+    missing: str
+    reference: dict[str, str]
+    explain: bool
 
     def __post_init__(self) -> None:
         if self.model == "ols" and (self.alpha is not None or self.standardize):
@@ -56,40 +67,41 @@ class FitCommand:
 
 
 def run(command: FitCommand) -> None:
-    paths = expanded(command.files)
-    require_distinct([command.out, command.plot], paths)
-    named = {
-        name: getattr(command, name)
-        for name in ("target", "features", "categorical", "weight", "separator", "decimal", "encoding")
-    }
-    rows = scan(paths, **named)
-    rows = rows.polynomial(command.degree) if command.degree > 1 else rows
     for output in filter(None, [command.out, command.plot]):
         if not Path(output).absolute().parent.is_dir():
             raise ValueError(f"There is no folder to write {output!r} in.")
     figure = require("matplotlib.figure", "plot").Figure(layout="constrained") if command.plot else None
 
-    with reporting(), ExitStack() as outputs:
-        result = _fitted(rows, command)
-        fit = result if isinstance(result, Fit) else result.fit
-        if command.plot:
-            _draw(
-                figure,
-                result,
-                fit,
-                rows,
-                outputs.enter_context(replacing(command.plot)),
-                Path(command.plot).suffix[1:] or "png",
-            )
+    # The files take their places last, once everything else is written.
+    with ExitStack() as outputs, reporting():
+        rows = _scanned(command)
+        if command.explain:  # before the fit, which may fail for a reason that it shows
+            with progress():
+                explanation = rows.describe()
+            show(explanation + "\n", to_errors=command.as_json)
+        with progress():
+            result = _fitted(rows, command)
+            fit = result if isinstance(result, Fit) else result.fit
+            if command.plot:
+                file = outputs.enter_context(replacing(command.plot))
+                _draw(figure, result, fit, rows, file, Path(command.plot).suffix[1:] or "png")
+                file.flush()
         if command.out:
-            save(fit, command.out)
-    show(json.dumps(_as_json(result, fit, command), indent=2, allow_nan=False) if command.as_json else repr(result))
+            write_archive(to_record(fit), file := outputs.enter_context(replacing(command.out)))
+            file.flush()
+        show(json.dumps(_as_json(result, fit, command), indent=2, allow_nan=False) if command.as_json else repr(result))
+
+
+def _scanned(command: FitCommand) -> Source:
+    require_distinct([command.out, command.plot], [path for path, _ in located(command.files)])
+    rows = scan(command.files, **{name: getattr(command, name) for name in _OF_SCAN})
+    rows = rows.polynomial(command.degree) if command.degree > 1 else rows
+    return rows._with_references(not command.no_intercept) if command.model == "ols" else rows
 
 
 def _fitted(rows: Source, command: FitCommand) -> Fit | Inference | CrossValidation[Fit]:
     has_intercept = not command.no_intercept
     if command.model == "ols":
-        rows = rows._with_references(has_intercept)
         try:
             return infer(open_data(rows, None, None), has_intercept)
         except (NoFreedomError, MemoryError) as error:

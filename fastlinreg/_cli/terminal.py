@@ -1,4 +1,4 @@
-"""Notices, warnings and progress, all on standard error."""
+"""Results on standard output; notices, warnings and progress on standard error."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from .._runtime import listener
 
@@ -46,7 +46,7 @@ class _Notices(logging.Handler):
 
 
 @contextmanager
-def reporting(*, bar: bool = True) -> Iterator[None]:
+def reporting() -> Iterator[None]:
     with ExitStack() as stack:
         logger, notices = logging.getLogger("fastlinreg"), _Notices()
         logger.addHandler(notices)
@@ -54,15 +54,40 @@ def reporting(*, bar: bool = True) -> Iterator[None]:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr, flush=True)
-        if bar and sys.stderr.isatty():
+        yield
+
+
+@contextmanager
+def progress(*, is_wanted: bool = True) -> Iterator[None]:
+    with ExitStack() as stack:
+        if is_wanted and sys.stderr.isatty():
             stack.callback(listener.reset, listener.set(_Bar(stack)))
         yield
 
 
-def show(text: str) -> None:
+def show(text: str, *, to_errors: bool = False) -> None:
     """Letters that the terminal's encoding lacks are escaped."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream = sys.stderr if to_errors else standard_output()
+    write_all(stream, (text + "\n").replace("\n", os.linesep).encode(stream.encoding or "utf-8", "backslashreplace"))
+
+
+def standard_output() -> TextIO:
+    if sys.stdout is None:
+        raise OSError("Standard output is closed.")
+    return sys.stdout
+
+
+def write_all(stream: TextIO, data: bytes) -> None:
+    """Past any buffer, so that a failure shows here. A raw write may take only some of the bytes, with no error."""
+    stream.flush()
+    if (buffer := getattr(stream, "buffer", None)) is None:  # a stream of text alone, as in a notebook
+        stream.write(data.decode(stream.encoding or "utf-8"))
+        return
+    raw, rest = getattr(buffer, "raw", buffer), memoryview(data)
+    while rest:
+        if (n_written := raw.write(rest)) is None:  # a full pipe that does not block
+            time.sleep(0.01)
+        rest = rest[n_written or 0 :]
 
 
 def require_distinct(outputs: Iterable[str | None], inputs: Iterable[str | os.PathLike[str]]) -> None:

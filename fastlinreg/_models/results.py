@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .._base import Floats, count, printable
+from .._base import Floats, count, in_one_format, printable
 from .._data.blocks import Block, FeaturePipeline
 from .._stored import public, stored
 from .prediction import predict
@@ -99,12 +99,16 @@ class Fit:
         lines = [f"Fit by {self.method}: {rows}{count(d, 'feature')}{targets}"]
 
         names = [printable(name) for name in self.feature_names or (f"x{j}" for j in range(d))]
-        table: list[tuple[str, Any]] = [("intercept", self.intercept), *zip(names[:_ROWS_SHOWN], coef.T, strict=False)]
+        names = ["intercept", *names[:_ROWS_SHOWN]]
+        by_target = np.column_stack([np.ravel(self.intercept), coef[:, :_ROWS_SHOWN]])[:_TARGETS_SHOWN]
+        columns = [in_one_format(values, 6, 4) for values in by_target.tolist()]
+        width, more = max(map(len, names)), " ..." * (len(coef) > _TARGETS_SHOWN)
+        for name, *cells in zip(names, *columns, strict=True):
+            lines.append(f"  {name:<{width}}{''.join(cell.rjust(14) for cell in cells)}{more}")
         if d > _ROWS_SHOWN:
-            table.append((f"... {d - _ROWS_SHOWN:,} more", []))
-        width = max(len(name) for name, _ in table)
-        lines += [f"  {name:<{width}}{_numbers(values)}" for name, values in table]
-        lines += [f"{name:<{width + 2}}{_numbers(values)}" for name, values in [("mse", self.mse), ("r2", self.r2)]]
+            lines.append(f"  ... {d - _ROWS_SHOWN:,} more")
+        for name, values in ("mse", self.mse), ("r2", self.r2):
+            lines.append(f"{name} {', '.join(f'{value:.6g}' for value in np.ravel(values)[:_TARGETS_SHOWN])}{more}")
         lines[-1] += "  (against 0, not the mean: there is no intercept)" * (not self._has_intercept)
 
         if self.n_iter is None:
@@ -150,8 +154,3 @@ class CrossValidation(Generic[Model]):
         chosen = f"alpha {self.alpha:.4g}, number {i + 1} of {len(self.alphas)}"
         chosen += "" if self.gamma is None else f", and gamma {self.gamma:.4g}"
         return f"Cross-validation chose {chosen}: held-out mse {self.mse[i]:.6g} +/- {self.mse_se[i]:.2g}\n{self.fit!r}"
-
-
-def _numbers(values: Any) -> str:
-    values = [values] if isinstance(values, float) else values
-    return "".join(f"{value:14.6g}" for value in values[:_TARGETS_SHOWN]) + " ..." * (len(values) > _TARGETS_SHOWN)

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from .archive import read_archive, write_archive
+from .atomic import replacing
 from .records import from_record, to_record
 
 __all__ = ["load", "save"]
@@ -14,7 +15,9 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
 
     The file holds no code. It is replaced in one step, so a failure leaves any old one as it was.
     """
-    write_archive(to_record(obj), path)
+    record = to_record(obj)
+    with replacing(path) as file:
+        write_archive(record, file)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

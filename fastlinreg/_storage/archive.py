@@ -6,21 +6,21 @@ import math
 import os
 import zipfile
 import zlib
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from .._base import Floats
 from .._version import __version__
-from .atomic import replacing
+from .columns import version_needed
 
-FORMAT, VERSION = "fastlinreg", 1
+FORMAT, VERSION = "fastlinreg", 2
 _RECORD = "model.json"
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError)
 
 
-def write_archive(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+def write_archive(record: dict[str, Any], file: BinaryIO) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
 
         def encoded(value: Any) -> Any:
             if isinstance(value, np.ndarray):
@@ -36,7 +36,7 @@ def write_archive(record: dict[str, Any], path: str | os.PathLike[str]) -> None:
             value = value.item() if isinstance(value, np.generic) else value
             return {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
-        heading = {"format": FORMAT, "version": VERSION, "written_by": __version__}
+        heading = {"format": FORMAT, "version": version_needed(record.get("columns")), "written_by": __version__}
         archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(heading | encoded(record), indent=1, allow_nan=False))
 
 
@@ -50,7 +50,7 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
             archive = zipfile.ZipFile(file)
             heading = json.loads(text := archive.read(_RECORD)) if _RECORD in archive.namelist() else None
             is_ours = isinstance(heading, dict) and heading.get("format") == FORMAT
-            if is_ours and heading and heading["version"] == VERSION:
+            if is_ours and heading and heading["version"] in range(1, VERSION + 1):
                 record: dict[str, Any] = json.loads(text, object_hook=lambda value: _decoded(value, archive))
                 return record
         except _READ_ERRORS as error:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .._data.blocks import Categories, FeaturePipeline, Names, Polynomial, Schema, Selection, Step
+from .._data.blocks import Categories, Dialect, FeaturePipeline, Names, Polynomial, Schema, Selection, Step
+from .._data.columns.levels import MISSING_LEVEL
 
 
 def pipeline_record(pipeline: FeaturePipeline) -> dict[str, Any]:
@@ -10,10 +11,51 @@ def pipeline_record(pipeline: FeaturePipeline) -> dict[str, Any]:
     return {
         "n_inputs": pipeline.n_inputs,
         "names": pipeline.input_names,
-        "categorical": [{"column": j, "levels": f.levels, "drop_first": f.has_reference} for j, f in factors],
+        "categorical": [
+            {"column": j, "levels": f.levels, "drop_first": f.has_reference, "missing_level": f.has_missing_level}
+            for j, f in factors
+        ],
         "dates": pipeline.dates,
         "steps": [_step_record(step) for step in pipeline.steps],
+        "dialect": pipeline.dialect and _dialect_record(pipeline.dialect),
     }
+
+
+def version_needed(columns: dict[str, Any] | None) -> int:
+    """2 only where a reader of version 1, which ignores the later keys, would predict other numbers."""
+    if columns is None:
+        return 1
+    dialect = columns["dialect"]
+    changes_numbers = dialect and (dialect["decimal"] == "," or dialect["na_values"])
+    return 2 if changes_numbers or any(factor["missing_level"] for factor in columns["categorical"]) else 1
+
+
+def _dialect_record(dialect: Dialect) -> dict[str, Any]:
+    return {
+        "decimal": dialect.decimal,
+        "separator": dialect.separator,
+        "encoding": dialect.encoding,
+        "na_values": dialect.na_values,
+        "units": [{"name": name, "unit": unit} for name, unit in dialect.units.items()],
+        "unnamed_columns": dialect.unnamed_columns,
+    }
+
+
+def _read_dialect(record: dict[str, Any]) -> Dialect:
+    decimal, separator, encoding = record["decimal"], record["separator"], record["encoding"]
+    if decimal not in (None, ".", ",") or (separator is not None and len(separator.encode()) != 1):
+        raise ValueError("the dialect")
+    units = {str(entry["name"]): str(entry["unit"]) for entry in record["units"]}
+    return Dialect(
+        decimal, separator, encoding and str(encoding), _texts(record["na_values"]), units, record["unnamed_columns"]
+    )
+
+
+def _read_categories(record: dict[str, Any]) -> Categories:
+    levels, has_missing_level = _texts(record["levels"]), bool(record.get("missing_level"))
+    if has_missing_level and MISSING_LEVEL not in levels:
+        raise ValueError("the levels")
+    return Categories(levels, bool(record["drop_first"]), has_missing_level)
 
 
 def _step_record(step: Step) -> dict[str, Any]:
@@ -28,9 +70,10 @@ def _step_record(step: Step) -> dict[str, Any]:
 
 def read_pipeline(record: dict[str, Any]) -> tuple[FeaturePipeline, int, Names]:
     """The pipeline, and the number and names of the features that it ends in."""
-    factors = {int(f["column"]): Categories(_texts(f["levels"]), bool(f["drop_first"])) for f in record["categorical"]}
+    factors = {int(f["column"]): _read_categories(f) for f in record["categorical"]}
     names = None if record["names"] is None else _texts(record["names"])
-    pipeline = FeaturePipeline(int(record["n_inputs"]), names, (), factors, tuple(record["dates"]))
+    dialect = _read_dialect(record["dialect"]) if record.get("dialect") else None
+    pipeline = FeaturePipeline(int(record["n_inputs"]), names, (), factors, tuple(record["dates"]), dialect)
     n = pipeline.n_inputs
     if len(names or range(n)) != n or not all(0 <= j < n for j in factors):
         raise ValueError("the columns")
@@ -54,7 +97,7 @@ def schema_record(schema: Schema) -> dict[str, Any]:
 
 def read_schema(record: dict[str, Any]) -> Schema:
     (pipeline, d, names), targets = read_pipeline(record["columns"]), record["targets"]
-    k, is_plain = int(targets["count"]), not (pipeline.steps or pipeline.factors or pipeline.dates)
+    k, is_plain = int(targets["count"]), not (pipeline.steps or pipeline.factors or pipeline.dates or pipeline.dialect)
     target_names = range(k) if targets["names"] is None else _texts(targets["names"])
     return Schema(d, k, names, bool(targets["is_vector"]), target_names, None if is_plain else pipeline)
 

@@ -12,27 +12,10 @@ from problems import conditioned, mixed_table
 
 import fastlinreg as flr
 from fastlinreg._data.files import columnar
-from fastlinreg._data.files.sizes import PieceSizes, piece_sizes
 
 TABLE = mixed_table(60).replace("green", "grün")
 CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
 EXPECTED = flr.ols(TABLE.drop(columns="y"), TABLE["y"])
-
-
-@pytest.fixture(params=[PieceSizes(), PieceSizes(700, 500, 1)], ids=["whole", "in pieces"])
-def pieces(request):
-    token = piece_sizes.set(request.param)
-    yield
-    piece_sizes.reset(token)
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data [1].csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
 
 
 def with_thousands(group, mark, separator):
@@ -108,7 +91,7 @@ def to_xlsx(table, path):
     "save", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet, pl.DataFrame.write_ipc, to_xlsx, None]
 )
 @pytest.mark.usefixtures("pieces")
-def test_every_format_climbs_the_accuracy_ladder(tmp_path, save):
+def test_every_format_keeps_the_accuracy_guarantee(tmp_path, save):
     X, y = conditioned(1100, 3, 1e9)
     X, y = (np.vectorize(lambda v: float(f"{v:.15g}"))(values) for values in (X, y))  # openpyxl writes no more digits
     table = pl.DataFrame(X).with_columns(y=y, w=np.arange(1100) % 3, day=pl.date(2024, 1, 1))
@@ -184,14 +167,14 @@ def test_named_dates_count_in_days_and_truth_values_as_numbers(write):
         ("x,y\n1,2\n3,4,5\n6,7\n", {}, "line 3 of .* has 3 fields"),
         ("x,y,z\n1,2,3\n3,4\n5,6,7", {"features": ["x"]}, "line 3 of .* has 2 fields"),
         ('x,y,n\n1,2,"a\n3,4,b\n5,6,c\n7,8,d\n', {}, "quote at line 2 .* not closed"),
-        ("x;y\n1.234;2\n5.678;3\n", {}, "'1.234'.* decimal option"),
-        ('x,y\n"1,234",2\n567,3\n', {}, "'1,234'.* decimal option"),
+        ("x;y\n1.234;2\n5.678;3\n", {}, "'1.234'.* decimal="),
+        ('x,y\n"1,234",2\n567,3\n', {}, "'1,234'.* decimal="),
         ("x;y\n1,5;2\n2,5;3\n3.5;4\n", {}, "'3.5' at line 4.* decimal mark was taken to be ','"),
         ('x,y,n\n1,2,"big\n2,4,6" pipe\n3,6,a\n', {}, "quote at line 2"),
         ('g,x,y\na,1,2\n",2,4\n",3,6\n', {}, "quote at line 3"),
-        ("x,y\nUSD 1.50,2\nUSD 3.10,4\n", {}, "numbers with a unit"),
+        ("x,y\nUSD 1.50,2\nEUR 3.10,4\n", {}, "numbers with a unit"),
         ("n,x,y\na,1,2\nb,2,4\nTotal,3,6\nSource: me,,\n", {}, "line 4 .* labelled 'Total'"),
-        ("x,y\n$1.50,2\n$3.10,4\n", {}, "numbers with a unit"),
+        ("x,y\n$1.50,2\n€3.10,4\n", {}, "numbers with a unit"),
         ("n,x,y\na,1,2\nb,2,4\nTotal,3,6\n", {}, "line 4 .* labelled 'Total'"),
         ("d,y\n01/02/2024,1\n", {"features": ["d"]}, "Write dates as 2024-01-31"),
         ("x,w,y\n1,1,2\n2,-1,3\n", {"weight": "w"}, "negative weight at line 3"),
@@ -245,8 +228,9 @@ def test_the_decimal_mark_is_taken_from_every_column_and_file(write, tmp_path, c
     assert fit.coef == pytest.approx(1)
     assert fit.predict(flr.scan(write("x\n1,5\n2,25\n"))) == pytest.approx([1.5, 2.25])
     assert not caplog.text
-    assert fit.predict(flr.scan(ambiguous)) == pytest.approx(3)
-    assert "set the decimal option" in caplog.text
+    assert fit.predict(flr.scan(ambiguous)) == pytest.approx(3000)
+    assert flr.ols(flr.scan(write("x\ty\n1.500\t3\n2.500\t5\n"), target="y")).coef == pytest.approx(2)
+    assert 'otherwise set decimal=","' in caplog.text
     to_xlsx(pl.DataFrame({"x": [1.125, 2.375], "note": ["1,5", "2,5"], "y": [9, 19]}), tmp_path / "book")
     assert flr.ols(flr.scan(tmp_path / "book", target="y", features=["x"])).coef == 8
 

@@ -90,7 +90,7 @@ def test_damaged_foreign_and_newer_files(tmp_path):
     with pytest.raises(ValueError, match="damaged"):
         flr.load(path)
     for changes, text in [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"format": "x"}, "not a model"),
         ({"taps": 9}, "do not fit together"),
     ]:

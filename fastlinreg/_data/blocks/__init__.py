@@ -3,7 +3,7 @@
 from .block import Block, concatenate
 from .categorical import Coded
 from .partition import TARGETS_PER_GROUP, check_in_pieces, is_one_block
-from .pipeline import Categories, FeaturePipeline, Function, Names, Polynomial, Selection, Step
+from .pipeline import Categories, Dialect, FeaturePipeline, Function, Names, Polynomial, Selection, Step
 from .precision import epsilon_of
 from .scaling import Scaling
 from .schema import Precision, Schema

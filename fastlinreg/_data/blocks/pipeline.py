@@ -4,7 +4,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, TypeAlias
 
@@ -95,6 +95,23 @@ class Categories(NamedTuple):
 
     levels: tuple[str, ...]
     has_reference: bool
+    has_missing_level: bool = False  # whether a gap counts as the level MISSING_LEVEL
+
+
+@stored
+@dataclass
+class Dialect:
+    """How a model's files were read, which settles what is ambiguous in new ones.
+
+    A file may first show these in its last rows, so the first pass fills them in. None means that nothing showed it.
+    """
+
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None  # only one that is not Unicode
+    na_values: tuple[str, ...] = ()
+    units: dict[str, str] = field(default_factory=dict)  # what was dropped from a column's numbers, such as "$"
+    unnamed_columns: int | None = None  # how many there were, if there was no header
 
 
 @stored
@@ -106,6 +123,7 @@ class FeaturePipeline(NamedTuple):
     steps: tuple[Step, ...] = ()
     factors: Mapping[int, Categories] = {}  # never changed
     dates: tuple[int, ...] = ()  # counted in days since 1970
+    dialect: Dialect | None = None
 
     @property
     def n_encoded(self) -> int:

@@ -13,6 +13,7 @@ from ..._base import Array, listed
 from .limits import MAX_LEVELS
 
 MISSING, UNSEEN = -1, -2  # codes
+MISSING_LEVEL = "(missing)"
 WHOLE_NUMBER = re.compile(r"(-?\d+)[.,](00?|0000+)")  # three zeros may be thousands
 _TRUTHS = {"true": "True", "false": "False"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -32,6 +33,9 @@ class Factorized(NamedTuple):
             if value is not None and count:
                 counted[value] += count
         return counted
+
+    def has_gaps(self, rows: Array | slice = slice(None)) -> bool:
+        return bool(np.array([value is None for value in self.values])[self.codes[rows]].any())
 
     def among(self, levels: Sequence[str]) -> Array:
         """Each row's place among the levels, MISSING or UNSEEN. A whole number that is one level has any spelling."""
@@ -79,7 +83,7 @@ def factorize(column: Any, spell: Callable[[Any], str | None] = level_of) -> Fac
         codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
         values = ["0" if v == "-0.0" else plain_number(v) for v in values] if column.dtype.is_numeric() else values
     elif library == "pyarrow":
-        plain = column.cast(column.type.value_type) if hasattr(column.type, "value_type") else column
+        plain = _without_dictionary(column) if hasattr(column.type, "value_type") else column
         coded = (plain.combine_chunks() if hasattr(plain, "chunks") else plain).dictionary_encode()
         codes, values = coded.indices.fill_null(-1), coded.dictionary.to_numpy(zero_copy_only=False)
     elif np.ma.isMaskedArray(column):
@@ -93,9 +97,24 @@ def factorize(column: Any, spell: Callable[[Any], str | None] = level_of) -> Fac
     return Factorized(np.asarray(codes), [*map(spell, values), None])
 
 
+def _without_dictionary(column: Any) -> Any:
+    """Arrow cannot look up string views, so they become plain strings first."""
+    arrow, values = sys.modules["pyarrow"], column.type.value_type
+    if str(values) == "string_view":
+        values = arrow.large_string()
+        column = column.cast(arrow.dictionary(column.type.index_type, values))
+    return column.cast(values)
+
+
 def named_levels(values: Collection[str]) -> set[str]:
     """A whole number's level has its plain name, unless the text spells it in several ways, as codes do."""
     return {name for plain, group in _by_number(values).items() for name in (group if group[1:] else [plain])}
+
+
+def find_level(value: str, levels: Sequence[str]) -> str | None:
+    """The level that a value stands for, if any."""
+    place = Factorized(np.zeros(1, np.intp), [value, None]).among(levels)[0]
+    return None if place < 0 else levels[place]
 
 
 def respelled(values: Collection[str]) -> list[str]:

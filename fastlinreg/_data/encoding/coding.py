@@ -1,17 +1,26 @@
 """Which columns are categorical, and the levels that they hold."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
-from ..._base import listed
+from ..._base import listed, option
 from ..._runtime import notice
 from ..blocks import Categories, FeaturePipeline, Names
 from ..columns.arrays import NotNumericError
 from ..columns.dataframes import column_labels, library_of, stored_index
-from ..columns.levels import like_identifiers, mostly_numbers, named_levels, sorted_levels, stray_words
+from ..columns.levels import (
+    MISSING_LEVEL,
+    find_level,
+    level_of,
+    like_identifiers,
+    mostly_numbers,
+    named_levels,
+    sorted_levels,
+    stray_words,
+)
 from ..columns.limits import MAX_EXPANDED_FEATURES, MAX_LEVELS
 from ..columns.names import pick, positions
 
@@ -25,6 +34,11 @@ class Coding:
     reference: Literal["none", "all", "but the first"] = "none"
     side: Mapping[str, str] = field(default_factory=dict)  # the column that an argument such as `groups` names
     index: tuple[str, ...] = ()  # the columns that hold pandas' index
+    chosen: Mapping[str | int, str] = field(default_factory=dict)  # the reference levels that the user named
+
+    @property
+    def names_no_column(self) -> bool:
+        return not (self.categorical or self.side or self.chosen)
 
     @property
     def left_out(self) -> set[str]:
@@ -40,8 +54,12 @@ class Coding:
             name = next(iter(self.side.values()))
             raise TypeError(f"X has no column names, so {name!r} cannot name one. Pass a label for each row.")
         positions("X", names, list(self.side.values()))
-        categorical = [c if isinstance(c, str) else names[checked_position(c, len(names))] for c in self.categorical]
-        return replace(self, categorical=tuple(categorical), index=tuple(index))
+
+        def name_of(column: str | int) -> str:
+            return column if isinstance(column, str) else names[checked_position(column, len(names))]
+
+        chosen: dict[str | int, str] = {name_of(column): level for column, level in self.chosen.items()}
+        return replace(self, categorical=tuple(map(name_of, self.categorical)), index=tuple(index), chosen=chosen)
 
     def explain(self) -> None:
         """Say which columns would otherwise have been features."""
@@ -52,12 +70,27 @@ class Coding:
         if index := [name for name in self.index if name in self.left_out and name not in self.side.values()]:
             notice(f"Left out: {listed(index)} (pandas' index). To use it, call reset_index() before converting.")
 
-    def pipeline(self, names: Names, n_inputs: int, levels: Mapping[int, Iterable[str]]) -> FeaturePipeline:
+    def pipeline(
+        self, names: Names, n_inputs: int, levels: Mapping[int, Iterable[str]], with_gaps: Collection[int] = ()
+    ) -> FeaturePipeline:
+        """In the columns `with_gaps`, a missing value is one more level, which is sorted last."""
         factors: dict[int, Categories] = {}
+        chosen = self._chosen_by_position(names, n_inputs, levels)
+        first = min(set(levels) - set(chosen), default=None)
         for j in sorted(levels):
-            has_reference = self.reference == "all" or (self.reference == "but the first" and bool(factors))
-            ordered = sorted_levels(names[j] if names else f"x{j}", named_levels(set(levels[j])))
-            factors[j] = Categories(ordered, has_reference)
+            name = names[j] if names else f"x{j}"
+            ordered = sorted_levels(name, named_levels(set(levels[j])))
+            if j in with_gaps:
+                if MISSING_LEVEL in ordered:
+                    raise ValueError(
+                        f"Column {name!r} has both gaps and the level {MISSING_LEVEL!r}, which is what gaps are "
+                        f"named. Rename it, or set {option('na_values', [MISSING_LEVEL])} to make them one level."
+                    )
+                ordered += (MISSING_LEVEL,)
+            if j in chosen:
+                ordered = _with_first(name, chosen[j], ordered)
+            has_reference = j in chosen or self.reference == "all" or (self.reference == "but the first" and j != first)
+            factors[j] = Categories(ordered, has_reference, j in with_gaps)
         pipeline = FeaturePipeline(n_inputs, names, factors=factors)
         if sum(len(factor.levels) for factor in factors.values()) > MAX_EXPANDED_FEATURES:
             raise ValueError(
@@ -68,6 +101,28 @@ class Coding:
         if repeated := [name for name, count in Counter(pipeline.encoded_names() or ()).items() if count > 1]:
             raise ValueError(f"A dummy would have the name of another column, {listed(repeated)}. Rename that.")
         return pipeline
+
+    def _chosen_by_position(self, names: Names, n_inputs: int, categorical: Collection[int]) -> dict[int, str]:
+        chosen = {}
+        for column, level in self.chosen.items():
+            is_name = isinstance(column, str)
+            j = positions("X", names or (), [str(column)])[0] if is_name else checked_position(int(column), n_inputs)
+            if j not in categorical:
+                raise ValueError(
+                    f"Column {column!r} is given a reference level, but holds numbers. To make them levels, "
+                    f"name it in {option('categorical')} too."
+                )
+            chosen[j] = level
+        return chosen
+
+
+def _with_first(column: str, wanted: str, levels: tuple[str, ...]) -> tuple[str, ...]:
+    if (first := find_level(wanted, levels)) is None:
+        raise ValueError(
+            f"Column {column!r} has no level {wanted!r} among the rows that are fitted, so it cannot be the "
+            f"reference. Its levels are {listed(levels)}."
+        )
+    return first, *(level for level in levels if level != first)
 
 
 class Survey(NamedTuple):
@@ -119,7 +174,16 @@ def column_list(argument: str, value: Any) -> tuple[Any, ...]:
     return columns
 
 
+def reference_levels(value: Any) -> dict[str | int, str]:
+    """The argument `reference`, with its levels as text."""
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise TypeError(f'reference must map columns to levels, as in {{"arm": "placebo"}}, not {value!r}.')
+    return {column: level_of(value[column]) or MISSING_LEVEL for column in column_list("reference", value)}
+
+
 def checked_position(column: int, n_columns: int) -> int:
     if not 0 <= column < n_columns:
-        raise ValueError(f"categorical names column {column}, but X has {n_columns}.")
+        raise ValueError(f"categorical or reference names column {column}, but X has {n_columns}.")
     return column

@@ -9,7 +9,7 @@ from ..._base import Floats, Mask, listed
 from ..blocks import Block, Categories, Coded, FeaturePipeline, Names, Side, as_block, as_weights, block_with_y, side_of
 from ..columns.arrays import NotNumericError, Part, from_array, is_sparse
 from ..columns.dataframes import library_of, open_table, stored_index, text_kind
-from ..columns.levels import MISSING, UNSEEN, Factorized, factorize
+from ..columns.levels import MISSING, MISSING_LEVEL, UNSEEN, Factorized, factorize
 from ..columns.names import pick, positions
 from .coding import Coding, Survey, checked_position
 
@@ -63,7 +63,7 @@ class RawTable:
                 parts.append(self._read("X", column, name))
         x = Coded(parts, pipeline) if pipeline.factors else tuple(parts)
         shape, kept = (self.n_rows, pipeline.n_encoded), pipeline._replace(steps=())
-        is_encoded = pipeline.factors or pipeline.dates
+        is_encoded = pipeline.factors or pipeline.dates or pipeline.dialect
         return block_with_y(x, shape, pipeline.encoded_names(), y, weight, kept if is_encoded else None)
 
     def _has_weight(self, weight: Any) -> Mask:
@@ -72,6 +72,8 @@ class RawTable:
     def _codes(self, j: int, name: str, categories: Categories, weight: Any, allow_missing: bool) -> Part:
         found, levels = self._factorize(j), categories.levels
         codes = found.among(levels)
+        if categories.has_missing_level:
+            codes[codes == MISSING] = levels.index(MISSING_LEVEL)
         if codes.min(initial=0) == UNSEEN and weight is not None and not allow_missing:
             codes[(codes == UNSEEN) & ~self._has_weight(weight)] = 0  # any level will do
         if codes.min(initial=0) == UNSEEN:
@@ -93,7 +95,7 @@ class RawTable:
 
 def read_table(X: Any, y: Any, weight: Any, coding: Coding) -> Block:
     """Rows for a fit, with the levels that they hold."""
-    if not (coding.categorical or coding.side):
+    if coding.names_no_column:
         try:
             return as_block(X, y, weight)
         except NotNumericError:

@@ -1,28 +1,41 @@
 """What the text in a cell means: a number, a date, or nothing."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, TypeAlias
 
 import polars as pl
 
-from ..._base import folded
+from ..._base import folded, option
+from .units import is_coded, without_any_unit
 
 Kind: TypeAlias = Literal["number", "number with a unit", "date", "text", "empty", "other"]
 
 MISSING_MARKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
-_MISSING_NUMBER = [*MISSING_MARKS, "None", "na", "?"]  # as a level, these may mean something
+MISSING_NUMBER = [*MISSING_MARKS, "None", "na", "?"]  # as a level, these may mean something
 _SPACES = " \u00a0\u202f\u2009'\u2019"  # between thousands, under either decimal mark
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
-    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d{4}-(0\d|1[0-2])$|\d\d?:\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
-)
+_WORD, _DAY, _YEAR = r"\p{L}{3,}\.?", r"\d\d?(st|nd|rd|th|er|\.)?", r"(19|20)\d\d"
+_COMPACT = rf"{_YEAR}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_DATES = [
+    r"\d{4}[-/.年년] ?\d\d?[-/.月월] ?\d\d?",
+    r"\d\d?[-/.] ?\d\d?[-/.] ?\d{2,4}",
+    r"\d{4}(-(0\d|1[0-2])$|-?W\d\d(-?\d)?$|年\d\d?月)",
+    r"\d\d?:\d\d",
+    rf"{_COMPACT}[-T_ ]\d\d",
+    rf"\d\d?[-/ ]?{_MONTH}[-/ ,]*\d{{2,4}}",
+    rf"{_DAY}[-/ ](de )?{_WORD}[-/ ,]+(de )?{_YEAR}",  # with the month in any language
+    rf"{_MONTH}\.? +{_DAY},? (\d{{4}}|\d\d:)",
+    rf"{_WORD} {_DAY}, {_YEAR}",
+]
+_DATE = rf"(?i)^({'|'.join(_DATES)})|^\p{{L}}{{2,}}\.?,? ({'|'.join(_DATES[:2] + _DATES[5:])})"  # after a weekday too
 _WITH_A_UNIT = (
-    r"^([-+\u2212(<>~]?\s?([A-Z]{0,2}\p{Sc})?\s?-?\d[\d.,]*(\s?[^\d\s]{0,8}|\s[^\d\s]{1,7}[23])"
-    r"|[A-Z]{3} -?[\d.,]+[.,]\d\d)$"
+    rf"^([-+\u2212(<>~]?\s?([A-Z]{{0,3}}\p{{Sc}}|%)?\s?-?\d([\d.,]|[{_SPACES}]\d{{3}})*"
+    r"(\s?[^\d\s]{0,8}|\s[^\d\s]{1,7}[23])"
+    rf"|\p{{L}}{{1,3}}\.? -?[\d.,{_SPACES}]+[.,]\d{{2,3}})$"
 )
 _SURELY_A_QUANTITY = r"[.,]\d|\p{Sc}|%|\(\d"
 _MOST_GRADES = 12  # such as "36 months" or "2nd", which are levels
+_MOST_NA_VALUES_ADVISED = 5
 
 
 def as_text(column: pl.Series, levels: Collection[str] = ()) -> pl.Series:
@@ -43,38 +56,67 @@ def parse(text: pl.Series, decimal: str) -> pl.Series:
     return text.cast(pl.Float64, strict=False)
 
 
-def as_numbers(column: pl.Series, name: str, decimal: str, locate: Callable[[int], str]) -> pl.Series:
-    """A column of any type as numbers. Dates count in days since 1970."""
+def number_text(column: pl.Series) -> pl.Series:
+    """The cells of a column that should hold numbers: without stray spaces, and with nulls for what is missing."""
+    return _without(column.cast(pl.String), MISSING_NUMBER)
+
+
+def as_numbers(
+    column: pl.Series, name: str, decimal: str, locate: Callable[[int], str], na_values: Sequence[str] = ()
+) -> pl.Series:
+    """A column of any type as numbers. Dates count in days since 1970. `na_values` are those that are already set."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column
     if column.dtype in (pl.Date, pl.Datetime):
         return _days(column)
-    if not _is_text(column):
+    if not is_text(column):
         raise ValueError(f"Column {name!r} holds values of type {column.dtype}, at {locate(0)}. Leave it out.")
-    text = _without(column.cast(pl.String), _MISSING_NUMBER)
+    text = number_text(column)
     numbers = parse(text, decimal)
     if numbers.null_count() == len(text) > text.null_count():
         numbers = text.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None)
     if numbers.null_count() > text.null_count():
-        row = int((numbers.is_null() & text.is_not_null()).arg_max() or 0)
-        under_other_mark = parse(text[row : row + 1], "," if decimal == "." else ".").null_count() == 0
-        remedy = (
-            f"The decimal mark was taken to be {decimal!r}. Correct the cell, or set the decimal option."
-            if under_other_mark
-            else "Correct or empty the cell, or name the column as categorical."
-        )
+        is_bad = numbers.is_null() & text.is_not_null()
+        row, other = int(is_bad.arg_max() or 0), "," if decimal == "." else "."
+        if parse(text[row : row + 1], other).null_count() == 0:
+            remedy = (
+                f"The decimal mark was taken to be {decimal!r}. Correct the cell or, if the whole file has the other "
+                f"mark, set {option('decimal', other)}."
+            )
+        else:
+            remedy = remedy_for_words(text.filter(is_bad), na_values)
         raise ValueError(f"Column {name!r} holds {text[row][:40]!r} at {locate(row)}, which is not a number. {remedy}")
     return numbers
 
 
+def remedy_for_words(cells: pl.Series, na_values: Sequence[str]) -> str:
+    words = cells.unique(maintain_order=True).to_list()
+    if len(words) > _MOST_NA_VALUES_ADVISED or max(map(len, words)) > 40:
+        return "Correct or empty such cells."
+    return f"Correct the cell or, if it marks a missing value, set {option('na_values', [*na_values, *words])}."
+
+
+def without_na_values(column: pl.Series, na_values: Sequence[str]) -> pl.Series:
+    """With nulls for the user's own marks. A mark that is a number stands for it in any spelling."""
+    if not na_values:
+        return column
+    if is_text(column):
+        is_marked = column.cast(pl.String).str.strip_chars().is_in(list(na_values))
+    elif column.dtype.is_numeric():
+        kind = pl.Float32 if column.dtype == pl.Float32 else pl.Float64
+        is_marked = column.cast(kind).is_in(pl.Series(na_values).cast(kind, strict=False).drop_nulls().implode())
+    else:
+        return column
+    return column.clear(len(column)).zip_with(is_marked.fill_null(False), column) if is_marked.any() else column
+
+
 def as_days(column: pl.Series, name: str, locate: Callable[[int], str]) -> pl.Series:
     """Only dates that put the year first, since 01/02/2024 is two different days."""
-    if not _is_text(column):
+    if not is_text(column):
         return as_numbers(column, name, ".", locate)
     text = as_text(column)
-    iso = (
-        text.str.replace(r"^(\d{4})[/.](\d\d?)[/.]", "$1-$2-").str.replace(" ", "T", literal=True).str.strip_suffix("Z")
-    )
+    iso = text.str.replace(r"^(\d{4})[/.](\d\d?)[/.]", "$1-$2-").str.replace(" ", "T", literal=True)
+    iso = iso.str.replace(r"^(\d{4})(\d\d)(\d\d)T(\d\d):?(\d\d):?(\d\d)", "$1-$2-${3}T$4:$5:$6").str.strip_suffix("Z")
     days = pl.Series(values=[None] * len(text), dtype=pl.Float64)
     for form in ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S%.f%:z"):
         if days.null_count() > text.null_count():
@@ -93,11 +135,11 @@ def kind_of(column: pl.Series) -> Kind:
         return "number"
     if column.dtype.is_temporal():
         return "date"
-    if not _is_text(column):
+    if not is_text(column):
         return "empty" if column.dtype == pl.Null else "other"
     if column.dtype == pl.String and column.cast(pl.Float64, strict=False).is_finite().sum() > len(column) / 2:
         return "number"
-    if (text := _without(column.cast(pl.String), _MISSING_NUMBER).drop_nulls()).is_empty():
+    if (text := _without(column.cast(pl.String), MISSING_NUMBER).drop_nulls()).is_empty():
         return "empty"
     if text.str.to_lowercase().is_in(["true", "false"]).all():
         return "number"
@@ -110,28 +152,32 @@ def kind_of(column: pl.Series) -> Kind:
     if most(lambda cells: cells.str.contains(_DATE)):
         return "date"
     is_quantity = text.n_unique() > _MOST_GRADES or text.str.contains(_SURELY_A_QUANTITY).any()
-    return "number with a unit" if is_quantity and most(lambda cells: cells.str.contains(_WITH_A_UNIT)) else "text"
+    if is_quantity and most(lambda cells: cells.str.contains(_WITH_A_UNIT)):
+        return "text" if text.n_unique() <= _MOST_GRADES and is_coded(text) else "number with a unit"
+    return "text"
 
 
 def like_serial_dates(name: str, column: pl.Series) -> bool:
     """Dates that a spreadsheet saved as its own numbers, such as 45322, or that are written 20240131."""
-    return (
-        "date" in folded(name).split()
-        and column.cast(pl.String).str.contains(r"^([2-6]\d{4}|(19|20)\d{6})(\.0)?$").all()
-    )
+    if (text := number_text(column).drop_nulls()).is_empty():
+        return False
+    if "date" in folded(name).split() and text.str.contains(r"^([2-6]\d{4}|(19|20)\d{6})(\.0)?$").all():
+        return True
+    return text.n_unique() > 2 and text.str.contains(rf"^{_COMPACT}(([01]\d|2[0-3])([0-5]\d){{1,2}})?(\.0)?$").all()
 
 
-def decimal_evidence(columns: list[pl.Series]) -> tuple[str | None, pl.Series]:
+def decimal_evidence(columns: list[pl.Series], *, with_units: bool = True) -> tuple[str | None, pl.Series]:
     """The mark that the numbers in some text columns show, if any, and the cells that could have either."""
     cells = pl.concat([pl.Series(dtype=pl.String), *(column.rename("") for column in columns)]).str.strip_chars()
     cells = cells.filter(cells.str.contains("[.,]"))
+    cells = without_any_unit(cells) if with_units else cells
     with_point, with_comma = parse(cells, ".").is_not_null(), parse(cells, ",").is_not_null()
     for_point, for_comma = (with_point & ~with_comma).sum(), (with_comma & ~with_point).sum()
     mark = None if not (for_point or for_comma) else "." if for_point >= for_comma else ","
     return mark, cells.filter(with_point & with_comma)
 
 
-def _is_text(column: pl.Series) -> bool:
+def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 

@@ -3,17 +3,18 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
-from ..._base import listed
+from ..._base import listed, option
 from ..._runtime import notice
 from ..columns.levels import are_numbers, factorize, like_identifiers, plain_number, respelled, sorted_levels
 from ..columns.limits import MAX_LEVELS
-from .cells import Kind, kind_of, like_serial_dates
+from .cells import Kind, kind_of, like_serial_dates, number_text
 from .file import File
 from .reading import Role, gaps, read, without
+from .units import common_unit
 
 
 class Request(NamedTuple):
@@ -22,6 +23,7 @@ class Request(NamedTuple):
     weight: str | None
     categorical: tuple[str, ...]
     side: tuple[str, ...] = ()  # the columns that arguments such as `groups` name
+    missing: Literal["drop", "error", "level"] = "drop"
 
     @property
     def numbers(self) -> dict[str, Role]:
@@ -34,16 +36,20 @@ class Plan:
 
     `features` has each one's role. `levels` has the values of the categorical ones in the complete
     rows, and `weighted_levels` in those of positive weight. `side` has the name under which each
-    side column is read, and `numerals` those in which "2" and "2.0" are one value.
+    side column is read, and `numerals` those in which "2" and "2.0" are one value. In the columns
+    `with_gaps`, a missing value is a level.
     """
 
     def __init__(self, files: Sequence[File], request: Request) -> None:
-        first, self._request = next((file for file in files if len(file.sample)), files[0]), request
+        samples = ((file, file.sample()) for file in files)
+        first, sample = next((pair for pair in samples if len(pair[1])), (files[0], pl.DataFrame()))
+        self.first, self._request = first, request
+        self.with_gaps: set[str] = set()
         self.features: dict[str, Role] = {}
         self.levels: dict[str, set[str]] = {}
         self.weighted_levels: dict[str, set[str]] = {}
         self.numerals: set[str] = set()
-        self._left_out: dict[str, list[str]] = defaultdict(list)
+        self.left_out: dict[str, list[str]] = defaultdict(list)
         self._undecided: set[str] = set()  # text or blanks so far, which all the rows may show to be something else
 
         taken, beside = [first.find(name) for name in request.numbers], {first.find(name) for name in request.side}
@@ -53,7 +59,7 @@ class Plan:
         if request.features is None:
             left_out = {*taken, *((beside | first.index) - declared)}
             candidates = {j: name for j, name in enumerate(first.names) if j not in left_out}
-            self._left_out["pandas' index"] = [
+            self.left_out["pandas' index"] = [
                 first.names[j] for j in sorted(first.index - declared - beside - {*taken})
             ]
         else:
@@ -65,18 +71,18 @@ class Plan:
             raise ValueError(f"{listed(stray)} is named as categorical, but is not among the features.")
         self.side = {name: candidates.get(j := first.find(name), first.names[j]) for name in request.side}
 
-        if not len(first.sample):
+        if not len(sample):
             raise ValueError(f"{first.label} has a header, and no rows below it.")
         for j, name in candidates.items():
-            column = first.sample.to_series(j)
+            column = sample.to_series(j)
             if not name:
-                self._left_out["no name"] += [f"column {j + 1}"] * (kind_of(column) != "empty")
+                self.left_out["no name"] += [f"column {j + 1}"] * (kind_of(column) != "empty")
             elif j in declared or (column.dtype in (pl.Categorical, pl.Enum)):
                 self.features[name] = "levels"
             else:
                 first.find(name)  # to refuse a name that is there twice
                 self._assign(name, kind_of(column), column, first.label)
-        kinds = {name: kind_of(first.sample.to_series(first.find(name))) for name in self.side.values()}
+        kinds = {name: kind_of(sample.to_series(first.find(name))) for name in self.side.values()}
         self.set_aside = {
             name
             for name, kind in kinds.items()
@@ -97,13 +103,23 @@ class Plan:
         side: dict[str, Role] = {name: "levels" for name in self.side.values() if name not in self.features}
         return self.features | self._request.numbers | side
 
+    @property
+    def may_have_gaps(self) -> set[str]:
+        """The columns in which a missing value does not cost its row."""
+        if self._request.missing != "level":
+            return set()
+        return {name for name, role in self.features.items() if role == "levels"} - set(self.side.values())
+
     def _assign(self, name: str, kind: Kind, values: pl.Series, label: str) -> None:
         is_named = self._request.features is not None
+        if kind == "number with a unit" and common_unit(number_text(values)):
+            kind = "number"
         if kind == "number with a unit":
             examples = listed(values.drop_nulls().unique().sort()[:3].to_list())
             raise ValueError(
-                f"Column {name!r} of {label} holds numbers with a unit or a mark, such as {examples}. "
-                "Make them plain numbers, leave the column out, or name it as categorical."
+                f"Column {name!r} of {label} holds numbers with a unit or a mark that varies, such as {examples}. "
+                f"Make them plain numbers, or leave the column out of {option('features')}. If they are levels, "
+                f"set {option('categorical', [*self._request.categorical, name])}."
             )
         if kind == "number" and not is_named and like_serial_dates(name, values):
             self._leave_out(name, "dates or times")
@@ -118,7 +134,7 @@ class Plan:
     def _leave_out(self, name: str, reason: str) -> None:
         self.features.pop(name, None)
         self._undecided.discard(name)
-        self._left_out[reason].append(name)
+        self.left_out[reason].append(name)
 
     def _survey(self, files: Sequence[File]) -> bool:
         """One pass. It must be made again if it changes a column's role, since that changes which rows are complete."""
@@ -127,12 +143,15 @@ class Plan:
         counts, weight = {name: Counter[str]() for name in names}, self._request.weight
         by_file: dict[str, dict[int, set[str]]] = {name: defaultdict(set) for name in surveyed}
         self.weighted_levels = {name: set() for name in names}
+        self.with_gaps, may_have_gaps = set(), self.may_have_gaps
         for piece in read(files, roles, "Finding the levels"):
-            complete = without(piece, gaps(piece, roles).values())
+            complete = without(piece, gaps(piece, [name for name in roles if name not in may_have_gaps]).values())
             has_weight = slice(None) if weight is None else (complete.frame[weight].cast(pl.Float64) != 0).to_numpy()
             for name in surveyed:
                 factorized = factorize(complete.frame[name])
                 by_file[name][piece.file].update(found := factorized.counts())
+                if name in may_have_gaps and factorized.has_gaps(has_weight):
+                    self.with_gaps.add(name)
                 if name in counts:
                     counts[name] += found if complete is piece else factorize(piece.frame[name]).counts()
                     self.weighted_levels[name].update(found if weight is None else factorized.counts(has_weight))
@@ -170,9 +189,9 @@ class Plan:
         return self.features.get(name) == "levels"
 
     def _explain(self) -> None:
-        reasons = [f"{listed(names)} ({reason})" for reason, names in self._left_out.items() if names]
-        advice = " To use a column, name it among the features." * any(
-            names for reason, names in self._left_out.items() if reason != "no name"
+        reasons = [f"{listed(names)} ({reason})" for reason, names in self.left_out.items() if names]
+        advice = f" To use a column, name it in {option('features')}." * any(
+            names for reason, names in self.left_out.items() if reason != "no name"
         )
         left_out = f"Left out: {'; '.join(reasons)}.{advice}" if reasons else ""
         if not self.features:
@@ -180,8 +199,18 @@ class Plan:
         if left_out:
             notice(left_out)
         for name, levels in self.levels.items():
+            _require_one_encoding(name, levels)
             spellings = defaultdict(list)
             for level in sorted(levels):
                 spellings[unicodedata.normalize("NFKC", plain_number(level)).casefold().rstrip(".")].append(level)
             if alike := next((group for group in spellings.values() if len(group) > 1), None):
                 notice(f"Column {name!r} has separate levels that differ only in spelling: {listed(alike)}.")
+
+
+def _require_one_encoding(name: str, levels: set[str]) -> None:
+    """Where files were joined end to end, one level may be there twice: as itself, and garbled."""
+    for level in sorted(levels):
+        if not level.isascii() and (garbled := level.encode().decode("cp1252", "ignore").strip()) in levels:
+            raise ValueError(
+                f"Column {name!r} holds both {level!r} and {garbled!r}, so it is in two encodings. Save it in one."
+            )

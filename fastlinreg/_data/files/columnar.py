@@ -6,15 +6,17 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ..columns.indexes import UNNAMED_INDEX, recorded_index
 from ..readers import Order
-from .file import File, Piece
+from .entries import Entry
+from .file import File
+from .format import Format
 from .lazy_order import order_of
+from .piece import Origin, Piece
 from .sizes import piece_sizes
 
 _LAST_NANOSECOND = 2**63 - 1
@@ -25,9 +27,9 @@ class Typed(File):
     _n_rows: int | None = None
     _may_cap_times = True
 
-    def __init__(self, frame: pl.LazyFrame, label: str, decimal: str | None, index: Sequence[str] = ()) -> None:
-        self._frame, self.label, self.decimal = frame, label, decimal
-        self._sizes = piece_sizes.get()
+    def __init__(self, frame: pl.LazyFrame, label: str, form: Format, index: Sequence[str] = ()) -> None:
+        super().__init__(Origin(label, "row", " (from 0)"), form)
+        self._frame, self._sizes = frame, piece_sizes.get()
         with _explained(label):
             self._set_names(names := frame.collect_schema().names())
         self.index = frozenset(j for j, name in enumerate(names) if name in index or UNNAMED_INDEX.fullmatch(name))
@@ -38,13 +40,16 @@ class Typed(File):
         with _explained(self.label):
             return self._frame.head(n).collect()
 
-    def pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
+    def shown_decimal(self) -> str | None:
+        return super().shown_decimal() if pl.String in self._frame.collect_schema().dtypes() else None
+
+    def _pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
         done, n_rows = 0, max(1024, self._sizes.typed_values // len(columns))
         with _explained(self.label):
             for frame in batches(self._frame.select(pl.nth(columns)), n_rows):
-                locate, done = partial(self._locate, done), done + len(frame)
-                found = self._converted(dict(zip(columns, map(self._checked, frame), strict=True)), numeric, locate)
-                yield Piece(found, locate, done / self._n_rows if self._n_rows else 0.0)
+                rows, done = range(done, done + len(frame)), done + len(frame)
+                piece = Piece(frame, rows, self.origin, done / self._n_rows if self._n_rows else 0.0)
+                yield self._converted(piece, dict(zip(columns, map(self._checked, frame), strict=True)), numeric)
 
     def _checked(self, column: pl.Series) -> pl.Series:
         if self._may_cap_times and _is_in_nanoseconds(column.dtype) and column.to_physical().max() == _LAST_NANOSECOND:
@@ -55,31 +60,31 @@ class Typed(File):
             )
         return column
 
-    def _locate(self, offset: int, row: int) -> str:
-        return f"row {offset + row} (from 0) of {self.label}"
-
 
 class Stored(Typed):
     _may_cap_times = pl.__version__.startswith("1.")  # which cannot read them in microseconds
 
-    def __init__(self, frame: pl.LazyFrame, label: str, decimal: str | None, pandas_metadata: Any) -> None:
-        super().__init__(frame, label, decimal, recorded_index(pandas_metadata))
-        with _explained(label):
+    def __init__(self, frame: pl.LazyFrame, entry: Entry, form: Format, kind: str, pandas_metadata: Any) -> None:
+        super().__init__(frame, entry.label, form, recorded_index(pandas_metadata))
+        self.kind, self._entry = kind, entry  # a temporary copy lasts as long as its entry
+        with _explained(self.label):
             self._n_rows = frame.select(pl.len()).collect().item()
 
 
 class Lazy(Typed):
-    def __init__(self, frame: pl.LazyFrame, decimal: str | None) -> None:
-        super().__init__(frame, "The LazyFrame", decimal)
+    kind = "a query"
+
+    def __init__(self, frame: pl.LazyFrame, form: Format) -> None:
+        super().__init__(frame, "The LazyFrame", form)
 
     def order(self) -> Order:
         with _explained(self.label):
             return order_of(self._frame)
 
 
-def open_parquet(path: Path, label: str, decimal: str | None) -> File:
-    scan = partial(pl.scan_parquet, path.absolute(), glob=False)
-    with _explained(label):
+def open_parquet(entry: Entry, form: Format) -> File:
+    scan = partial(pl.scan_parquet, path := entry.path(), glob=False)
+    with _explained(entry.label):
         schema, frame = dict(scan().collect_schema()), scan()
         # INT96 times are read in nanoseconds unless asked otherwise, and so end in 2262. Other kinds refuse.
         for name in [name for name, dtype in schema.items() if _is_in_nanoseconds(dtype)]:
@@ -87,18 +92,18 @@ def open_parquet(path: Path, label: str, decimal: str | None) -> File:
                 wider = scan(schema=(asked := schema | {name: pl.Datetime("us", schema[name].time_zone)}))  # type: ignore[attr-defined]
                 wider.select(pl.nth(list(schema).index(name))).head(1).collect()
                 schema, frame = asked, wider
-        record = pl.read_parquet_metadata(str(path.absolute())).get("pandas", "")
-    return Stored(frame, label, decimal, _json_object(record))
+        record = pl.read_parquet_metadata(str(path)).get("pandas", "")
+    return Stored(frame, entry, form, "Parquet", _json_object(record))
 
 
-def open_arrow(path: Path, label: str, decimal: str | None) -> File:
+def open_arrow(entry: Entry, form: Format) -> File:
     """Polars does not show an IPC file's metadata. It is in the footer, whose length comes before the last 6 bytes."""
-    with path.open("rb") as file:
+    with (path := entry.path()).open("rb") as file:
         end = file.seek(max(file.seek(0, os.SEEK_END) - 10, 0))
         file.seek(max(end - min(int.from_bytes(file.read(4), "little"), 2**26), 0))
         _, start, rest = file.read().partition(b'{"index_columns"')
     record = _json_object((start + rest.partition(b"\0")[0]).decode("latin-1"))  # pandas writes it in ASCII
-    return Stored(pl.scan_ipc(glob.escape(str(path.absolute()))), label, decimal, record)
+    return Stored(pl.scan_ipc(glob.escape(str(path))), entry, form, "Arrow IPC", record)
 
 
 def batches(frame: pl.LazyFrame, n_rows: int) -> Iterator[pl.DataFrame]:

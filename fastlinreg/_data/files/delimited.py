@@ -1,92 +1,100 @@
-"""CSV and its relatives. Polars parses each chunk, and the csv module takes those that are at all irregular."""
+"""CSV and its relatives. Polars parses each chunk, and the csv module takes the parts that are at all irregular."""
 
 import csv
-import io
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
-from functools import partial
-from itertools import islice
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ..readers import prefetched
-from .file import Piece
-from .header import ROWS_EXAMINED, Grid, header_row
+from .entries import Entry
+from .format import Format
+from .grid import Grid
+from .layout import Row
+from .piece import CONTINUED, Origin, Piece
+from .rows import RowFilter
+from .separator import find_separator, lines_of, row_reader, top_rows
 from .text import Text
 
-_SEPARATORS = "\t;|,"  # a comma may be part of a number, so it loses a tie
 _FEWEST_LINES_EXAMINED = 8
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n')
 
 
 class Delimited(Grid):
-    def __init__(
-        self, path: Path, expected: Collection[str], separator: str | None, decimal: str | None, encoding: str | None
-    ) -> None:
-        self.label, self.decimal = repr(str(path)), decimal
-        self._text = Text(path, self.label, encoding)
-        chunks, start = self._text.chunks(), ""
+    kind = "text"
+
+    def __init__(self, entry: Entry, form: Format) -> None:
+        super().__init__(Origin(entry.label), form)
+        self._text = Text(entry, form)
+        chunks, start = self._chunks_after(self._lines_passed_over), ""
         while start.count("\n") < _FEWEST_LINES_EXAMINED and (chunk := next(chunks, None)):
-            start += self._text.decoded(chunk[0])
+            start += chunk[0].decode()
         if start.count("\0") > len(start) / 50 or start[:200].count("\0") > 2:
             raise ValueError(
-                f"{self.label} is not a kind of file that can be read: CSV, TSV, Parquet, Arrow IPC or xlsx."
+                f"{self.label} is not a kind of file that can be read: CSV, TSV, Parquet, Arrow IPC, xlsx or ZIP."
             )
-        hint = _EXCEL_HINT.match(start)
-        self.separator = separator or (hint[1] if hint else max(_SEPARATORS, key=partial(_regularity, start)))
-        rows = _top_rows(start, self.separator)
-        at = header_row([row for _, row in rows], expected, self.label)
-        self._header_lines = rows[at][0]
-        self._set_names(rows[at][1])
+        self.separator = self.numbers.separator = form.separator or find_separator(start, form)
+        self._is_aligned = self.separator == " " and form.separator is None
+        self._find_table(top_rows(start, self.separator, self._lines_passed_over, is_aligned=self._is_aligned))
 
-    def _cells(self, numeric: Collection[int]) -> Iterator[Piece]:
-        as_text = {str(j): pl.String for j in range(len(self.names))}
+    @property
+    def encoding(self) -> str | None:
+        return self._text.encoding
+
+    def _cells(self, numeric: Collection[int], row_filter: RowFilter) -> Iterator[Piece]:
+        as_text = {str(j): pl.String for j in range(self.n_stored)}
         as_numbers = {name: pl.Float64 if j in numeric else pl.String for j, name in enumerate(as_text)}
-        try_numbers = bool(numeric)
-        for index, (chunk, share) in enumerate(prefetched(self._body()) if numeric else self._body()):
+        try_numbers, done = bool(numeric), self.layout.end
+
+        def quickly(chunk: bytes, share: float) -> Piece | None:
+            nonlocal try_numbers
             frame = None
             # Polars would take 1.234 for a decimal under either mark, so it gets only what cannot be misread.
-            if try_numbers and (self.decimal == "." or b"." not in chunk):
+            if try_numbers and (self.numbers.decimal == "." or b"." not in chunk):
                 frame = self._parsed(chunk, as_numbers)
-                try_numbers = frame is not None
-            if frame is None:
-                frame = self._parsed(chunk, as_text)
-            if frame is None and not chunk.isascii():
-                frame = self._parsed(self._text.decoded(chunk).encode(), as_text)
-            if frame is None:
-                yield self._parsed_slowly(chunk, index, share)
-            else:
-                yield Piece(frame, partial(self._locate, index), share)
+            if frame is None and (frame := self._parsed(chunk, as_text)) is not None and row_filter.accepts(frame):
+                try_numbers = False  # it would fail again, on the same sort of cell
+            elif frame is None or not row_filter.accepts(frame):
+                return None
+            return self._numbered(frame, done + 1, share, may_span_lines=b'"' in chunk)
 
-    def _body(self) -> Iterator[tuple[bytes, float]]:
-        to_skip = self._header_lines
+        chunks = self._chunks_after(done)
+        for chunk, share in prefetched(chunks) if numeric else chunks:
+            whole = quickly(chunk, share)
+            for part in [chunk] if whole else self._text.parts(chunk):
+                if piece := whole or (quickly(part, share) if len(part) < len(chunk) else None):
+                    done += len(piece.frame) + len(piece.skipped.get(CONTINUED, ()))
+                else:
+                    rows = list(self._rows(part, done))
+                    piece, done = row_filter.piece(rows, share), rows[-1].last
+                yield piece
+
+    def _chunks_after(self, n_lines: int) -> Iterator[tuple[bytes, float]]:
         for chunk, share in self._text.chunks():
-            if to_skip:
+            if n_lines:
                 lines = chunk.splitlines(keepends=True)
-                chunk, to_skip = b"".join(lines[to_skip:]), max(to_skip - len(lines), 0)
+                chunk, n_lines = b"".join(lines[n_lines:]), max(n_lines - len(lines), 0)
             if chunk:
                 yield chunk, share
 
     def _parsed(self, chunk: bytes, schema: Mapping[str, Any]) -> pl.DataFrame | None:
         """None unless every line is a full row. All columns are read, since Polars overlooks extra fields otherwise."""
         separator = self.separator.encode()
-        if separator == b" " or (b'"' in chunk and separator + b' "' in chunk):
+        if separator == b" " or chunk.startswith((b"\n", b"\r")) or (b'"' in chunk and separator + b' "' in chunk):
             return None
         try:
             frame = pl.read_csv(chunk, has_header=False, separator=self.separator, schema=schema)
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):  # text that starts with x^ is taken for zlib's, and so corrupt
             return None
         if b'"' in chunk and any(self._may_hide_rows(column) for column in frame if column.dtype == pl.String):
             return None
         last = frame.to_series(-1)
-        ends_blank = last.null_count() or (last.dtype == pl.String and (last.str.strip_chars() == "").any())
-        if ends_blank and frame.width > 1:
+        if last.null_count() or (last.dtype == pl.String and (last.str.strip_chars() == "").any()):
             blank = pl.all_horizontal(pl.all().cast(pl.String).str.strip_chars().fill_null("") == "")
-            suspects = frame.filter(frame.to_series(0).cast(pl.String).str.strip_chars().fill_null("") == "")
+            first = frame.to_series(0)
+            suspects = frame.filter(
+                first.str.strip_chars().fill_null("") == "" if first.dtype == pl.String else first.is_null()
+            )
             if chunk.count(separator) != (frame.width - 1) * len(frame) or len(suspects.filter(blank)):
                 return None
         return frame
@@ -95,53 +103,31 @@ class Delimited(Grid):
         n_separators = column.filter(column.str.contains("\n", literal=True)).str.count_matches(
             self.separator, literal=True
         )
-        return (n_separators >= len(self.names) - 1).any()
+        return (n_separators >= self.n_stored - 1).any()
 
-    def _parsed_slowly(self, chunk: bytes, index: int, share: float) -> Piece:
-        rows = list(self._rows(chunk, index))
-        return self._as_piece(rows, partial(self._place, index), share)
+    def _numbered(self, frame: pl.DataFrame, first: int, share: float, *, may_span_lines: bool) -> Piece:
+        piece = Piece(frame, range(first, first + len(frame)), self.origin, share)
+        texts = [column for column in frame if may_span_lines and column.dtype == pl.String]
+        breaks = sum(
+            (column.str.count_matches("\n", literal=True).fill_null(0).to_numpy() for column in texts),
+            np.zeros(len(frame) if texts else 0, np.intp),
+        )
+        if not breaks.any():
+            return piece
+        lines = first + np.cumsum(breaks + 1) - breaks - 1
+        continued = np.setdiff1d(np.arange(first, lines[-1] + breaks[-1] + 1), lines, assume_unique=True)
+        return piece._replace(lines=lines, skipped={CONTINUED: continued.tolist()})
 
-    def _rows(self, chunk: bytes, index: int) -> Iterator[tuple[int, list[str]]]:
-        """Each with the line of the chunk on which it starts, from 0."""
-        lines = io.StringIO(self._text.decoded(chunk), newline="").readlines()
-        reader, line = _reader(lines, self.separator), 0
+    def _rows(self, chunk: bytes, lines_before: int) -> Iterator[Row]:
+        lines = list(lines_of(chunk.decode(), is_aligned=self._is_aligned))
+        reader, done = row_reader(lines, self.separator), 0
         try:
-            for row in reader:
-                spanned = lines[line : reader.line_num]
-                if spanned[1:] and all(text.count(self.separator) == len(self.names) - 1 > 0 for text in spanned):
+            for cells in reader:
+                spanned = lines[done : reader.line_num]
+                if spanned[1:] and all(text.count(self.separator) == self.n_stored - 1 > 0 for text in spanned):
                     raise csv.Error  # each line is a whole row, so the quote is a stray
-                yield line, row
-                line = reader.line_num
+                yield Row(lines_before + done + 1, lines_before + reader.line_num, cells)
+                done = reader.line_num
         except csv.Error:
-            raise ValueError(f"A double quote at {self._place(index, line)} is not closed in its row.") from None
-
-    def _locate(self, index: int, row: int) -> str:
-        chunk, _ = next(islice(self._body(), index, None))
-        return self._place(index, next(islice(self._rows(chunk, index), row, None))[0])
-
-    def _place(self, index: int, line: int) -> str:
-        """Lines are counted only once there is an error to report."""
-        earlier = sum(len(chunk.splitlines()) for chunk, _ in islice(self._body(), index))
-        return f"line {self._header_lines + earlier + line + 1} of {self.label}"
-
-
-def _reader(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _top_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
-    """Each with the number of its last line."""
-    reader, rows = _reader(io.StringIO(text, newline=""), separator), []
-    with suppress(csv.Error):
-        for row in islice(reader, ROWS_EXAMINED):
-            rows.append((reader.line_num, row))
-    return rows
-
-
-def _regularity(text: str, separator: str) -> int:
-    """The most rows that this separator cuts into the same number of fields."""
-    rows = [row for _, row in _top_rows(text, separator) if len(row) > 1]
-    is_split_into_words = any(letter.isalpha() for row in rows for cell in row for letter in cell)
-    if not is_split_into_words and any(map(str.isalpha, text[:100])):
-        return 0  # it splits only numbers such as 1,5, under a header of one name
-    return max(Counter(map(len, rows)).values(), default=0)
+            where = self.origin.at(lines_before + done + 1)
+            raise ValueError(f"A double quote at {where} is not closed in its row.") from None

@@ -2,53 +2,77 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import polars as pl
 
-from ..._base import folded, no_such_column
-from ..._runtime import notice
+from ..._base import folded, no_such_column, option
 from ..columns.indexes import UNNAMED_INDEX
 from ..columns.limits import MAX_FILE_COLUMNS
 from ..readers import Order
-from .cells import as_numbers, decimal_evidence, kind_of
-
-
-class Piece(NamedTuple):
-    frame: pl.DataFrame
-    locate: Callable[[int], str]  # a row's place, such as "line 7 of 'a.csv'"
-    share: float  # of the file, up to the end of this piece
-    file: int = 0  # its number among those that are read together
+from .cells import as_numbers, decimal_evidence, kind_of, without_na_values
+from .format import Format
+from .numbers import Numbers
+from .piece import Origin, Piece
 
 
 class File(ABC):
-    label: str
+    kind: str
     names: list[str]  # "" for a column that has none
     index: frozenset[int] = frozenset()  # the columns that hold pandas' index
     has_types = False  # whether it tells numbers from text, and text from a missing value
     separator = ""
-    decimal: str | None  # None until it is given, shown or has to be assumed
-    is_for_predicting = False  # every row then counts, and none is suspect
+    header_line: int | None = None
+
+    def __init__(self, origin: Origin, form: Format) -> None:
+        self.origin, self.label, self.form = origin, origin.label, form
+        self.numbers = Numbers(self.label, form)
+        self.partition: dict[str, str | None] = {}  # the last columns, whose one value is in a folder's name
 
     @abstractmethod
     def _first_rows(self, n: int) -> pl.DataFrame: ...
 
-    @cached_property
-    def sample(self) -> pl.DataFrame:
-        """The first rows of every column, as they are stored."""
-        return self._first_rows(max(20, 50_000 // max(len(self.names), 1)))
+    @abstractmethod
+    def _pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
+        """As `pieces`, for columns that are stored in the file."""
+
+    @property
+    def encoding(self) -> str | None:
+        return None
+
+    @property
+    def n_stored(self) -> int:
+        return len(self.names) - len(self.partition)
 
     def order(self) -> Order:
         return Order.KEPT
 
-    def shown_decimal(self) -> str | None:
-        return decimal_evidence([c[:200] for c in self.sample if c.dtype == pl.String and kind_of(c) == "number"])[0]
+    def add_partition(self, partition: Mapping[str, str | None]) -> None:
+        self.partition = {key: value for key, value in partition.items() if not self.has(key)}
+        self.names += self.partition
 
-    @abstractmethod
+    def sample(self) -> pl.DataFrame:
+        """The first rows of every column, as they are stored."""
+        stored = self._first_rows(max(20, 50_000 // max(len(self.names), 1)))
+        columns = [*stored, *(_repeated(value, len(stored)) for value in self.partition.values())]
+        return _frame([without_na_values(column, self.form.na_values) for column in columns])
+
+    def shown_decimal(self) -> str | None:
+        texts = [column[:200] for column in self.sample().get_columns()[: self.n_stored] if column.dtype == pl.String]
+        return decimal_evidence([column for column in texts if kind_of(column).startswith("number")])[0]
+
     def pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
         """These columns, in this order. The numeric ones hold numbers or nulls; the others are as they are stored."""
+        stored = [j for j in columns if j < self.n_stored] or [0]
+        for piece in self._pieces(stored, {j for j in numeric if j < self.n_stored}):
+            if stored != list(columns):
+                found = dict(zip(stored, piece.frame, strict=True))
+                found |= {j: self._from_folder(j, piece, j in numeric) for j in columns if j not in found}
+                piece = piece._replace(frame=_frame([found[j] for j in columns]))
+            yield piece
+
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.names)
 
     def find(self, name: str) -> int:
         """Letter case and spaces matter only where they tell two columns apart."""
@@ -56,33 +80,31 @@ class File(ABC):
         places = places or [j for j, own in enumerate(self.names) if folded(own) == folded(name)]
         if not places:
             error = no_such_column(self.label, [name], [own for own in self.names if own])
-            raise ValueError(f"{error} Set the separator option.") if self.separator and len(self.names) == 1 else error
+            if self.separator and self.n_stored == 1:
+                raise ValueError(f"{error} If it has several, name what parts them in {option('separator')}.")
+            raise error
         if len(places) > 1:
             raise ValueError(f"{self.label} has more than one column named {name!r}. Rename or remove them.")
         return places[0]
 
-    def _converted(
-        self, stored: Mapping[int, pl.Series], numeric: Collection[int], locate: Callable[[int], str]
-    ) -> pl.DataFrame:
-        if self.decimal is None and (texts := [stored[j] for j in numeric if stored[j].dtype == pl.String]):
-            self.decimal = self._decimal_of(texts)
-        mark = self.decimal or "."
-        return pl.DataFrame(
-            [as_numbers(c, self.names[j], mark, locate) if j in numeric else c for j, c in stored.items()]
-        )
+    def _from_folder(self, j: int, piece: Piece, is_numeric: bool) -> pl.Series:
+        name, na_values = self.names[j], self.form.na_values
+        value = without_na_values(_repeated(self.partition[name], 1), na_values)
+        if is_numeric:
+            try:
+                value = without_na_values(as_numbers(value, name, ".", piece.locate), na_values)
+            except ValueError:
+                raise ValueError(
+                    f"The folder of {self.label} gives column {name!r} the value {value[0]!r}, which is not a "
+                    f"number. If its values are levels, name it in {option('categorical')}."
+                ) from None
+        return value.new_from_index(0, len(piece.frame))
 
-    def _decimal_of(self, texts: list[pl.Series]) -> str | None:
-        mark, ambiguous = decimal_evidence(texts)
-        if mark is not None or ambiguous.is_empty():
-            return mark
-        finding = (
-            f"{self.label} holds numbers such as {ambiguous[0]!r}, and nothing shows whether that mark is for decimals"
-        )
-        if self.separator == ";" or ambiguous.str.contains(",").any():
-            raise ValueError(f"{finding} or thousands. Set the decimal option to '.' or ','.")
-        if self.separator != ",":
-            notice(f"{finding}. It is taken to be; otherwise set the decimal option to ','.")
-        return "."
+    def _converted(self, piece: Piece, stored: Mapping[int, pl.Series], numeric: Collection[int]) -> Piece:
+        """The piece with just these columns."""
+        columns = {j: without_na_values(column, self.form.na_values) for j, column in stored.items()}
+        columns |= self.numbers.read({j: columns[j] for j in columns if j in numeric}, self.names, piece.locate)
+        return piece._replace(frame=_frame(list(columns.values())))
 
     def _set_names(self, names: Sequence[str]) -> None:
         if len(names) > MAX_FILE_COLUMNS:
@@ -96,7 +118,15 @@ class File(ABC):
 def choose_decimals(files: Sequence[File]) -> None:
     """A file's own numbers decide its mark. One that shows none follows the others, if they agree."""
     for file in files:
-        file.decimal = file.decimal or file.shown_decimal()
-    if len(marks := {file.decimal for file in files} - {None}) == 1:
+        file.numbers.decimal = file.numbers.decimal or file.shown_decimal()
+    if len(marks := {file.numbers.decimal for file in files} - {None}) == 1:
         for file in files:
-            (file.decimal,) = marks
+            (file.numbers.decimal,) = marks
+
+
+def _repeated(value: str | None, n: int) -> pl.Series:
+    return pl.Series([value], dtype=pl.String).new_from_index(0, n)
+
+
+def _frame(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame([column.alias(str(j)) for j, column in enumerate(columns)])

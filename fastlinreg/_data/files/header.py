@@ -1,92 +1,96 @@
-"""Cells of text as people lay them out, in a delimited file or a spreadsheet: finding the table among them."""
+"""Finding the header among the first rows of a delimited file or a spreadsheet."""
 
 import re
-from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Sequence
 
-import polars as pl
-
-from ..._base import count, folded
+from ..._base import folded, option
 from ..._runtime import notice
-from .file import File, Piece
+from .format import Format
+from .layout import Layout, Row, column_shapes, shape_of
+from .piece import Origin
 
 ROWS_EXAMINED = 200
-_ROWS_IN_A_FOOTER = 4
-_NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*([eE][-+]?\d+)?\s*")
-_TOTAL = re.compile(r"(?i)\s*((?P<total>(grand |sub)?totals?( general)?|summe|gesamt)|sum|average|mean):?\s*")
+_YEAR = re.compile(r"(1[89]|2[01])\d\d")
 
 
-def header_row(rows: Sequence[Sequence[str]], expected: Collection[str], label: str) -> int:
+def find_layout(rows: Sequence[Row], form: Format, origin: Origin) -> Layout:
+    """With a `header` that is given, `rows` start there."""
+    filled = [row for row in rows if row.n_filled]
+    if form.header not in ("auto", False) and not (rows and rows[0].n_filled):
+        raise ValueError(f"{option('header', form.header)} names {origin.at(int(form.header))}, which holds nothing.")
+    if not filled:
+        raise ValueError(f"{origin.label} is empty.")
+    if form.header is False:
+        return _without_header(filled, form)
+    if form.header != "auto":
+        return Layout.of(filled[0], filled[1:], form, [])
+    at = _likeliest(filled, form)
+    layout = Layout.of(filled[at], filled[at + 1 :], form, [row for row in rows if row.first < filled[at].first])
+    if _is_like_data(filled[at], filled[at + 1 :], form, origin):
+        if form.remembered and form.remembered.unnamed_columns == len(filled[at].cells):
+            return _without_header(filled, form)
+        raise ValueError(
+            f"The row at {origin.at(filled[at].first)} looks like data, and the file needs a header. If it has none, "
+            f"set {option('header', False)}, which names the columns 0, 1 and so on. If that row is the header, set "
+            f"{option('header', filled[at].first)}."
+        )
+    if data := [row for row in filled[:at] if layout.fits(row.cells)]:
+        raise ValueError(
+            f"The row at {origin.at(data[0].first)} looks like data, and is above the header at {origin.unit} "
+            f"{filled[at].first}. Move the header to the top or, to skip all that is above it, set "
+            f"{option('header', filled[at].first)}."
+        )
+    return layout
+
+
+def _likeliest(rows: Sequence[Row], form: Format) -> int:
     """The first row that spans the table, and so is no title; of those, the first with a name that the user gave."""
-    filled = [{j for j, cell in enumerate(row) if cell.strip()} for row in rows]
-    if not any(filled):
-        raise ValueError(f"{label} is empty.")
-    counts = Counter(len(cells) for cells in filled if cells)
-    usual = max(counts, key=lambda size: (counts[size] * size, size))
-    spanning = [i for i, cells in enumerate(filled) if len(cells) >= (usual - 1 if usual > 2 else usual)]
-    wanted = set(map(folded, expected))
-    named = [i for i, row in enumerate(rows) if wanted.intersection(map(folded, row)) and 2 * len(filled[i]) >= usual]
-    found = next(iter([i for i in named if len(filled[i]) >= usual and not _has_number(rows[i])] or named or spanning))
-    if not named and all(_NUMBER.fullmatch(rows[found][j]) for j in filled[found]):
-        raise ValueError(f"{label} starts with a row of numbers. It needs a header that names its columns.")
-    return found
+    usual = _usual([row.n_filled for row in rows])
+    spanning = [i for i, row in enumerate(rows) if row.n_filled >= (usual - 1 if usual > 2 else usual)]
+    wanted = set(map(folded, form.expected))
+    named = [i for i, row in enumerate(rows) if wanted & set(map(folded, row.cells)) and 2 * row.n_filled >= usual]
+    only_words = [
+        i for i in named if rows[i].n_filled >= usual and not any(shape_of(cell) == "0" for cell in rows[i].cells)
+    ]
+    return (only_words or named or spanning)[0]
 
 
-def _has_number(row: Sequence[str]) -> bool:
-    return any(map(_NUMBER.fullmatch, row))
+def _usual(sizes: Sequence[int]) -> int:
+    """The size that accounts for the most cells."""
+    counts = Counter(sizes)
+    return max(counts, key=lambda size: (counts[size] * size, size))
 
 
-class Grid(File):
-    @abstractmethod
-    def _cells(self, numeric: Collection[int]) -> Iterator[Piece]:
-        """Every column, as text unless it is one of `numeric` and holds nothing but plain numbers."""
-
-    def _first_rows(self, n: int) -> pl.DataFrame:
-        return next((piece.frame.head(n) for piece in self._cells(()) if len(piece.frame)), pl.DataFrame())
-
-    def pieces(self, columns: Sequence[int], numeric: Collection[int]) -> Iterator[Piece]:
-        last = None
-        for piece in self._cells(numeric):
-            if len(piece.frame):
-                last, stored = piece, piece.frame.get_columns()
-                yield piece._replace(frame=self._converted({j: stored[j] for j in columns}, numeric, piece.locate))
-        if last is not None and not self.is_for_predicting:
-            _refuse_totals(last)
-
-    def _as_piece(self, rows: Sequence[tuple[int, Sequence[str]]], place: Callable[[int], str], share: float) -> Piece:
-        """`place` words a row's number.
-
-        Blank rows are left out. Amid the data, though, blank fields are a row to predict for, as is
-        a blank line in a table of one column.
-        """
-        width, named = len(self.names), max((j for j, name in enumerate(self.names) if name), default=0) + 1
-        filled = [any(map(str.strip, row)) for _, row in rows]
-        end = len(rows) if share < 1 else len(rows) - [*filled[::-1], True].index(True)
-        kept = [
-            (number, row)
-            for (number, row), is_filled in zip(rows[:end], filled, strict=False)
-            if is_filled or width == 1 or (self.is_for_predicting and len(row) >= named > 1)
-        ]
-        for number, row in kept:
-            if any(map(str.strip, row[width:])) or len(row) < named > 1:
-                raise ValueError(
-                    f"The row at {place(number)} has {count(len(row), 'field')}, and the header has {named}. "
-                    "Mend or remove it. A value that holds the separator must be in double quotes."
-                )
-        cells = {str(j): [row[j] if j < len(row) else "" for _, row in kept] for j in range(width)}
-        numbers = [number for number, _ in kept]
-        return Piece(pl.DataFrame(cells, dict.fromkeys(cells, pl.String)), lambda i: place(numbers[i]), share)
+def _without_header(rows: Sequence[Row], form: Format) -> Layout:
+    names = [str(j) for j in range(_usual([len(row.cells) for row in rows]))]
+    return Layout.of(Row(0, 0, names), rows, form, [])
 
 
-def _refuse_totals(last: Piece) -> None:
-    """A label that other rows share may be a level, such as the grade "average"."""
-    for column in (column for column in last.frame if column.dtype == pl.String):
-        for row in range(max(len(column) - _ROWS_IN_A_FOOTER, 1), len(column)):
-            if found := _TOTAL.fullmatch(column[row] or ""):
-                said = f"The row at {last.locate(row)} is labelled {column[row]!r}"
-                if (column == column[row]).sum() == 1 and (found["total"] or row == len(column) - 1):
-                    raise ValueError(f"{said}, so it is not data. Remove it.")
-                if found["total"]:
-                    notice(f"{said}, as are others. They are fitted as data.")
-                    return
+def _is_like_data(row: Row, below: Sequence[Row], form: Format, origin: Origin) -> bool:
+    """Whether it has values, and no names, where the rows below it have values."""
+    shapes = column_shapes(below or [row], len(row.cells), form.na_values)
+    own = {j: shape_of(row.cells[j], form.na_values) for j in shapes}
+    alike = [j for j in shapes if own[j] == shapes[j]]
+    if not alike:
+        return False
+    others = [other.cells for other in below if len(other.cells) == len(row.cells) and other.cells != row.cells]
+    if any(own[j] not in ("", shapes[j]) for j in shapes):  # a name, unless it is a slip in a row of data
+        words = [j for j, cell in enumerate(row.cells) if j not in shapes and cell.strip()]
+        return bool(words) and all(any(cells[j] == row.cells[j] for cells in others) for j in words)
+    columns = [[cells[j].strip() for cells in others] for j in alike]
+    if others and _are_numbered([row.cells[j].strip() for j in alike], columns):
+        notice(
+            f"The numbers at {origin.at(row.first)} are taken as names. "
+            f"If they are data, set {option('header', False)}."
+        )
+        return False
+    return True
+
+
+def _are_numbered(names: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
+    """Whether these are years, or pandas' 0, 1, 2, above columns that hold nothing of the sort."""
+    cells = [cell for column in columns for cell in column]
+    if all(map(_YEAR.fullmatch, names)) and len(set(names)) == len(names):
+        return 2 * sum(bool(_YEAR.fullmatch(cell)) for cell in cells) < len(columns[0])
+    return len(names) > 1 and list(names) == [str(j) for j in range(len(names))] and not any(map(str.isdigit, cells))

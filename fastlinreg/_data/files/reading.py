@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,7 +12,8 @@ import polars as pl
 from ..._runtime import report
 from ..readers import prefetched
 from .cells import MISSING_MARKS, as_days, as_text
-from .file import File, Piece
+from .file import File
+from .piece import Piece
 
 Role: TypeAlias = Literal["number", "date", "levels"]
 
@@ -21,20 +24,22 @@ def read(
     """Columns are matched by name in each file. The next piece is read while this one is in use.
 
     Text such as "NA" is a level if a model's `known` levels hold it or, with no model, if the file has real nulls.
+    A piece may have no rows, and only skipped lines.
     """
 
     def pieces() -> Iterator[Piece]:
         for number, (file, columns) in enumerate(zip(files, places, strict=True)):
             numeric = {j for j, role in zip(columns, roles.values(), strict=True) if role == "number"}
-            for frame, locate, share, _ in file.pieces(columns, numeric):
+            for piece in file.pieces(columns, numeric):
+                frame = piece.frame
                 frame.columns = list(roles)
                 for name, role in roles.items():
                     if role == "date":
-                        frame = frame.with_columns(as_days(frame[name], name, locate).alias(name))
+                        frame = frame.with_columns(as_days(frame[name], name, piece.locate).alias(name))
                     elif role == "levels" and frame[name].dtype in (pl.String, pl.Categorical, pl.Enum):
                         levels = known[name] if known else MISSING_MARKS if file.has_types else ()
                         frame = frame.with_columns(as_text(frame[name], levels))
-                yield Piece(frame, locate, (number + share) / len(files), number)
+                yield piece._replace(frame=frame, share=(number + piece.share) / len(files), file=number)
 
     places = [[file.find(name) for name in roles] for file in files]
     for piece in prefetched(pieces()):
@@ -60,5 +65,5 @@ def gaps(piece: Piece, names: Collection[str]) -> dict[str, pl.Series]:
 def without(piece: Piece, masks: Collection[pl.Series]) -> Piece:
     if not masks:
         return piece
-    kept = np.flatnonzero(~np.logical_or.reduce([mask.to_numpy() for mask in masks]))
-    return piece._replace(frame=piece.frame[kept], locate=lambda row: piece.locate(int(kept[row])))
+    is_kept = ~reduce(or_, masks)
+    return piece._replace(frame=piece.frame.filter(is_kept), lines=piece.lines_of(np.flatnonzero(is_kept.to_numpy())))

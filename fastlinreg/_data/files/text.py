@@ -3,56 +3,83 @@
 import codecs
 import gzip
 import io
-import json
-import zlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
+from ..._base import option
 from ..._runtime import notice
+from .archive import unpacking
+from .entries import Entry
+from .format import Format
 from .sizes import piece_sizes
 
 _GZIP = b"\x1f\x8b"
 _LONGEST_ROW = 2**26
 _LONGEST_FIELD = 2**17  # a quote that is open for longer is a stray, as in 5" pipe
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("fastlinreg.cp1252", _as_windows)
+_END_OF_FILE = b"\x1a"  # as DOS marked it
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", *(f"utf-{n}{order}" for n in (16, 32) for order in ("", "-le", "-be"))]
 
 
 class Text:
-    """Without an encoding, it is Unicode as its first bytes show. Bytes that are not UTF-8 are read as Windows-1252."""
+    """Unless the encoding is given, chardet chooses it at the first bytes that are not plain ASCII.
 
-    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
-        self._path, self._label, self._may_assume, self._has_assumed = path, label, encoding is None, False
-        self._sizes = piece_sizes.get()
+    Decoding is strict. `encoding` is None for as long as all that was read is ASCII.
+    """
+
+    def __init__(self, entry: Entry, form: Format) -> None:
+        self._entry, self._sizes = entry, piece_sizes.get()
+        self._remembered = form.remembered and form.remembered.encoding
+        self.encoding = form.encoding and codecs.lookup(form.encoding).name
         with self._opened() as (stream, _):
             start = stream.read(self._sizes.first_text_bytes)
-        self._encoding = codecs.lookup(encoding or json.detect_encoding(start)).name
-        # Decoding takes as long as parsing, so UTF-8 with line feeds skips it.
-        self._is_plain = self._encoding in ("utf-8", "utf-8-sig") and b"\r" not in start[:-1].replace(b"\r\n", b"")
+        if self.encoding is None and (b"\0" in start or not start.isascii()):
+            self.encoding = self._chosen(start.removesuffix(_END_OF_FILE))
+        self._stream_encoding = None if self.encoding in (None, "utf-8", "utf-8-sig") else self.encoding
+        self._has_lone_returns = b"\r" in start[:-1].replace(b"\r\n", b"")
 
     def chunks(self) -> Iterator[tuple[bytes, float]]:
-        """Each with the share of the file read so far. Blank lines at the end are left off."""
-        size, total = self._sizes.first_text_bytes, self._path.stat().st_size
+        """Each with the share of the file read so far."""
+        size, prefix = self._sizes.first_text_bytes, codecs.BOM_UTF8
         with self._opened() as (stream, file):
-            if not self._is_plain:  # UTF-8 is checked later, with the rest
-                errors = "surrogateescape" if self._encoding.startswith("utf-8") else "strict"
-                stream = io.TextIOWrapper(stream, self._encoding, errors)
-            elif stream.peek(3).startswith(codecs.BOM_UTF8):
-                stream.read(3)
+            if self._stream_encoding:
+                stream = io.TextIOWrapper(stream, self._stream_encoding)
+            elif self._has_lone_returns:  # Latin-1 carries any bytes through the change of line ends
+                stream = io.TextIOWrapper(stream, "latin-1")
             with stream:
-                while chunk := self._whole_rows(stream, size, can_seek=stream is file):
-                    share, size = file.tell() / total, self._sizes.text_bytes
-                    if share == 1 and chunk.endswith((b"\n\n", b"\n\r\n", b"\x1a")):
-                        chunk = chunk.rstrip(b"\r\n\x1a")
-                    yield chunk, share
+                while chunk := self._whole_rows(stream, size, can_seek=stream is file and self._entry.is_on_disk):
+                    chunk = chunk.removesuffix(_END_OF_FILE)
+                    if not (self._stream_encoding or chunk.isascii()):
+                        chunk = self._as_utf8(chunk)
+                    yield chunk.removeprefix(prefix), file.tell() / self._entry.size
+                    size, prefix = self._sizes.text_bytes, b""
+
+    def parts(self, chunk: bytes) -> Iterator[bytes]:
+        """A chunk in small parts, which also end between rows."""
+        stream = io.BytesIO(chunk)
+        while part := self._whole_rows(stream, self._sizes.first_text_bytes, can_seek=True):
+            yield part
+
+    def _as_utf8(self, chunk: bytes) -> bytes:
+        if self.encoding is None and (first := _NOT_ASCII.search(chunk)):
+            self.encoding = self._chosen(chunk[max(first.start() - 100, 0) : first.start() + 2**16])
+        text = chunk.decode(self.encoding or "ascii")
+        return chunk if self.encoding == "utf-8" else text.encode()
+
+    def _chosen(self, sample: bytes) -> str:
+        import chardet
+
+        found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
+        encoding = found["encoding"] or "utf-8"
+        if encoding == "cp1252":
+            encoding = self._remembered or encoding
+            notice(
+                f"{self._entry.label} is not UTF-8, so it is read as {self._remembered or 'Windows-1252'}. "
+                f"If that is wrong, name its encoding in {option('encoding')}."
+            )
+        return encoding
 
     def _whole_rows(self, stream: Any, size: int, *, can_seek: bool) -> bytes:
         """About `size` bytes, up to a line end outside quotes."""
@@ -61,7 +88,7 @@ class Text:
             stream.seek(start + size)
             size += len(self._line(stream))
             stream.seek(start)
-        chunk = _as_bytes(stream.read(size)) + (b"" if can_seek else self._line(stream))
+        chunk = self._as_bytes(stream.read(size)) + (b"" if can_seek else self._line(stream))
         is_open, more = b'"' in chunk and chunk.count(b'"') % 2, bytearray()
         while is_open and len(more) < _LONGEST_FIELD and (line := self._line(stream)):
             is_open = line.count(b'"') % 2 == 0
@@ -70,36 +97,24 @@ class Text:
 
     def _line(self, stream: Any) -> bytes:
         if len(line := stream.readline(_LONGEST_ROW)) == _LONGEST_ROW:
-            raise ValueError(f"{self._label} has a row of over {_LONGEST_ROW >> 20} MB, so it is no table.")
-        return _as_bytes(line)
+            raise ValueError(f"{self._entry.label} has a row of over {_LONGEST_ROW >> 20} MB, so it is no table.")
+        return self._as_bytes(line)
 
-    def decoded(self, chunk: bytes) -> str:
-        try:
-            return chunk.decode()
-        except UnicodeDecodeError:
-            if not self._may_assume:
-                raise self._not_in_encoding() from None
-        if not self._has_assumed:
-            notice(f"{self._label} is not UTF-8, so it is read as Windows-1252. If that is wrong, set the encoding.")
-        self._has_assumed = True
-        return chunk.decode(errors="fastlinreg.cp1252")
+    def _as_bytes(self, data: str | bytes) -> bytes:
+        return data.encode("utf-8" if self._stream_encoding else "latin-1") if isinstance(data, str) else data
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         """The bytes, and the file that they may be compressed in."""
-        with self._path.open("rb") as file:
+        file: Any
+        with unpacking(self._entry.label), self._entry.open() as file:
             try:
                 yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file, file
+            except gzip.BadGzipFile as error:
+                raise EOFError(error) from None
             except UnicodeError:
-                raise self._not_in_encoding() from None
-            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-                raise ValueError(f"{self._label} is damaged or cut short: {error}.") from None
-
-    def _not_in_encoding(self) -> ValueError:
-        return ValueError(
-            f"{self._label} is not text in {self._encoding}. Set the encoding option to the one it was saved in."
-        )
-
-
-def _as_bytes(data: str | bytes) -> bytes:
-    return data.encode(errors="surrogateescape") if isinstance(data, str) else data
+                raise ValueError(
+                    f"{self._entry.label} is not text in {self.encoding}. Name the encoding that it was saved in, "
+                    f"as in {option('encoding', 'shift_jis')}. If it is no text, it is not a kind of file that can "
+                    "be read."
+                ) from None

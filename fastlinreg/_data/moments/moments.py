@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..._base import Floats
 from ..._stored import public
 from ..blocks import Categories, Scaling, Schema, Selection, Step
+from ..columns.levels import MISSING_LEVEL
 from ..columns.names import positions
 from .covariance import sums_from_covariance
 from .sums import Sums, merge_sums
@@ -145,12 +146,14 @@ class Moments:
         if pipeline is None or pipeline.steps or all(factor.has_reference for factor in pipeline.factors.values()):
             return self
         starts, factors, kept = [*accumulate(pipeline.widths(), initial=0)], dict(pipeline.factors), list[int]()
+        first = min(j for j, factor in factors.items() if not factor.has_reference)
         for j, (start, stop) in enumerate(pairwise(starts)):
             columns = list(range(start, stop))
             if j in factors and not factors[j].has_reference:
                 columns = [column for column in columns if self._sums.means[column, 0]]  # the levels that have weight
                 levels = tuple(factors[j].levels[column - start] for column in columns)
-                factors[j] = Categories(levels, has_intercept or j != min(factors))
+                has_missing_level = factors[j].has_missing_level and MISSING_LEVEL in levels
+                factors[j] = Categories(levels, has_intercept or j != first, has_missing_level)
                 columns = columns[factors[j].has_reference :]
             kept += columns
         chosen = self.select(kept)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextvars import copy_context
 from functools import reduce
 
 from ..._base import T
@@ -64,8 +65,12 @@ def prefetched(items: Iterator[T]) -> Iterator[T]:
     """The same items, each made on another thread while the one before is in use."""
     from concurrent.futures import ThreadPoolExecutor
 
+    def advance() -> T | None:
+        return next(items, None)
+
+    in_context = copy_context().run
     with ThreadPoolExecutor(1, "fastlinreg") as pool:
-        coming = pool.submit(next, items, None)
+        coming = pool.submit(in_context, advance)
         while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
+            coming = pool.submit(in_context, advance)
             yield item

@@ -44,6 +44,13 @@ class Source(ABC):
             raise TypeError(f"phi must be a function, such as a transformer's transform, not {type(phi).__name__}.")
         return ExpandedSource(self, Function(phi))
 
+    def describe(self) -> str:
+        """How `flr.scan` reads these rows: the dialect, each column's role, and each line left out, with the reason.
+
+        It reads the files through.
+        """
+        raise TypeError("describe() shows how files are read, so it needs a Source from flr.scan.")
+
     @abstractmethod
     def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
         """Start reading the columns that a model takes, in its encoding. Unless `with_y`, no row is left out."""
@@ -104,6 +111,9 @@ class ExpandedSource(Source):
 
     def _outline(self) -> tuple[Sequence[str], int | None]:
         return self._inner._outline()
+
+    def describe(self) -> str:
+        return self._inner.describe()
 
     def _table(self) -> Any:
         return self._inner._table()

@@ -22,7 +22,7 @@ class BatchSource(EncodingSource):
         self._function, self._coding = batches, coding
 
     def _open(self, *, once: bool = False) -> Reader:
-        if not (self._coding.categorical or self._coding.side):
+        if self._coding.names_no_column:
             try:
                 return read_batches(self._function, as_block, once=once, with_y=True, coding=self._coding)
             except NotNumericError:

@@ -1,6 +1,6 @@
 """The forms that data may take, and the public functions that accept them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from ..._base import flag
 from ..blocks import as_block, float_block
 from ..columns.arrays import is_dask
 from ..columns.dataframes import library_of
-from ..encoding import Coding, column_list
+from ..encoding import Coding, column_list, reference_levels
 from ..moments import Moments, require_weight
 from ..readers import ArrayReader, Reader, SumsReader
 from .base import Source
@@ -26,6 +26,7 @@ def source(
     sample_weight: Any = None,
     categorical: Sequence[str | int] | None = None,
     drop_first: bool = False,
+    reference: Mapping[Any, Any] | None = None,
 ) -> Source:
     """Wrap rows as a Source, which fits and `predict` take in place of X and y.
 
@@ -34,9 +35,14 @@ def source(
     `(X, y, weight)`. A fit holds one batch at a time, and calls the function once for each pass.
 
     A table's text and category columns become a dummy for each sorted level, named "column=level".
-    `categorical` adds other columns to those, by name or position. `drop_first` leaves out each first level.
+    `categorical` adds other columns to those, by name or position. `drop_first` leaves out each first level, and
+    `reference` chooses the level to leave out of some columns, as in `{"arm": "placebo"}`.
     """
-    coding = Coding(column_list("categorical", categorical), "all" if flag("drop_first", drop_first) else "none")
+    coding = Coding(
+        column_list("categorical", categorical),
+        "all" if flag("drop_first", drop_first) else "none",
+        chosen=reference_levels(reference),
+    )
     found = as_source(X, y, sample_weight, coding)
     if found is not X and isinstance(found, MemorySource) and not coding.categorical and library_of(X) is None:
         nonempty(as_block(X, y, sample_weight))  # to raise errors early. A table's features are not known yet
@@ -61,7 +67,7 @@ def as_source(X: Any, y: Any = None, sample_weight: Any = None, coding: Coding =
     if isinstance(X, Source):
         _require_alone("a Source", y, sample_weight)
         if coding != _DEFAULT_CODING:
-            raise TypeError("categorical and drop_first must be given where the Source is first made.")
+            raise TypeError("categorical, drop_first and reference must be given where the Source is first made.")
         return X
     if isinstance(X, Moments):
         raise TypeError("Moments hold no rows, and this needs them.")

@@ -1,0 +1,109 @@
+"""Refusing rows that are totals of others. They are known by their sums, in one pass and in little memory."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from ..._base import Floats, listed
+from ..._runtime import notice
+from .coincidence import Candidates, find_total
+from .piece import Origin, Piece
+
+_VALUES_AT_AN_END = 20_000
+_MOST_FROM_THE_MIDDLE = 100
+_ROWS_AT_AN_EDGE = 4
+_TOWERING = 8  # times the mean size of its column
+# For totals that do not add up, because they were rounded hard or cover rows that are not shown.
+_LABEL = re.compile(r"(?i)\s*((?P<total>(grand |sub)?totals?( general)?|summe|gesamt)|sum|average|mean):?\s*")
+_REMEDY = "Remove it. If it is data, save the table as Parquet or pass it as a LazyFrame, whose rows are never suspect."
+
+
+class TotalsCheck:
+    """It keeps the rows at both ends, and those between that tower over their neighbours in the last column."""
+
+    def __init__(self, columns: Mapping[int, str], has_labels: bool) -> None:
+        """`columns` names the numeric ones, by their positions in a piece."""
+        self._columns, self._has_labels = columns, has_labels
+        self._window = min(max(_VALUES_AT_AN_END // len(columns), 2 * _ROWS_AT_AN_EDGE), 1000)
+        self._sums, self._n_rows = np.zeros(len(columns)), 0
+        # Each row has its position, its line, its values and then the sums above it.
+        self._head = self._middle = self._tail = np.empty((0, 2 + 2 * len(columns)))
+        self._first: Piece | None = None
+        self._last: Piece | None = None
+
+    def add(self, numbers: Piece, cells: Piece) -> None:
+        """`cells` has the same rows, with every column of the file."""
+        self._first, self._last = self._first or _without_numbers(cells, self._window), cells
+        frame = numbers.frame.select(pl.nth(list(self._columns)).cast(pl.Float64))
+        n, sums = len(frame), _sums(frame)
+        with np.errstate(all="ignore"):
+            if len(self._head) < self._window:
+                self._head = np.vstack([self._head, self._rows(numbers, frame, 0, self._window, 0.0)])
+            if n > self._window:
+                self._keep_towering(numbers, frame)
+            start = max(n - self._window, 0)
+            tail = self._rows(numbers, frame, start, n, sums - _sums(frame[start:]))
+            self._tail = np.vstack([self._tail, tail])[-self._window :]
+            self._sums, self._n_rows = self._sums + sums, self._n_rows + n
+
+    def finish(self) -> None:
+        if self._first is None or self._last is None:
+            return
+        kept = np.vstack([self._head, self._middle, self._tail])
+        kept = kept[np.unique(kept[:, 0], return_index=True)[1]]
+        if np.isfinite(self._sums).all():  # infinity is an error of its own
+            self._refuse_sums(kept, self._last.origin)
+        if self._n_rows > 1:
+            _refuse_labels(self._last, range(len(self._last.frame))[-_ROWS_AT_AN_EDGE:], is_last=True)
+            _refuse_labels(self._first, range(len(self._first.frame))[:1], is_last=False)
+
+    def _keep_towering(self, piece: Piece, frame: pl.DataFrame) -> None:
+        sizes = frame.to_series(-1).abs()
+        row = sizes.arg_max()
+        if row is not None and sizes[row] > _TOWERING * sizes.sum() / len(sizes):
+            rows = np.vstack([self._middle, self._rows(piece, frame, row, row + 1, _sums(frame[:row]))])
+            self._middle = rows[np.argsort(-abs(rows[:, 1 + frame.width]))[:_MOST_FROM_THE_MIDDLE]]
+
+    def _rows(self, piece: Piece, frame: pl.DataFrame, start: int, stop: int, before: Floats | float) -> Floats:
+        """`before` sums the piece's rows up to `start`."""
+        values = frame[start:stop].to_numpy()
+        rows, filled = start + np.arange(len(values)), np.nan_to_num(values)
+        above = self._sums + before + np.cumsum(filled, axis=0) - filled
+        return np.column_stack([self._n_rows + rows, piece.lines_of(rows), values, above])
+
+    def _refuse_sums(self, kept: Floats, origin: Origin) -> None:
+        values, above = np.hsplit(kept[:, 2:], 2)
+        rows = Candidates(kept[:, 0].astype(np.intp), np.nan_to_num(values), above)
+        is_complete = np.asarray(~np.isnan(values).any(axis=1))  # any other is dropped, and counted
+        with np.errstate(all="ignore"):
+            match = find_total(rows, self._sums, self._n_rows, is_complete, self._has_labels)
+        if match is not None:
+            names = list(self._columns.values())
+            raise ValueError(
+                f"The row at {origin.at(int(kept[match.row, 1]))} is {match.relation} in "
+                f"{listed([names[j] for j in match.columns])}, so it looks like a total and not data. {_REMEDY}"
+            )
+
+
+def _sums(frame: pl.DataFrame) -> Floats:
+    sums = np.array([column.sum() for column in frame], float)
+    return np.array([column.fill_nan(None).sum() for column in frame], float) if np.isnan(sums).any() else sums
+
+
+def _without_numbers(piece: Piece, n_rows: int) -> Piece:
+    return piece._replace(frame=piece.frame.head(n_rows).select(pl.col(pl.String)))
+
+
+def _refuse_labels(piece: Piece, rows: range, *, is_last: bool) -> None:
+    """A label that other rows share may be a level, such as the grade "average"."""
+    for column in (column for column in piece.frame if column.dtype == pl.String):
+        for row in rows:
+            if found := _LABEL.fullmatch(column[row] or ""):
+                said = f"The row at {piece.locate(row)} is labelled {column[row]!r}"
+                if (column == column[row]).sum() == 1 and (found["total"] or (is_last and row == rows[-1])):
+                    raise ValueError(f"{said}, so it looks like a total and not data. {_REMEDY}")
+                if found["total"]:
+                    notice(f"{said}, as are others. They are fitted as data.")
+                    return
