@@ -140,7 +140,9 @@ def _alpha_axis(ax: Any, alphas: Floats) -> None:
 def _space_ticks(ax: Any) -> None:
     """Matplotlib leaves room for labels of about five digits, and prices have more."""
     if ax.get_xscale() == "linear":
-        ax.locator_params(axis="x", nbins=min(max(ax.xaxis.get_tick_space() // 2, 1), 6))
+        if hasattr(formatter := ax.xaxis.get_major_formatter(), "set_powerlimits"):
+            formatter.set_powerlimits((-3, 5))
+        ax.locator_params(axis="x", nbins=min(max(ax.xaxis.get_tick_space() // 2, 1), 5))
 
 
 def _short(name: str) -> str:

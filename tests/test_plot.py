@@ -1,4 +1,5 @@
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -71,3 +72,14 @@ def test_without_matplotlib(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"fastlinreg\[plot\]"):
         flr.plot.path(*PLOTS["path"]())
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e5, 2e5), (1e-4, 0), (0.01, -999.5)])
+@pytest.mark.parametrize("inches", [4, 6.4])
+def test_the_residuals_tick_labels_do_not_overlap(scale, shift, inches):
+    X, y = gaussian(6000, 2)
+    y = shift + scale * y / y.std()
+    ax = flr.plot.residuals(flr.ols(X, y), X, y, ax=Figure((inches, 4), layout="constrained").subplots())
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))

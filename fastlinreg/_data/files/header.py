@@ -27,15 +27,17 @@ def find_layout(rows: Sequence[Row], form: Format, origin: Origin) -> Layout:
         return Layout.of(filled[0], filled[1:], form, [])
     at = _likeliest(filled, form)
     layout = Layout.of(filled[at], filled[at + 1 :], form, [row for row in rows if row.first < filled[at].first])
+    data = [row for row in filled[:at] if layout.fits(row.cells)]
     if _is_like_data(filled[at], filled[at + 1 :], form, origin):
+        line = [*data, filled[at]][0].first
         if form.remembered and form.remembered.unnamed_columns == len(filled[at].cells):
             return _without_header(filled, form)
         raise ValueError(
-            f"The row at {origin.at(filled[at].first)} looks like data, and the file needs a header. If it has none, "
+            f"The row at {origin.at(line)} looks like data, and the file needs a header. If it has none, "
             f"set {option('header', False)}, which names the columns 0, 1 and so on. If that row is the header, set "
-            f"{option('header', filled[at].first)}."
+            f"{option('header', line)}."
         )
-    if data := [row for row in filled[:at] if layout.fits(row.cells)]:
+    if data:
         raise ValueError(
             f"The row at {origin.at(data[0].first)} looks like data, and is above the header at {origin.unit} "
             f"{filled[at].first}. Move the header to the top or, to skip all that is above it, set "
