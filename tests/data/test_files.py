@@ -57,6 +57,8 @@ SAVED_AS = {
     "stray spaces": each_line(lambda line: " " + line.replace(",", " , ") + " "),
     "quotes": each_line(lambda line: '"' + line.replace(",", '", "') + '"'),
     "a name in the title": "Target:,y,of,five\n" + CLEAN,
+    "a row of units": CLEAN.replace("\n", "\nm,-,cm,kg,EUR\n", 1),
+    "a Markdown fence": f"```csv\n{CLEAN}```\n",
     "capitals": CLEAN.replace("b,y", "b,Y "),
     "index": TABLE.to_csv(),
     "dates": TABLE.assign(day=pd.date_range("2024-01-01", periods=60).strftime("%d/%m/%Y")).to_csv(index=False),

@@ -83,6 +83,10 @@ def test_a_total_is_known_by_its_sums(write, label, line):
         ((SAMPLES / "total-first.csv").read_text().splitlines(), 2),
         ([*AREAS, "Insgesamt,5.5,610"], 12),
         ([*AREAS, "Ensemble,55,611", "", "Source : INSEE"], 12),
+        (
+            [AREAS[0], *(f"a,{1.5 * i * (-1) ** i},{(50.1 + i * i) * (-1) ** i:.1f}" for i in range(10)), "b,-7.5,-45"],
+            12,
+        ),
         ([*AREAS, "Somma,55,610", "Media,5.5,61"], 12),
         ([*AREAS[:6], "Zwischensumme,15,280", *AREAS[6:]], 7),
     ],
@@ -136,6 +140,19 @@ def test_units_must_agree(write):
 def test_dates_make_no_dummies(write, day):
     rows = "".join(f"{day.format(i % 3 + 1)},{i},{2 * i + 1}\n" for i in range(9))
     assert fit_of(write("when,x,y\n" + rows)).feature_names == ("x",)
+
+
+def test_periods_are_levels_with_a_notice(write, caplog):
+    assert len(fit_of(write("when,y\n2024Q1,1\n2024Q2,2\n")).coef) == 2
+    assert "may hold dates" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "note", ["Source: ONS, 2024", "Figures are made up, really", "\n注:架空\n1) vorläufig", "(3 rows)"]
+)
+def test_notes_below_the_table(write, caplog, note):
+    assert fit_of(write(f"x,y\n1,2\n2,4\n4,8\n{note}\n")).n_rows == 3
+    assert "(a note)" in caplog.text
 
 
 def test_marks_of_a_missing_value(write):

@@ -1,5 +1,6 @@
 """What the text in a cell means: a number, a date, or nothing."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Literal, TypeAlias
 
@@ -28,12 +29,14 @@ _DATES = [
     rf"{_WORD} {_DAY}, {_YEAR}",
 ]
 _DATE = rf"(?i)^({'|'.join(_DATES)})|^\p{{L}}{{2,}}\.?,? ({'|'.join(_DATES[:2] + _DATES[5:])})"  # after a weekday too
+_CURRENCY = r"\p{Sc}|\b(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|kr|zł|Kč)\b"
 _WITH_A_UNIT = (
-    rf"^([-+\u2212(<>~]?\s?([A-Z]{{0,3}}\p{{Sc}}|%)?\s?-?\d([\d.,]|[{_SPACES}]\d{{3}})*"
+    rf"^([-+\u2212(<>~]?\s?([A-Z]{{0,3}}({_CURRENCY})|%)?\s?-?\d([\d.,]|[{_SPACES}]\d{{3}})*"
     r"(\s?[^\d\s]{0,8}|\s[^\d\s]{1,7}[23])"
     rf"|\p{{L}}{{1,3}}\.? -?[\d.,{_SPACES}]+[.,]\d{{2,3}})$"
 )
-_SURELY_A_QUANTITY = r"[.,]\d|\p{Sc}|%|\(\d"
+_SURELY_A_QUANTITY = rf"[.,]\d|{_CURRENCY}|%|\(\d"
+_NAMES_OF_DATES = ("day", "when", "datum", "fecha", "dato", "дата", "日付", "日期")
 _MOST_GRADES = 12  # such as "36 months" or "2nd", which are levels
 _MOST_NA_VALUES_ADVISED = 5
 
@@ -159,9 +162,11 @@ def kind_of(column: pl.Series) -> Kind:
 
 def like_serial_dates(name: str, column: pl.Series) -> bool:
     """Dates that a spreadsheet saved as its own numbers, such as 45322, or that are written 20240131."""
-    if (text := number_text(column).drop_nulls()).is_empty():
+    if (first := column.drop_nulls().head(1)).is_empty() or not re.match(r"\s*\d{5}", str(first[0])):
         return False
-    if "date" in folded(name).split() and text.str.contains(r"^([2-6]\d{4}|(19|20)\d{6})(\.0)?$").all():
+    text = number_text(column).drop_nulls()
+    is_named_so = "date" in folded(name).split() or folded(name) in _NAMES_OF_DATES
+    if is_named_so and text.str.contains(r"^([2-6]\d{4}|(19|20)\d{6})(\.0)?$").all():
         return True
     return text.n_unique() > 2 and text.str.contains(rf"^{_COMPACT}(([01]\d|2[0-3])([0-5]\d){{1,2}})?(\.0)?$").all()
 

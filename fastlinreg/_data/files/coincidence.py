@@ -1,7 +1,7 @@
 """Whether a row equals the sum or the mean of others by more than chance.
 
 A value that is off a sum by d, in a column whose values are a step s apart, would land as near by a chance of about
-(2d + s) / |value|. The columns' chances are multiplied, lowered if the row also towers over those summed,
+(2d + s) over the largest value. The columns' chances are multiplied, lowered if the row also towers over those summed,
 and raised for the number of rows and sets of columns that might have matched.
 """
 
@@ -53,7 +53,8 @@ def find_total(rows: Candidates, sums: Floats, n_rows: int, is_eligible: Mask, h
         for i in np.flatnonzero(matches.any(axis=1) & is_eligible):
             at = np.flatnonzero(matches[i])
             ratios, is_whole = np.minimum(largest[i, at] / sizes[i, at], 1), len(at) == len(sums)
-            chance = _joint((2 * errors[i, at] + steps[at]) / sizes[i, at], len(sums)) * ratios.min() ** 2
+            spreads = np.maximum(sizes[i, at], largest[i, at])
+            chance = _joint((2 * errors[i, at] + steps[at]) / spreads, len(sums)) * ratios.min() ** 2
             is_grand = is_at_an_end[i] and n_summed[i] >= max(n_rows - _EDGE, n_rows / 2)
             chance *= 1 if is_grand else 3 * n_summed[i]
             if n_terms[i, at].max() < 3:

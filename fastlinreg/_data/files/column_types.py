@@ -1,5 +1,6 @@
 """Deciding what each column of the files is, and finding the levels of the categorical ones."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from .cells import Kind, kind_of, like_serial_dates, number_text
 from .file import File
 from .reading import Role, gaps, read, without
 from .units import common_unit
+
+_WITH_A_YEAR = re.compile(r"(?<!\d)(19|20)\d\d")
 
 
 class Request(NamedTuple):
@@ -200,6 +203,8 @@ class Plan:
             notice(left_out)
         for name, levels in self.levels.items():
             _require_one_encoding(name, levels)
+            if name in self._undecided and levels and all(map(_WITH_A_YEAR.search, levels)):
+                notice(f"Column {name!r} may hold dates, such as {min(levels)!r}. Each is a level, with its own dummy.")
             spellings = defaultdict(list)
             for level in sorted(levels):
                 spellings[unicodedata.normalize("NFKC", plain_number(level)).casefold().rstrip(".")].append(level)

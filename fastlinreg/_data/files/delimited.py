@@ -26,7 +26,7 @@ class Delimited(Grid):
     def __init__(self, entry: Entry, form: Format) -> None:
         super().__init__(Origin(entry.label), form)
         self._text = Text(entry, form)
-        chunks, start = self._chunks_after(self._lines_passed_over), ""
+        chunks, start = self._chunks_after(self._lines_passed_over, 1), ""
         while start.count("\n") < _FEWEST_LINES_EXAMINED and (chunk := next(chunks, None)):
             start += chunk[0].decode()
         if start.count("\0") > len(start) / 50 or start[:200].count("\0") > 2:
@@ -58,7 +58,7 @@ class Delimited(Grid):
                 return None
             return self._numbered(frame, done + 1, share, may_span_lines=b'"' in chunk)
 
-        chunks = self._chunks_after(done)
+        chunks = self._chunks_after(done, self.n_stored)
         for chunk, share in prefetched(chunks) if numeric else chunks:
             whole = quickly(chunk, share)
             for part in [chunk] if whole else self._text.parts(chunk):
@@ -69,8 +69,8 @@ class Delimited(Grid):
                     piece, done = row_filter.piece(rows, share), rows[-1].last
                 yield piece
 
-    def _chunks_after(self, n_lines: int) -> Iterator[tuple[bytes, float]]:
-        for chunk, share in self._text.chunks():
+    def _chunks_after(self, n_lines: int, n_columns: int) -> Iterator[tuple[bytes, float]]:
+        for chunk, share in self._text.chunks(n_columns):
             if n_lines:
                 lines = chunk.splitlines(keepends=True)
                 chunk, n_lines = b"".join(lines[n_lines:]), max(n_lines - len(lines), 0)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ..._base import folded, option
+from ..._base import folded, listed, option
 from ..._runtime import notice
 from .format import Format
 from .layout import Layout, Row, column_shapes, shape_of
@@ -24,7 +24,7 @@ def find_layout(rows: Sequence[Row], form: Format, origin: Origin) -> Layout:
     if form.header is False:
         return _without_header(filled, form)
     if form.header != "auto":
-        return Layout.of(filled[0], filled[1:], form, [])
+        return _with_units(Layout.of(filled[0], filled[1:], form, []), filled[1:], origin)
     at = _likeliest(filled, form)
     layout = Layout.of(filled[at], filled[at + 1 :], form, [row for row in rows if row.first < filled[at].first])
     data = [row for row in filled[:at] if layout.fits(row.cells)]
@@ -43,7 +43,19 @@ def find_layout(rows: Sequence[Row], form: Format, origin: Origin) -> Layout:
             f"{filled[at].first}. Move the header to the top or, to skip all that is above it, set "
             f"{option('header', filled[at].first)}."
         )
-    return layout
+    return _with_units(layout, filled[at + 1 :], origin)
+
+
+def _with_units(layout: Layout, below: Sequence[Row], origin: Origin) -> Layout:
+    """A row of different words over the columns of numbers, such as "kg" and "cm", is part of the header."""
+    if len(below) < 3 or (row := below[0]).first != layout.end + 1 or len(row.cells) != len(layout.header.cells):
+        return layout
+    cells = {row.cells[j].strip() for j in layout.shapes if shape_of(row.cells[j], layout.na_values)}
+    are_words = all(shape_of(cell) == "word" and not any(map(str.isdecimal, cell[:1])) for cell in cells)
+    if len(cells) < 2 or not are_words or layout.repeats_header(row.cells):
+        return layout
+    notice(f"The words at {origin.at(row.first)} are taken as part of the header: {listed(sorted(cells))}.")
+    return layout._replace(header=layout.header._replace(last=row.last))
 
 
 def _likeliest(rows: Sequence[Row], form: Format) -> int:

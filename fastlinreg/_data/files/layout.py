@@ -10,7 +10,7 @@ from .cells import MISSING_NUMBER
 from .format import Format
 
 # These two are read by Polars as well. A remark starts as a comment or a rule does, or has a label and a colon.
-REMARK = r"^\s*(#[^A-Z0-9]|[*†]+\s?[^\d\s.,*]|[-=_*]{3})|[^\d\s]\s?[:\uff1a](\s|$)|\uff1a"
+REMARK = r"^\s*(#[^A-Z0-9]|[*†]+\s?[^\d\s.,*]|[-=_*`]{3})|[^\d\s]\s?[:\uff1a](\s|$)|\uff1a"
 PROSE = rf"{REMARK}|^\s*\(\d+ \w|\w\S*\s+\S+\s+\w"
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d([\d.,'\u2019\s]*\d)?\.?([eE][-+]?\d+)?")
 _SIGN = re.compile(r"^[-+\u2212]|\s")
@@ -110,6 +110,8 @@ class Layout(NamedTuple):
         shapes = {j: shape_of(cells[j], self.na_values) for j in filled}
         if is_full and not any(shapes.get(j) == "word" for j in self.shapes):
             return False
+        if among_values and is_prose and not re.search(r"\d", lead) and "0" not in list(shapes.values())[2:]:
+            return is_remark or is_set_apart or "0" not in shapes.values()
         if not (n_values := sum(shape not in ("", "word") for shape in shapes.values())):
             return (is_remark and (stands_out or not is_full)) or (is_set_apart and (is_prose or not self.header.first))
         is_marked = lead.startswith("# ") or (is_prose and is_set_apart) or (is_remark and not is_full)

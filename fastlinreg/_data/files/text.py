@@ -18,6 +18,7 @@ from .sizes import piece_sizes
 _GZIP = b"\x1f\x8b"
 _LONGEST_ROW = 2**26
 _LONGEST_FIELD = 2**17  # a quote that is open for longer is a stray, as in 5" pipe
+_MEASURED = 2**16  # bytes of a chunk, for the length of its cells
 _END_OF_FILE = b"\x1a"  # as DOS marked it
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", *(f"utf-{n}{order}" for n in (16, 32) for order in ("", "-le", "-be"))]
@@ -40,8 +41,8 @@ class Text:
         self._stream_encoding = None if self.encoding in (None, "utf-8", "utf-8-sig") else self.encoding
         self._has_lone_returns = b"\r" in start[:-1].replace(b"\r\n", b"")
 
-    def chunks(self) -> Iterator[tuple[bytes, float]]:
-        """Each with the share of the file read so far."""
+    def chunks(self, n_columns: int) -> Iterator[tuple[bytes, float]]:
+        """Each with the share of the file read so far. Short cells take more memory once parsed, so make short chunks."""
         size, prefix = self._sizes.first_text_bytes, codecs.BOM_UTF8
         with self._opened() as (stream, file):
             if self._stream_encoding:
@@ -54,7 +55,9 @@ class Text:
                     if not (self._stream_encoding or chunk.isascii()):
                         chunk = self._as_utf8(chunk)
                     yield chunk.removeprefix(prefix), file.tell() / self._entry.size
-                    size, prefix = self._sizes.text_bytes, b""
+                    n_cells = n_columns * chunk.count(b"\n", 0, _MEASURED) or 1
+                    for_values = self._sizes.typed_values * min(len(chunk), _MEASURED) // n_cells
+                    size, prefix = min(max(for_values, self._sizes.first_text_bytes), self._sizes.text_bytes), b""
 
     def parts(self, chunk: bytes) -> Iterator[bytes]:
         """A chunk in small parts, which also end between rows."""

@@ -1,7 +1,9 @@
 """Refusing rows that are totals of others. They are known by their sums, in one pass and in little memory."""
 
 import re
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,10 +16,25 @@ from .piece import Origin, Piece
 _VALUES_AT_AN_END = 20_000
 _MOST_FROM_THE_MIDDLE = 100
 _ROWS_AT_AN_EDGE = 4
-_TOWERING = 8  # times the mean size of its column
+_TOWERING = 20  # times the mean size of its column
 # For totals that do not add up, because they were rounded hard or cover rows that are not shown.
 _LABEL = re.compile(r"(?i)\s*((?P<total>(grand |sub)?totals?( general)?|summe|gesamt)|sum|average|mean):?\s*")
 _REMEDY = "Remove it. If it is data, save the table as Parquet or pass it as a LazyFrame, whose rows are never suspect."
+
+
+class _Part(NamedTuple):
+    piece: Piece
+    columns: list[pl.Series]  # the numeric ones
+    rows_before: int
+    sums_before: Floats
+
+    def rows(self, start: int, stop: int) -> Floats:
+        """Each has its position, its line, its values and then the sums above it."""
+        values = np.column_stack([column[start:stop].to_numpy() for column in self.columns])
+        rows, filled = start + np.arange(len(values)), np.nan_to_num(values)
+        before = self.sums_before + _sums([column[:start] for column in self.columns])
+        above = before + np.cumsum(filled, axis=0) - filled
+        return np.column_stack([self.rows_before + rows, self.piece.lines_of(rows), values, above])
 
 
 class TotalsCheck:
@@ -28,50 +45,46 @@ class TotalsCheck:
         self._columns, self._has_labels = columns, has_labels
         self._window = min(max(_VALUES_AT_AN_END // len(columns), 2 * _ROWS_AT_AN_EDGE), 1000)
         self._sums, self._n_rows = np.zeros(len(columns)), 0
-        # Each row has its position, its line, its values and then the sums above it.
-        self._head = self._middle = self._tail = np.empty((0, 2 + 2 * len(columns)))
+        self._head = self._middle = np.empty((0, 2 + 2 * len(columns)))
+        self._recent: deque[_Part] = deque()  # enough to hold the last rows
         self._first: Piece | None = None
         self._last: Piece | None = None
 
     def add(self, numbers: Piece, cells: Piece) -> None:
         """`cells` has the same rows, with every column of the file."""
         self._first, self._last = self._first or _without_numbers(cells, self._window), cells
-        frame = numbers.frame.select(pl.nth(list(self._columns)).cast(pl.Float64))
-        n, sums = len(frame), _sums(frame)
+        columns = numbers.frame.get_columns()
+        columns = [columns[j] if columns[j].dtype == pl.Float64 else columns[j].cast(pl.Float64) for j in self._columns]
+        part = _Part(numbers, columns, self._n_rows, self._sums)
         with np.errstate(all="ignore"):
+            sums = _sums(columns)
             if len(self._head) < self._window:
-                self._head = np.vstack([self._head, self._rows(numbers, frame, 0, self._window, 0.0)])
-            if n > self._window:
-                self._keep_towering(numbers, frame)
-            start = max(n - self._window, 0)
-            tail = self._rows(numbers, frame, start, n, sums - _sums(frame[start:]))
-            self._tail = np.vstack([self._tail, tail])[-self._window :]
-            self._sums, self._n_rows = self._sums + sums, self._n_rows + n
+                self._head = np.vstack([self._head, part.rows(0, self._window)])
+            if len(numbers.frame) > self._window:
+                self._keep_towering(part)
+            self._sums, self._n_rows = self._sums + sums, self._n_rows + len(numbers.frame)
+        self._recent.append(part)
+        while len(self._recent) > 1 and self._n_rows - self._recent[1].rows_before >= self._window:
+            self._recent.popleft()
 
     def finish(self) -> None:
         if self._first is None or self._last is None:
             return
-        kept = np.vstack([self._head, self._middle, self._tail])
-        kept = kept[np.unique(kept[:, 0], return_index=True)[1]]
         if np.isfinite(self._sums).all():  # infinity is an error of its own
-            self._refuse_sums(kept, self._last.origin)
+            start = self._n_rows - self._window
+            with np.errstate(all="ignore"):
+                tail = [part.rows(max(start - part.rows_before, 0), self._n_rows) for part in self._recent]
+            kept = np.vstack([self._head, self._middle, *tail])
+            self._refuse_sums(kept[np.unique(kept[:, 0], return_index=True)[1]], self._last.origin)
         if self._n_rows > 1:
             _refuse_labels(self._last, range(len(self._last.frame))[-_ROWS_AT_AN_EDGE:], is_last=True)
             _refuse_labels(self._first, range(len(self._first.frame))[:1], is_last=False)
 
-    def _keep_towering(self, piece: Piece, frame: pl.DataFrame) -> None:
-        sizes = frame.to_series(-1).abs()
-        row = sizes.arg_max()
-        if row is not None and sizes[row] > _TOWERING * sizes.sum() / len(sizes):
-            rows = np.vstack([self._middle, self._rows(piece, frame, row, row + 1, _sums(frame[:row]))])
-            self._middle = rows[np.argsort(-abs(rows[:, 1 + frame.width]))[:_MOST_FROM_THE_MIDDLE]]
-
-    def _rows(self, piece: Piece, frame: pl.DataFrame, start: int, stop: int, before: Floats | float) -> Floats:
-        """`before` sums the piece's rows up to `start`."""
-        values = frame[start:stop].to_numpy()
-        rows, filled = start + np.arange(len(values)), np.nan_to_num(values)
-        above = self._sums + before + np.cumsum(filled, axis=0) - filled
-        return np.column_stack([self._n_rows + rows, piece.lines_of(rows), values, above])
+    def _keep_towering(self, part: _Part) -> None:
+        sizes = np.nan_to_num(abs(part.columns[-1].to_numpy()), copy=False)
+        if sizes[row := int(sizes.argmax())] > _TOWERING * sizes.mean():
+            rows = np.vstack([self._middle, part.rows(row, row + 1)])
+            self._middle = rows[np.argsort(-abs(rows[:, 1 + len(part.columns)]))[:_MOST_FROM_THE_MIDDLE]]
 
     def _refuse_sums(self, kept: Floats, origin: Origin) -> None:
         values, above = np.hsplit(kept[:, 2:], 2)
@@ -87,9 +100,9 @@ class TotalsCheck:
             )
 
 
-def _sums(frame: pl.DataFrame) -> Floats:
-    sums = np.array([column.sum() for column in frame], float)
-    return np.array([column.fill_nan(None).sum() for column in frame], float) if np.isnan(sums).any() else sums
+def _sums(columns: Sequence[pl.Series]) -> Floats:
+    sums = np.array([column.sum() for column in columns], float)
+    return np.array([column.fill_nan(None).sum() for column in columns], float) if np.isnan(sums).any() else sums
 
 
 def _without_numbers(piece: Piece, n_rows: int) -> Piece:
