@@ -131,7 +131,7 @@ def test_positive_when_no_feature_helps():
 def test_a_fit_prints_its_model_and_keeps_names_as_text():
     fit = flr.ols(pd.DataFrame({"age": [0, 1, 2, 3], "\x1b[2J": [0, 1, 0, 0]}), [1, 2, 5, 7])
     lines = [line.split() for line in repr(fit).splitlines()]
-    assert lines[1:4] == [["intercept", "1"], ["age", "2"], [r"'\x1b[2J'", "-1"]]
+    assert lines[1:4] == [["intercept", "1.00000"], ["age", "2.00000"], [r"'\x1b[2J'", "-1.00000"]]
     assert len(repr(flr.ols(*gaussian(300, 200, k=40))).splitlines()) < 32
 
 

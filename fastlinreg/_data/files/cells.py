@@ -156,7 +156,8 @@ def kind_of(column: pl.Series) -> Kind:
         return "date"
     is_quantity = text.n_unique() > _MOST_GRADES or text.str.contains(_SURELY_A_QUANTITY).any()
     if is_quantity and most(lambda cells: cells.str.contains(_WITH_A_UNIT)):
-        return "text" if text.n_unique() <= _MOST_GRADES and is_coded(text) else "number with a unit"
+        may_be_levels = text.n_unique() <= _MOST_GRADES and not text.str.contains(_CURRENCY).any()
+        return "text" if may_be_levels and is_coded(text) else "number with a unit"
     return "text"
 
 

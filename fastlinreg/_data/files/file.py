@@ -3,6 +3,7 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 
 import polars as pl
 
@@ -76,8 +77,8 @@ class File(ABC):
 
     def find(self, name: str) -> int:
         """Letter case and spaces matter only where they tell two columns apart."""
-        places = [j for j, own in enumerate(self.names) if own == name]
-        places = places or [j for j, own in enumerate(self.names) if folded(own) == folded(name)]
+        alike = self._by_folded_name.get(folded(name), [])
+        places = [j for j in alike if self.names[j] == name] or alike
         if not places:
             error = no_such_column(self.label, [name], [own for own in self.names if own])
             if self.separator and self.n_stored == 1:
@@ -86,6 +87,13 @@ class File(ABC):
         if len(places) > 1:
             raise ValueError(f"{self.label} has more than one column named {name!r}. Rename or remove them.")
         return places[0]
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for j, name in enumerate(self.names):
+            places.setdefault(folded(name), []).append(j)
+        return places
 
     def _from_folder(self, j: int, piece: Piece, is_numeric: bool) -> pl.Series:
         name, na_values = self.names[j], self.form.na_values

@@ -42,7 +42,7 @@ class Text:
         self._has_lone_returns = b"\r" in start[:-1].replace(b"\r\n", b"")
 
     def chunks(self, n_columns: int) -> Iterator[tuple[bytes, float]]:
-        """Each with the share of the file read so far. Short cells take more memory once parsed, so make short chunks."""
+        """Each with the share of the file read so far. Short cells grow once parsed, so they make short chunks."""
         size, prefix = self._sizes.first_text_bytes, codecs.BOM_UTF8
         with self._opened() as (stream, file):
             if self._stream_encoding:
