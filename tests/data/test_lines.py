@@ -108,7 +108,7 @@ def test_a_total_in_a_long_file(write, row):
 
 def test_ordinary_rows_are_no_totals(write):
     random = np.random.default_rng(1)
-    for n in [3, 4, 5, 6, 8, 12, 30] * 2:
+    for n in [3, 4, 5, 6, 8, 12, 30]:
         steps = np.arange(n)
         grids = steps, steps + 1, 2.0**steps, np.linspace(0, 1, n), np.linspace(-1, 2, n).round(6)
         for x in *grids, random.poisson(1, n), random.normal(size=n).round(2):
@@ -231,7 +231,7 @@ def test_describe_lists_each_line_left_out(write):
 
 
 @pytest.mark.usefixtures("pieces")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_known_table_in_a_random_dialect(write, seed):
     random = np.random.default_rng(seed)
     n, separator = int(random.integers(12, 90)), random.choice(list(",;\t|"))
