@@ -69,7 +69,7 @@ class File(ABC):
             if stored != list(columns):
                 found = dict(zip(stored, piece.frame, strict=True))
                 found |= {j: self._from_folder(j, piece, j in numeric) for j in columns if j not in found}
-                piece = piece._replace(frame=_frame([found[j] for j in columns]))
+                piece = piece._replace(frame=_frame([found[j] for j in columns]), is_finite=False)
             yield piece
 
     def has(self, name: str) -> bool:

@@ -52,7 +52,7 @@ class Grid(File):
         for piece in prefetched(self._cells(numeric, row_filter)):
             found = converted(piece)
             if totals is not None and len(piece.frame):
-                totals.add(found, piece)
+                found = found._replace(is_finite=totals.add(found, piece))
             yield found
         if totals is not None:
             totals.finish()

@@ -63,7 +63,7 @@ def _likeliest(rows: Sequence[Row], form: Format) -> int:
     usual = _usual([row.n_filled for row in rows])
     spanning = [i for i, row in enumerate(rows) if row.n_filled >= (usual - 1 if usual > 2 else usual)]
     wanted = set(map(folded, form.expected))
-    named = [i for i, row in enumerate(rows) if wanted & set(map(folded, row.cells)) and 2 * row.n_filled >= usual]
+    named = [i for i, row in enumerate(rows) if 2 * row.n_filled >= usual and row.has_any(wanted)]
     only_words = [
         i for i in named if rows[i].n_filled >= usual and not any(shape_of(cell) == "0" for cell in rows[i].cells)
     ]

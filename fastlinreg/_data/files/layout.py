@@ -24,7 +24,11 @@ class Row(NamedTuple):
 
     @property
     def n_filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return sum(map(bool, map(str.strip, self.cells)))
+
+    def has_any(self, folded_names: set[str]) -> bool:
+        text = folded(" ".join(self.cells))  # to spare folding each cell of most rows
+        return any(name in text for name in folded_names) and not folded_names.isdisjoint(map(folded, self.cells))
 
 
 def shape_of(cell: str, na_values: Collection[str] = ()) -> str:
@@ -38,7 +42,7 @@ def shape_of(cell: str, na_values: Collection[str] = ()) -> str:
 def column_shapes(rows: Sequence[Row], width: int, na_values: Collection[str]) -> dict[int, str]:
     """Of the columns that mostly hold values, and not words."""
     shapes = {}
-    full = [row.cells for row in rows if row.n_filled > 1 or width == 1][: max(10, 5_000 // width)]
+    full = [row.cells for row in rows if row.n_filled > 1 or width == 1][: max(20, 600 // width)]
     for j in range(width):
         counts = Counter(shape_of(cells[j], na_values) for cells in full if j < len(cells))
         if found := counts.keys() - {"", "word"}:
@@ -62,8 +66,8 @@ class Layout(NamedTuple):
         shapes = column_shapes(below, len(names), form.na_values)
         n_named = max((j for j, name in enumerate(names) if name.strip()), default=0) + 1
         layout = cls(header, titles, shapes, n_named, frozenset(), form.na_values)
-        data = [row.cells for row in below if layout.fits(row.cells) or not shapes]
-        prose = {j for cells in data for j, cell in enumerate(cells[:2]) if re.search(PROSE, cell)}
+        wordy = [(j, row.cells) for row in below for j, cell in enumerate(row.cells[:2]) if re.search(PROSE, cell)]
+        prose = {j for j, cells in wordy if not shapes or layout.fits(cells)}
         return layout._replace(prose_columns=frozenset(prose))
 
     @property

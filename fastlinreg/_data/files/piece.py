@@ -32,6 +32,7 @@ class Piece(NamedTuple):
     share: float  # of the file, up to the end of this piece
     skipped: Mapping[str, Sequence[int]] = {}  # the other lines, by the reason
     file: int = 0  # its number among those that are read together
+    is_finite: bool = False  # whether its numbers are known to hold no NaN or infinity
 
     def locate(self, row: int) -> str:
         """Such as "line 7 of 'a.csv'"."""

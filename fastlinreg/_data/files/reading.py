@@ -52,7 +52,7 @@ def gaps(piece: Piece, names: Collection[str]) -> dict[str, pl.Series]:
     masks = {}
     for name in names:
         column = piece.frame[name]
-        if column.dtype.is_float() and not math.isfinite(column.sum()):
+        if not piece.is_finite and column.dtype.is_float() and not math.isfinite(column.sum()):
             if (infinite := column.is_infinite()).any():
                 where = piece.locate(int(infinite.arg_max() or 0))
                 raise ValueError(f"Column {name!r} holds infinity at {where}. Correct or empty the cell.")

@@ -57,7 +57,7 @@ def top_rows(text: str, separator: str, lines_before: int = 0, *, is_aligned: bo
 
 def _has_a_name(rows: Iterable[Row], form: Format) -> bool:
     wanted = set(map(folded, form.expected))
-    return any(not wanted.isdisjoint(map(folded, row.cells)) for row in rows)
+    return any(row.has_any(wanted) for row in rows)
 
 
 def _regularity(rows: Iterable[Row], text: str) -> int:

@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any
 
 from ..._base import option
@@ -19,6 +20,7 @@ _GZIP = b"\x1f\x8b"
 _LONGEST_ROW = 2**26
 _LONGEST_FIELD = 2**17  # a quote that is open for longer is a stray, as in 5" pipe
 _MEASURED = 2**16  # bytes of a chunk, for the length of its cells
+_CHUNKS_IN_USE = 3
 _END_OF_FILE = b"\x1a"  # as DOS marked it
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", *(f"utf-{n}{order}" for n in (16, 32) for order in ("", "-le", "-be"))]
@@ -50,7 +52,9 @@ class Text:
             elif self._has_lone_returns:  # Latin-1 carries any bytes through the change of line ends
                 stream = io.TextIOWrapper(stream, "latin-1")
             with stream:
-                while chunk := self._whole_rows(stream, size, can_seek=stream is file and self._entry.is_on_disk):
+                can_seek = stream is file and self._entry.is_on_disk
+                buffers = cycle([io.BytesIO() for _ in range(_CHUNKS_IN_USE)])
+                while chunk := self._whole_rows(stream, size, can_seek=can_seek, buffer=next(buffers)):
                     chunk = chunk.removesuffix(_END_OF_FILE)
                     if not (self._stream_encoding or chunk.isascii()):
                         chunk = self._as_utf8(chunk)
@@ -84,14 +88,16 @@ class Text:
             )
         return encoding
 
-    def _whole_rows(self, stream: Any, size: int, *, can_seek: bool) -> bytes:
+    def _whole_rows(self, stream: Any, size: int, *, can_seek: bool, buffer: io.BytesIO | None = None) -> bytes:
         """About `size` bytes, up to a line end outside quotes."""
         if can_seek:  # finding the end first spares a copy
             start = stream.tell()
             stream.seek(start + size)
-            size += len(self._line(stream))
+            size = min(size + len(self._line(stream)), stream.seek(0, io.SEEK_END) - start)
             stream.seek(start)
-        chunk = self._as_bytes(stream.read(size)) + (b"" if can_seek else self._line(stream))
+            chunk = _read_into(buffer or io.BytesIO(), stream, size)
+        else:
+            chunk = self._as_bytes(stream.read(size)) + self._line(stream)
         is_open, more = b'"' in chunk and chunk.count(b'"') % 2, bytearray()
         while is_open and len(more) < _LONGEST_FIELD and (line := self._line(stream)):
             is_open = line.count(b'"') % 2 == 0
@@ -121,3 +127,15 @@ class Text:
                     f"as in {option('encoding', 'shift_jis')}. If it is no text, it is not a kind of file that can "
                     "be read."
                 ) from None
+
+
+def _read_into(buffer: io.BytesIO, stream: Any, size: int) -> bytes:
+    """Fresh memory costs more than the read. BytesIO shares its own with the result, and copies it if still in use."""
+    if size <= 0:
+        return b""
+    buffer.seek(size - 1)
+    buffer.write(b"\0")
+    with buffer.getbuffer() as view, view[:size] as part:
+        size = stream.readinto(part)
+    buffer.truncate(size)
+    return buffer.getvalue()

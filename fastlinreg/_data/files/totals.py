@@ -50,14 +50,16 @@ class TotalsCheck:
         self._first: Piece | None = None
         self._last: Piece | None = None
 
-    def add(self, numbers: Piece, cells: Piece) -> None:
-        """`cells` has the same rows, with every column of the file."""
+    def add(self, numbers: Piece, cells: Piece) -> bool:
+        """`cells` has the same rows, with every column of the file. Returns whether all the numbers are finite."""
         self._first, self._last = self._first or _without_numbers(cells, self._window), cells
         columns = numbers.frame.get_columns()
         columns = [columns[j] if columns[j].dtype == pl.Float64 else columns[j].cast(pl.Float64) for j in self._columns]
         part = _Part(numbers, columns, self._n_rows, self._sums)
         with np.errstate(all="ignore"):
-            sums = _sums(columns)
+            sums = np.array([column.sum() for column in columns], float)
+            if not (is_finite := bool(np.isfinite(sums).all())):
+                sums = _sums(columns)
             if len(self._head) < self._window:
                 self._head = np.vstack([self._head, part.rows(0, self._window)])
             if len(numbers.frame) > self._window:
@@ -66,6 +68,7 @@ class TotalsCheck:
         self._recent.append(part)
         while len(self._recent) > 1 and self._n_rows - self._recent[1].rows_before >= self._window:
             self._recent.popleft()
+        return is_finite
 
     def finish(self) -> None:
         if self._first is None or self._last is None:
