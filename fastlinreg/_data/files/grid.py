@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
-from ..readers import prefetched
 from .file import File
 from .header import find_layout
 from .layout import Row
@@ -49,7 +48,7 @@ class Grid(File):
             has_labels = any(name and j not in self.layout.shapes for j, name in enumerate(self.names[: self.n_stored]))
             totals = TotalsCheck({at: self.names[j] for at, j in enumerate(columns) if j in numeric}, has_labels)
         yield converted(row_filter.start())
-        for piece in prefetched(self._cells(numeric, row_filter)):
+        for piece in self._cells(numeric, row_filter):
             found = converted(piece)
             if totals is not None and len(piece.frame):
                 found = found._replace(is_finite=totals.add(found, piece))
