@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from saved_models import ESTIMATORS, LABELS, MODELS, NUMBERS, RESULTS, behaviour, signatures
 
 import fastlinreg as flr
+from fastlinreg import _stored
 from fastlinreg._estimators import base
 
 FIRST_RELEASE = Path(__file__).parents[1] / "samples/release-0.1"
@@ -114,3 +115,11 @@ def test_public_functions_in_pickles_are_found_again():
     for name, function in old.items():
         assert function is getattr(flr, name)
         assert b"fastlinreg._" not in pickle.dumps(function)
+
+
+def test_no_file_takes_the_place_of_a_former_module():
+    """The stand-in for old pickles would hide it."""
+    for path in _stored._FORMER_MODULES:
+        place = Path(flr.__file__).parent.joinpath(*path.split("."))
+        assert not place.with_suffix(".py").exists()
+        assert not (place / "__init__.py").exists()

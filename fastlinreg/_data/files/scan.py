@@ -10,8 +10,8 @@ from ..._base import flag, listed, option
 from ..encoding import Coding, column_list, reference_levels
 from ..sources import Source
 from .column_types import Request
+from .file_source import FileSource
 from .format import Format
-from .source import FileSource
 
 
 def scan(
