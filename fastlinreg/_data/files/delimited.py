@@ -1,13 +1,15 @@
 """CSV and its relatives. Polars parses each chunk, and the csv module takes the parts that are at all irregular."""
 
 import csv
-from collections.abc import Collection, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ..readers import prefetched
 from .entries import Entry
 from .format import Format
 from .grid import Grid
@@ -18,6 +20,7 @@ from .separator import find_separator, lines_of, row_reader, top_rows
 from .text import Text
 
 _FEWEST_LINES_EXAMINED = 8
+_PARSED_AT_ONCE = 2
 
 
 class Delimited(Grid):
@@ -46,12 +49,13 @@ class Delimited(Grid):
         as_numbers = {name: pl.Float64 if j in numeric else pl.String for j, name in enumerate(as_text)}
         try_numbers, done = bool(numeric), self.layout.end
 
-        def quickly(chunk: bytes, share: float) -> Piece | None:
-            nonlocal try_numbers
-            frame = None
+        def with_numbers(chunk: bytes) -> pl.DataFrame | None:
             # Polars would take 1.234 for a decimal under either mark, so it gets only what cannot be misread.
-            if try_numbers and (self.numbers.decimal == "." or b"." not in chunk):
-                frame = self._parsed(chunk, as_numbers)
+            is_safe = try_numbers and (self.numbers.decimal == "." or b"." not in chunk)
+            return self._parsed(chunk, as_numbers) if is_safe else None
+
+        def quickly(chunk: bytes, share: float, frame: pl.DataFrame | None) -> Piece | None:
+            nonlocal try_numbers
             if frame is None and (frame := self._parsed(chunk, as_text)) is not None and row_filter.accepts(frame):
                 try_numbers = False  # it would fail again, on the same sort of cell
             elif frame is None or not row_filter.accepts(frame):
@@ -59,10 +63,10 @@ class Delimited(Grid):
             return self._numbered(frame, done + 1, share, may_span_lines=b'"' in chunk)
 
         chunks = self._chunks_after(done, self.n_stored)
-        for chunk, share in prefetched(chunks) if numeric else chunks:
-            whole = quickly(chunk, share)
+        for chunk, share, frame in _ahead(with_numbers, chunks) if numeric else ((*pair, None) for pair in chunks):
+            whole = quickly(chunk, share, frame)
             for part in [chunk] if whole else self._text.parts(chunk):
-                if piece := whole or (quickly(part, share) if len(part) < len(chunk) else None):
+                if piece := whole or (quickly(part, share, with_numbers(part)) if len(part) < len(chunk) else None):
                     done += len(piece.frame) + len(piece.skipped.get(CONTINUED, ()))
                 else:
                     rows = list(self._rows(part, done))
@@ -79,14 +83,14 @@ class Delimited(Grid):
 
     def _parsed(self, chunk: bytes, schema: Mapping[str, Any]) -> pl.DataFrame | None:
         """None unless every line is a full row. All columns are read, since Polars overlooks extra fields otherwise."""
-        separator = self.separator.encode()
-        if separator == b" " or chunk.startswith((b"\n", b"\r")) or (b'"' in chunk and separator + b' "' in chunk):
+        separator, quote = self.separator.encode(), '"' if b'"' in chunk else None  # parsing is quicker without one
+        if separator == b" " or chunk.startswith((b"\n", b"\r")) or (quote and separator + b' "' in chunk):
             return None
         try:
-            frame = pl.read_csv(chunk, has_header=False, separator=self.separator, schema=schema)
+            frame = pl.read_csv(chunk, has_header=False, separator=self.separator, quote_char=quote, schema=schema)
         except (pl.exceptions.PolarsError, OSError):  # text that starts with x^ is taken for zlib's, and so corrupt
             return None
-        if b'"' in chunk and any(self._may_hide_rows(column) for column in frame if column.dtype == pl.String):
+        if quote and any(self._may_hide_rows(column) for column in frame if column.dtype == pl.String):
             return None
         last = frame.to_series(-1)
         if last.null_count() or (last.dtype == pl.String and (last.str.strip_chars() == "").any()):
@@ -131,3 +135,16 @@ class Delimited(Grid):
         except csv.Error:
             where = self.origin.at(lines_before + done + 1)
             raise ValueError(f"A double quote at {where} is not closed in its row.") from None
+
+
+def _ahead(
+    parse: Callable[[bytes], pl.DataFrame | None], chunks: Iterator[tuple[bytes, float]]
+) -> Iterator[tuple[bytes, float, pl.DataFrame | None]]:
+    """Each chunk with its frame. Polars starts and ends a parse on one core, so a second one fills the others."""
+    with ThreadPoolExecutor(_PARSED_AT_ONCE, "fastlinreg") as pool:
+        submitted = ((chunk, share, pool.submit(parse, chunk)) for chunk, share in chunks)
+        pending = deque(islice(submitted, _PARSED_AT_ONCE))
+        while pending:
+            pending.extend(islice(submitted, 1))
+            chunk, share, frame = pending.popleft()
+            yield chunk, share, frame.result()
