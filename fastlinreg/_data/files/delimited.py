@@ -101,7 +101,7 @@ class Delimited(Grid):
             )
             if chunk.count(separator) != (frame.width - 1) * len(frame) or len(suspects.filter(blank)):
                 return None
-        return frame
+        return frame.rechunk()  # so that fits read it in place
 
     def _may_hide_rows(self, column: pl.Series) -> bool:
         n_separators = column.filter(column.str.contains("\n", literal=True)).str.count_matches(
