@@ -26,7 +26,7 @@ def version_needed(columns: dict[str, Any] | None) -> int:
     if columns is None:
         return 1
     dialect = columns["dialect"]
-    changes_numbers = dialect and (dialect["decimal"] == "," or dialect["na_values"])
+    changes_numbers = dialect and (dialect["decimal"] == "," or dialect["na_values"] or dialect["unnamed_columns"])
     return 2 if changes_numbers or any(factor["missing_level"] for factor in columns["categorical"]) else 1
 
 
@@ -38,6 +38,7 @@ def _dialect_record(dialect: Dialect) -> dict[str, Any]:
         "na_values": dialect.na_values,
         "units": [{"name": name, "unit": unit} for name, unit in dialect.units.items()],
         "unnamed_columns": dialect.unnamed_columns,
+        "units_row": [{"name": name, "word": word} for name, word in dialect.units_row],
     }
 
 
@@ -46,9 +47,9 @@ def _read_dialect(record: dict[str, Any]) -> Dialect:
     if decimal not in (None, ".", ",") or (separator is not None and len(separator.encode()) != 1):
         raise ValueError("the dialect")
     units = {str(entry["name"]): str(entry["unit"]) for entry in record["units"]}
-    return Dialect(
-        decimal, separator, encoding and str(encoding), _texts(record["na_values"]), units, record["unnamed_columns"]
-    )
+    units_row = tuple((str(entry["name"]), str(entry["word"])) for entry in record.get("units_row", ()))
+    na_values, n_unnamed = _texts(record["na_values"]), record["unnamed_columns"]
+    return Dialect(decimal, separator, encoding and str(encoding), na_values, units, n_unnamed, units_row)
 
 
 def _read_categories(record: dict[str, Any]) -> Categories:

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 import fastlinreg as flr
 from fastlinreg._cli import main
+from fastlinreg._cli.predict import _write
 
 SAMPLES = Path(__file__).parents[1] / "samples/files"
 
@@ -65,7 +66,7 @@ def test_a_model_remembers_its_decimal_mark(tmp_path, write):
         ("g,y\na,1\nb,2\n", "--target y --reference g=b", 1, [1, 2]),
         ("g,y\na,1\n,2\n", "--target y --missing level", 2, [1, 2]),
         ("x,y\n1,1\n-9,5\n2,2\n", "--target y --na-values -9", 2, [1, float("nan"), 2]),
-        ("1:3\n2:5\n", "--target 1 --header none --separator :", 1, [3, 5]),
+        ("1:3\n2:5\n", "--target 1 --header none --separator :", 2, [3, 5]),
     ],
 )
 def test_a_model_needs_no_options_again(tmp_path, write, text, options, version, expected):
@@ -108,3 +109,11 @@ main()
         result = subprocess.run(command, cwd=tmp_path, env=environment, stdout=output, stderr=subprocess.PIPE)
     assert (result.returncode, kept.read_text(), set(tmp_path.iterdir())) == (2, "old", before)
     assert b"too large" in result.stderr
+
+
+def test_nothing_is_predicted_in_another_unit(tmp_path, write):
+    run("fit", write("x,y\n1.5,1\n2.5,2\n"), "--target", "y", "--out", model := tmp_path / "model")
+    written = []
+    with pytest.raises(ValueError, match="fitted on plain numbers"):
+        _write(flr.load(model), flr.scan(write("x\n4.5%\n5.5%\n")), written.append)
+    assert not written

@@ -83,3 +83,11 @@ def test_an_arrow_dictionary_of_string_views(tmp_path):
         writer.write(table)
     for rows in flr.source(table.select(["g"]), table["y"]), flr.scan(tmp_path / "a.arrow", target="y"):
         assert_allclose(flr.inference(rows).params, [2, 4])
+
+
+def test_members_are_sized_together_before_any_is_copied(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastlinreg._data.files.archive._SMALL_COPY", 2**21)
+    monkeypatch.setattr("tempfile.mkstemp", lambda **_: pytest.fail("A member was copied."))
+    path = zipped(tmp_path / "a.zip", {f"{i}.parquet": b"PAR1" + bytes(2**20) for i in range(3)})
+    with pytest.raises(ValueError, match=r"grow to 3 MB .* 2 MB or 200 times"):
+        flr.ols(flr.scan(path, target="y"))

@@ -58,7 +58,10 @@ def test_data_above_the_header(write):
     (below,) = advice(path, "header", "line 1 .* above the header at line 7")
     assert counts(flr.scan(path, target="y", **below)) == [11, 4, 0, 6, 1]
     moved = write("x,kind,y\n" + path.read_text())
-    assert [fit_of(moved).coef[0], fit_of(path, "2", header=False).coef[0]] == pytest.approx([4.6925] * 2, abs=1e-4)
+    with pytest.raises(ValueError, match=r"line 7 .* second table"):
+        fit_of(moved)
+    joined = write(moved.read_text().replace("Second site\n", ""))
+    assert fit_of(joined).coef[0] == pytest.approx(4.6925, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -208,8 +211,13 @@ def test_text_is_decoded_strictly(write):
     for name in "utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-32", "utf-32-be":
         path = write(("g,y\n" + "a,1\n" * 400 + "café,2\n").encode(name))
         assert fit_of(path).feature_names == ("g=a", "g=café")
-    with pytest.raises(ValueError, match="two encodings"):
-        fit_of(write("g,y\né,1\n".encode("cp1252") + "é,2\n".encode()))
+
+
+def test_mixed_encodings_are_not_read_silently(write, caplog):
+    assert len(fit_of(write("g,y\né,1\n".encode("cp1252") + "é,2\n".encode())).coef) == 2
+    assert "read as Windows-1252" in caplog.text
+    with pytest.raises(ValueError, match="encoding="):
+        fit_of(write(("g,y\n" + "é,1\n" * 400_000).encode() + "é,2\n".encode("cp1252")))
 
 
 def test_text_that_starts_as_zlib_does(write):
@@ -248,7 +256,8 @@ def test_a_known_table_in_a_random_dialect(write, seed):
     lines = [line(gap if has_gap[i] else x[i], kind[i], y[i]) for i in range(n)]
     if has_total:
         lines.insert(random.choice([0, n]), total := line(x[~has_gap].sum(), "Yhteensä", y.sum()))
-    for extra in random.choice(["", padding, header, "# checked twice"], random.integers(5)):
+    extras = ["# checked twice"] if seed % 3 == 0 else ["", padding, header]  # together, they would start a new table
+    for extra in random.choice(extras, random.integers(5)):
         lines.insert(random.integers(len(lines) + 1), extra)
     titles = [["Report 2024" + padding], ["Sales by kind" + padding, ""], []][random.integers(3)]
     notes = [["Source: made up" + padding], ["", "Figures are rounded" + padding, ""], []][random.integers(3)]
@@ -264,3 +273,111 @@ def test_a_known_table_in_a_random_dialect(write, seed):
     assert_allclose([*fit.coef, fit.intercept], expected, rtol=1e-8)
     assert (fit.n_rows, fit.n_dropped) == (n - n_gaps, n_gaps)
     assert counts(rows) == [len(lines), n - n_gaps, n_gaps, len(lines) - n - 1, 1]
+
+
+def lines_from(line, n=12):
+    return "".join(line(i) + "\n" for i in range(1, n + 1))
+
+
+DOUBLED = "x,y\n" + lines_from(lambda i: f"{i},{2 * i}")
+
+
+@pytest.mark.parametrize(("mark", "cell"), [("-99,9", "-99,90"), (-99.9, "-99,90"), ("-9.999", "-9999,0")])
+def test_a_mark_matches_under_a_decimal_comma(write, mark, cell):
+    fit = fit_of(write("x;y\n" + lines_from(lambda i: f"{i},5;{2 * i + 1}") + f"{cell};3\n"), na_values=mark)
+    assert (fit.n_dropped, *fit.coef) == pytest.approx((1, 2))
+    assert_allclose(fit.predict(flr.scan(write(f"x,z\n{cell.replace(',', '.')},1\n2.5,1\n"))), [np.nan, 5])
+
+
+@pytest.mark.parametrize(("mark", "cell"), [(-999, "-999.0"), (-999.0, "-999"), ("-999", '"-999,0"')])
+def test_a_mark_matches_among_levels(write, mark, cell):
+    fit = fit_of(write(f"g,y\na,1\nb,2\n{cell},7\n"), categorical=["g"], na_values=mark)
+    assert (fit.feature_names, fit.n_dropped) == (("g=a", "g=b"), 1)
+
+
+@pytest.mark.usefixtures("pieces")
+def test_predictions_line_up(write):
+    fit = fit_of(write(DOUBLED))
+    for line in "Ref: 17,", "#bob,", ",":
+        found = fit.predict(flr.scan(write(f"name,x\nAda,1\n{line}\nname,x\nBob,3\n{line}\n")))
+        assert_allclose(found, [2, np.nan, 6, np.nan])
+    for text in "x\n1\nnot yet measured\n3\n", "z,x\nunknown,tbd\n1,1\n2,2\n4,3\n":
+        with pytest.raises(ValueError, match="not a number"):
+            fit.predict(flr.scan(write(text)))
+        assert np.isnan(fit.predict(flr.scan(write(text), na_values=["not yet measured", "tbd"]))).sum() == 1
+
+
+def test_a_model_remembers_its_row_of_units(write, tmp_path):
+    flr.save(fit_of(write(DOUBLED.replace("\n", "\nkg,cm\n", 1))), tmp_path / "model")
+    fit = flr.load(tmp_path / "model")
+    assert fit.predict(flr.scan(write("x\nkg\n4\n"))) == pytest.approx([8])
+    with pytest.raises(ValueError, match="'lb' at line 2"):
+        fit.predict(flr.scan(write("x,y\nlb,cm\n4,1\n5,1\n6,1\n")))
+
+
+@pytest.mark.usefixtures("pieces")
+def test_full_lines_amid_the_data_are_rows(write):
+    path = write(DOUBLED + "below detection limit,\n" + "20,40\n21,42\n")
+    (marks,) = advice(path, "na_values", "at line 14", missing="error")
+    assert counts(flr.scan(path, target="y", **marks)) == [16, 14, 1, 0, 1]
+    with pytest.raises(ValueError, match="missing value at line 4"):
+        fit_of(write("n,x,y\na,1,2\nb,2,4\nRef: 17,,\nc,5,10\n"), features=["x"], missing="error")
+
+
+@pytest.mark.usefixtures("pieces")
+@pytest.mark.parametrize("between", ["\nTable 2: others\nx,y\n", "\nOthers,\n", "Table 2: others\nx,y\n"])
+def test_stacked_tables_are_not_merged(write, between):
+    with pytest.raises(ValueError, match="second table"):
+        fit_of(write(DOUBLED + between + "1,20\n2,40\n"))
+
+
+def test_a_short_title_of_a_second_table(write):
+    with pytest.raises(ValueError, match=r"line 5 .* second table"):
+        fit_of(write("g,x,y\na,1,2\nb,2,4\n\nOthers,,\ng,x,y\na,1,20\n"))
+
+
+@pytest.mark.parametrize("title", ["Sales by kind", "Sales by kind,"])
+def test_a_title_on_each_page(write, title):
+    assert fit_of(write(f"{title}\n{DOUBLED}\n{title}\n{DOUBLED}")).n_rows == 24
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "expected"),
+    [
+        ("0", "1,1\n2,4\n", [2, 4]),
+        ("0", "9,1,1\n9,2,4\n", [2, 4]),
+        ("0", "9,1,1,a\n9,2,4,b\n", [2, 4]),
+        ("2", "0,1\n3.5,4.5\n2.5,2.5\n", None),
+    ],
+)
+def test_a_model_without_a_header(write, target, text, expected):
+    fit = fit_of(write(lines_from(lambda i: f"{2 * i},{i},{i * i}")), target, header=False)
+    expected = expected or fit.predict(np.array([[0, 1], [3.5, 4.5], [2.5, 2.5]]))
+    assert_allclose(fit.predict(flr.scan(write(text))), expected)
+
+
+def test_one_column_of_decimal_commas_without_a_header(write):
+    fit = fit_of(write(lines_from(lambda i: f"{i},5;{2 * i + 1}")), "1", header=False)
+    assert fit.predict(flr.scan(write("1,5\n2,5\n"))) == pytest.approx([3, 5])
+
+
+@pytest.mark.parametrize("form", ["{}-20", "{} 2024", "{}/2024", "2024-{}", "{} '24"])
+def test_months_make_no_dummies(write, form):
+    rows = lines_from(lambda i: f"{form.format(['Jan', 'March', 'SEP'][i % 3])},Market {10 + i % 2},{i},{2 * i}")
+    assert fit_of(write("d,g,x,y\n" + rows)).feature_names == ("g=Market 10", "g=Market 11", "x")
+
+
+def test_grades_repeat(write):
+    path = write("term,x,y\n" + lines_from(lambda i: f"{36 + i % 2 * 24} months,{5 * i} kg,{i}"))
+    for features in None, ["term", "x"]:
+        fit = fit_of(path, features=features)
+        assert fit.feature_names == ("term=36 months", "term=60 months", "x")
+        assert fit.coef[-1] == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("line", ["Remark on the data", "setting{0},{0}", "{0},{0}", ""])
+def test_a_header_below_the_lines_examined(write, line):
+    path = write(lines_from(line.format, 250) + DOUBLED)
+    with pytest.raises(ValueError, match=r"first 200 lines .* its line in header="):
+        fit_of(path)
+    assert fit_of(path, header=251).coef == pytest.approx(2)

@@ -16,6 +16,7 @@ import fastlinreg as flr
 
 X, Y = gaussian(30, 3, k=2)
 VERSION_1 = Path(__file__).parents[1] / "samples/version-1"
+VERSION_2 = Path(__file__).parents[1] / "samples/version-2"
 
 
 @pytest.fixture
@@ -32,6 +33,21 @@ def test_version_1_files_load(name, reloaded):
     """Those files are never rewritten."""
     assert_allclose(behaviour(flr.load(VERSION_1 / f"{name}.flr")), behaviour(MODELS[name]()), rtol=1e-9, atol=1e-12)
     assert_array_equal(behaviour(reloaded(model := MODELS[name]())), behaviour(model))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("gap-level", "g,x\na,1\n,1\nb,2\n", [3, 12, 9]),
+        ("decimal-comma", "x;id\n1.250;a\n-99,90;b\n", [2501, np.nan]),
+        ("no-header", "0,1\n2,3\n", [4, 14]),
+    ],
+)
+def test_version_2_files_load(write, name, text, expected):
+    """Those files are never rewritten."""
+    with zipfile.ZipFile(path := VERSION_2 / f"{name}.flr") as archive:
+        assert json.loads(archive.read("model.json"))["version"] == 2
+    assert_allclose(flr.load(path).predict(flr.scan(write(text))), expected)
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,7 @@ class Dialect:
     na_values: tuple[str, ...] = ()
     units: dict[str, str] = field(default_factory=dict)  # what was dropped from a column's numbers, such as "$"
     unnamed_columns: int | None = None  # how many there were, if there was no header
+    units_row: tuple[tuple[str, str], ...] = ()  # each column's name and its word, if words were below the header
 
 
 @stored

@@ -7,7 +7,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
@@ -26,6 +26,7 @@ class Member(Entry):
     def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo, label: str) -> None:
         self._archive, self._info = archive, info
         self.label, self.size = f"{info.filename!r} in {label}", info.file_size
+        self.packed_size = info.compress_size
         self.partition = partition_of(PurePosixPath(info.filename))
 
     def open(self) -> IO[bytes]:
@@ -38,11 +39,6 @@ class Member(Entry):
 
     def path(self) -> Path:
         """A temporary copy, which lasts as long as this object."""
-        if self.size > max(_SMALL_COPY, MAX_EXPANSION * self._info.compress_size):
-            raise ValueError(
-                f"{self.label} would grow over {MAX_EXPANSION} times when unpacked, which is the limit. "
-                "Unpack it first."
-            )
         descriptor, name = tempfile.mkstemp(prefix="fastlinreg-")
         weakref.finalize(self, Path(name).unlink, missing_ok=True)
         with open(descriptor, "wb") as copy, unpacking(self.label), self.open() as member:
@@ -75,6 +71,18 @@ def members_of(path: Path, label: str) -> list[Member] | None:
     if repeated := [str(name) for name, found in infos.items() if found[1:]]:
         raise ValueError(f"{label} has more than one member named {repeated[0]!r}. Unpack the one that you mean.")
     return [Member(archive, infos[name][0], label) for name in tables_among(label, list(infos))]
+
+
+def require_room(copied: Sequence[Member], path: Path, label: str) -> None:
+    """For all the members that will be copied, before the first is."""
+    size = sum(member.size for member in copied)
+    packed = min(sum(member.packed_size for member in copied), path.stat().st_size)  # members may overlap
+    if size > max(_SMALL_COPY, MAX_EXPANSION * packed):
+        raise ValueError(
+            f"The members of {label} that are not text would grow to {size >> 20:,} MB when unpacked. The limit is "
+            f"{_SMALL_COPY >> 20} MB or {MAX_EXPANSION} times their packed size, whichever is more. Unpack it, and "
+            "name the folder."
+        )
 
 
 def _stated_count(path: Path) -> int:

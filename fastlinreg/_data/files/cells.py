@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from ..._base import folded, option
-from .units import is_coded, without_any_unit
+from .units import common_unit, is_coded, without_any_unit
 
 Kind: TypeAlias = Literal["number", "number with a unit", "date", "text", "empty", "other"]
 
@@ -15,12 +15,17 @@ MISSING_MARKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 MISSING_NUMBER = [*MISSING_MARKS, "None", "na", "?"]  # as a level, these may mean something
 _SPACES = " \u00a0\u202f\u2009'\u2019"  # between thousands, under either decimal mark
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WHOLE_MONTH = (  # beside a bare number, a month's first letters would also fit "Market 12"
+    "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?)"
+)
 _WORD, _DAY, _YEAR = r"\p{L}{3,}\.?", r"\d\d?(st|nd|rd|th|er|\.)?", r"(19|20)\d\d"
 _COMPACT = rf"{_YEAR}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _DATES = [
     r"\d{4}[-/.年년] ?\d\d?[-/.月월] ?\d\d?",
     r"\d\d?[-/.] ?\d\d?[-/.] ?\d{2,4}",
     r"\d{4}(-(0\d|1[0-2])$|-?W\d\d(-?\d)?$|年\d\d?月)",
+    rf"({_WHOLE_MONTH}\.?[-/ ,'\u2019]*({_YEAR}|\d\d)|({_YEAR}|\d\d?)[-/ ]?{_WHOLE_MONTH})$",
+    rf"((0?[1-9]|1[0-2])[-/]{_YEAR}|{_YEAR}/(0[1-9]|1[0-2]))$",
     r"\d\d?:\d\d",
     rf"{_COMPACT}[-T_ ]\d\d",
     rf"\d\d?[-/ ]?{_MONTH}[-/ ,]*\d{{2,4}}",
@@ -28,7 +33,7 @@ _DATES = [
     rf"{_MONTH}\.? +{_DAY},? (\d{{4}}|\d\d:)",
     rf"{_WORD} {_DAY}, {_YEAR}",
 ]
-_DATE = rf"(?i)^({'|'.join(_DATES)})|^\p{{L}}{{2,}}\.?,? ({'|'.join(_DATES[:2] + _DATES[5:])})"  # after a weekday too
+_DATE = rf"(?i)^({'|'.join(_DATES)})|^\p{{L}}{{2,}}\.?,? ({'|'.join(_DATES[:2] + _DATES[7:])})"  # after a weekday too
 _CURRENCY = r"\p{Sc}|\b(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|kr|zł|Kč)\b"
 _WITH_A_UNIT = (
     rf"^([-+\u2212(<>~]?\s?([A-Z]{{0,3}}({_CURRENCY})|%)?\s?-?\d([\d.,]|[{_SPACES}]\d{{3}})*"
@@ -99,18 +104,32 @@ def remedy_for_words(cells: pl.Series, na_values: Sequence[str]) -> str:
     return f"Correct the cell or, if it marks a missing value, set {option('na_values', [*na_values, *words])}."
 
 
-def without_na_values(column: pl.Series, na_values: Sequence[str]) -> pl.Series:
+def without_na_values(column: pl.Series, na_values: Sequence[str], decimal: str | None = None) -> pl.Series:
     """With nulls for the user's own marks. A mark that is a number stands for it in any spelling."""
     if not na_values:
         return column
+    marks = pl.Series(na_values)
+    # A mark that was given as a number has a point, whatever the file has.
+    numbers = pl.concat([marks.cast(pl.Float64, strict=False), _in_any_spelling(marks, decimal)])
+    numbers = numbers.drop_nulls().drop_nans()
     if is_text(column):
-        is_marked = column.cast(pl.String).str.strip_chars().is_in(list(na_values))
+        text = column.cast(pl.String).str.strip_chars()
+        if len(numbers):
+            cells = text.unique()
+            marks = pl.concat([marks, cells.filter(_in_any_spelling(cells, decimal).is_in(numbers.implode()))])
+        is_marked = text.is_in(marks.implode())
     elif column.dtype.is_numeric():
         kind = pl.Float32 if column.dtype == pl.Float32 else pl.Float64
-        is_marked = column.cast(kind).is_in(pl.Series(na_values).cast(kind, strict=False).drop_nulls().implode())
+        is_marked = column.cast(kind).is_in(numbers.cast(kind).implode())
     else:
         return column
     return column.clear(len(column)).zip_with(is_marked.fill_null(False), column) if is_marked.any() else column
+
+
+def _in_any_spelling(text: pl.Series, decimal: str | None) -> pl.Series:
+    """The decimal mark settles only what could be read both ways."""
+    own, other = (",", ".") if decimal == "," else (".", ",")
+    return parse(text, own).fill_null(parse(text, other))
 
 
 def as_days(column: pl.Series, name: str, locate: Callable[[int], str]) -> pl.Series:
@@ -132,8 +151,11 @@ def as_days(column: pl.Series, name: str, locate: Callable[[int], str]) -> pl.Se
     return days
 
 
-def kind_of(column: pl.Series) -> Kind:
-    """By a majority of the cells, so that a stray word among numbers is an error and makes no categorical."""
+def kind_of(column: pl.Series, n_cells: int | None = None) -> Kind:
+    """By a majority of the cells, so that a stray word among numbers is an error and makes no categorical.
+
+    If `column` has each value only once, `n_cells` says how many cells they fill.
+    """
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return "number"
     if column.dtype.is_temporal():
@@ -155,6 +177,8 @@ def kind_of(column: pl.Series) -> Kind:
     if most(lambda cells: cells.str.contains(_DATE)):
         return "date"
     is_quantity = text.n_unique() > _MOST_GRADES or text.str.contains(_SURELY_A_QUANTITY).any()
+    if not is_quantity and 2 * text.n_unique() > (n_cells or len(text)):  # grades would repeat
+        is_quantity = bool(common_unit(text))
     if is_quantity and most(lambda cells: cells.str.contains(_WITH_A_UNIT)):
         may_be_levels = text.n_unique() <= _MOST_GRADES and not text.str.contains(_CURRENCY).any()
         return "text" if may_be_levels and is_coded(text) else "number with a unit"

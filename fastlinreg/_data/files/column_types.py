@@ -179,7 +179,7 @@ class Plan:
         if name not in self._undecided:
             return True
         values = pl.Series(list(counts), dtype=pl.String)
-        kind, is_named = kind_of(values), self._request.features is not None
+        kind, is_named = kind_of(values, counts.total()), self._request.features is not None
         if kind == "empty" and counts:  # only words such as "None"
             return True
         if kind not in ("text", "empty"):
@@ -202,7 +202,6 @@ class Plan:
         if left_out:
             notice(left_out)
         for name, levels in self.levels.items():
-            _require_one_encoding(name, levels)
             if name in self._undecided and levels and all(map(_WITH_A_YEAR.search, levels)):
                 notice(f"Column {name!r} may hold dates, such as {min(levels)!r}. Each is a level, with its own dummy.")
             spellings = defaultdict(list)
@@ -210,12 +209,3 @@ class Plan:
                 spellings[unicodedata.normalize("NFKC", plain_number(level)).casefold().rstrip(".")].append(level)
             if alike := next((group for group in spellings.values() if len(group) > 1), None):
                 notice(f"Column {name!r} has separate levels that differ only in spelling: {listed(alike)}.")
-
-
-def _require_one_encoding(name: str, levels: set[str]) -> None:
-    """Where files were joined end to end, one level may be there twice: as itself, and garbled."""
-    for level in sorted(levels):
-        if not level.isascii() and (garbled := level.encode().decode("cp1252", "ignore").strip()) in levels:
-            raise ValueError(
-                f"Column {name!r} holds both {level!r} and {garbled!r}, so it is in two encodings. Save it in one."
-            )

@@ -39,6 +39,7 @@ class Delimited(Grid):
         self.separator = self.numbers.separator = form.separator or find_separator(start, form)
         self._is_aligned = self.separator == " " and form.separator is None
         self._find_table(top_rows(start, self.separator, self._lines_passed_over, is_aligned=self._is_aligned))
+        self.header_advice = self.layout.header_advice
 
     @property
     def encoding(self) -> str | None:

@@ -1,12 +1,13 @@
 """What a model remembers of how its files were read, and whether new files agree with it."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from ..._base import T
 from ..._runtime import notice
 from ..blocks import Dialect
 from .file import File
+from .grid import Grid
+from .units import worded
 
 
 def units_of(files: Sequence[File], names: Iterable[str]) -> dict[str, str]:
@@ -15,7 +16,7 @@ def units_of(files: Sequence[File], names: Iterable[str]) -> dict[str, str]:
     for name in names:
         found = {unit: file for file in files if (unit := file.numbers.units.get(file.find(name))) is not None}
         if len(found) > 1:
-            said = " and ".join(f"{_worded(unit)} in {file.label}" for unit, file in list(found.items())[:2])
+            said = " and ".join(f"{worded(unit)} in {file.label}" for unit, file in list(found.items())[:2])
             raise ValueError(f"Column {name!r} has {said}. Give them all the same unit.")
         if found:
             (units[name],) = found
@@ -23,15 +24,8 @@ def units_of(files: Sequence[File], names: Iterable[str]) -> dict[str, str]:
 
 
 def report_units(units: dict[str, str], remembered: Dialect | None) -> None:
-    """A number under another unit than the model's would give a wrong prediction."""
     for name, unit in units.items():
         fitted = remembered.units.get(name, "") if remembered else unit
-        is_money = any(unicodedata.category(letter) == "Sc" for letter in unit)
-        if unit and unit != fitted and (fitted or not is_money):
-            raise ValueError(
-                f"Column {name!r} has {_worded(unit)}, and the model was fitted on {_worded(fitted)}. "
-                "Write them as they were then."
-            )
         if unit:
             notice(f"Column {name!r} has {unit!r} on every number. It is dropped, and the numbers are as written.")
         elif fitted:
@@ -46,12 +40,9 @@ def remember(dialect: Dialect, files: Sequence[File], units: dict[str, str]) -> 
     dialect.na_values = files[0].form.na_values
     dialect.units = {name: unit for name, unit in units.items() if unit}
     dialect.unnamed_columns = _only(file.n_stored for file in files if file.header_line == 0)
+    dialect.units_row = _only(file.layout.units_row for file in files if isinstance(file, Grid)) or ()
 
 
 def _only(values: Iterable[T | None]) -> T | None:
     found = set(filter(None, values))
     return found.pop() if len(found) == 1 else None
-
-
-def _worded(unit: str) -> str:
-    return f"numbers marked {unit!r}" if unit else "plain numbers"

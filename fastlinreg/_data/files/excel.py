@@ -32,6 +32,7 @@ class Spreadsheet(Grid):
         if len(sheets) > 1:
             notice(f"{self.label} has {len(sheets)} sheets, and only the first, {sheets[0][0]!r}, is read.")
         self._find_table(list(self._rows(self._lines_passed_over, ROWS_EXAMINED, ())))
+        self.header_advice = self.layout.header_advice
 
     def shown_decimal(self) -> str | None:
         """Only numbers that were typed as text have a mark."""

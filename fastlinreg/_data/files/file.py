@@ -24,6 +24,7 @@ class File(ABC):
     has_types = False  # whether it tells numbers from text, and text from a missing value
     separator = ""
     header_line: int | None = None
+    header_advice = ""  # for errors, if the header may be below the lines that were examined
 
     def __init__(self, origin: Origin, form: Format) -> None:
         self.origin, self.label, self.form = origin, origin.label, form
@@ -56,7 +57,7 @@ class File(ABC):
         """The first rows of every column, as they are stored."""
         stored = self._first_rows(max(20, 50_000 // max(len(self.names), 1)))
         columns = [*stored, *(_repeated(value, len(stored)) for value in self.partition.values())]
-        return _frame([without_na_values(column, self.form.na_values) for column in columns])
+        return _frame([self.numbers.without_marks(column) for column in columns])
 
     def shown_decimal(self) -> str | None:
         texts = [column[:200] for column in self.sample().get_columns()[: self.n_stored] if column.dtype == pl.String]
@@ -82,8 +83,8 @@ class File(ABC):
         if not places:
             error = no_such_column(self.label, [name], [own for own in self.names if own])
             if self.separator and self.n_stored == 1:
-                raise ValueError(f"{error} If it has several, name what parts them in {option('separator')}.")
-            raise error
+                error = ValueError(f"{error} If it has several, name what parts them in {option('separator')}.")
+            raise ValueError(f"{error}{self.header_advice}") if self.header_advice else error
         if len(places) > 1:
             raise ValueError(f"{self.label} has more than one column named {name!r}. Rename or remove them.")
         return places[0]
@@ -110,7 +111,7 @@ class File(ABC):
 
     def _converted(self, piece: Piece, stored: Mapping[int, pl.Series], numeric: Collection[int]) -> Piece:
         """The piece with just these columns."""
-        columns = {j: without_na_values(column, self.form.na_values) for j, column in stored.items()}
+        columns = {j: self.numbers.without_marks(column) for j, column in stored.items()}
         columns |= self.numbers.read({j: columns[j] for j in columns if j in numeric}, self.names, piece.locate)
         return piece._replace(frame=_frame(list(columns.values())))
 

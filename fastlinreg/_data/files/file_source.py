@@ -95,6 +95,8 @@ class FileSource(EncodingSource):
         form = self._format._replace(
             expected=names, na_values=na_values, remembered=remembered, is_for_predicting=not with_y
         )
+        if remembered.unnamed_columns and form.header == "auto":
+            form = form._replace(header=False)
         roles: dict[str, Role] = {
             name: "levels" if j in factors else "date" if j in pipeline.dates else "number"
             for j, name in enumerate(names)

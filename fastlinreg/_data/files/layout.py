@@ -23,6 +23,10 @@ class Row(NamedTuple):
     cells: list[str]
 
     @property
+    def lines(self) -> range:
+        return range(self.first, self.last + 1)
+
+    @property
     def n_filled(self) -> int:
         return sum(map(bool, map(str.strip, self.cells)))
 
@@ -59,6 +63,8 @@ class Layout(NamedTuple):
     n_named: int  # the columns up to the last that has a name
     prose_columns: frozenset[int]  # those whose own cells read like notes
     na_values: Collection[str]
+    units_row: tuple[tuple[str, str], ...] = ()  # each column's folded name, and the word below it
+    header_advice: str = ""  # for errors, if the header may be below the lines that were examined
 
     @classmethod
     def of(cls, header: Row, below: Sequence[Row], form: Format, titles: Sequence[Row]) -> Self:
@@ -93,13 +99,17 @@ class Layout(NamedTuple):
         is_same = all(folded(cell.strip(_BLANKS)) == folded(name) for cell, name in zip(cells, names, strict=False))
         return is_same and any(shape_of(name) == "word" for name in names)
 
+    def repeats_title(self, cells: Sequence[str]) -> bool:
+        words = _words(cells)
+        return any(words == _words(title.cells) for title in self.titles)
+
     def is_note(self, cells: Sequence[str], *, is_set_apart: bool) -> bool:
-        """Whether it is words that cannot be a row. `is_set_apart` says that it follows a line that is none."""
+        """Whether it reads as words about the table. `is_set_apart` says that it follows a line that is none."""
         filled = [j for j, cell in enumerate(cells) if cell.strip()]
         lead = cells[filled[0]].strip(_BLANKS)
         if shape_of(lead, self.na_values) != "word" or not (any(map(str.isalpha, lead)) or re.search(REMARK, lead)):
             return False
-        if any(list(cells) == title.cells for title in self.titles):
+        if self.repeats_title(cells):
             return True
         is_full, among_values = self.is_full(cells), filled[0] in self.shapes
         stands_out = filled[0] not in self.prose_columns
@@ -120,3 +130,7 @@ class Layout(NamedTuple):
             return (is_remark and (stands_out or not is_full)) or (is_set_apart and (is_prose or not self.header.first))
         is_marked = lead.startswith("# ") or (is_prose and is_set_apart) or (is_remark and not is_full)
         return is_marked and stands_out and n_values < max(len(self.shapes), 2)
+
+
+def _words(cells: Sequence[str]) -> list[str]:
+    return [word for cell in cells if (word := cell.strip(_BLANKS))]

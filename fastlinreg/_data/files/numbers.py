@@ -1,14 +1,15 @@
 """How one file writes its numbers: the decimal mark, and each column's unit."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
-from ..._base import option
+from ..._base import folded, option
 from ..._runtime import notice
 from .cells import as_numbers, decimal_evidence, is_text, number_text, without_na_values
 from .format import Format
-from .units import split_units, usual_unit
+from .units import split_units, usual_unit, worded
 
 
 class Numbers:
@@ -28,15 +29,22 @@ class Numbers:
             self.decimal = self._decimal_of(texts)
         mark, na_values = self.decimal or ".", self._form.na_values
         return {
-            j: without_na_values(as_numbers(column, names[j], mark, locate, na_values), na_values)
-            for j, column in bare.items()
+            j: self.without_marks(as_numbers(column, names[j], mark, locate, na_values)) for j, column in bare.items()
         }
+
+    def without_marks(self, column: pl.Series) -> pl.Series:
+        """With nulls for `na_values`. A model's marks are written as in the files that it was fitted on."""
+        remembered = self._form.remembered
+        if remembered and remembered.na_values and remembered.decimal != self.decimal and not is_text(column):
+            return without_na_values(column, self._form.na_values, remembered.decimal or self.decimal)
+        return without_na_values(column, self._form.na_values, self.decimal)
 
     def _without_unit(self, j: int, column: pl.Series, name: str, locate: Callable[[int], str]) -> pl.Series:
         if j not in self.units:
             values = number_text(column).drop_nulls() if is_text(column) else column.drop_nulls()
             if len(values := values.filter(values != "0") if is_text(values) else values):
                 self.units[j] = usual_unit(values) if is_text(values) else ""
+                self._require_fitted_unit(name, self.units[j])
         if not (unit := self.units.get(j)):
             return column
         text = number_text(column)
@@ -48,6 +56,22 @@ class Numbers:
                 "Give them all the same unit."
             )
         return numbers
+
+    def _require_fitted_unit(self, name: str, unit: str) -> None:
+        """Another unit than the model's would give wrong predictions, so it is refused before any is made."""
+        if not unit or self._form.remembered is None:
+            return
+        units = self._form.remembered.units
+        if name in units or name in self._form.expected:
+            fitted = units.get(name, "")
+        else:
+            fitted = next((units[own] for own in units if folded(own) == folded(name)), "")
+        is_money = any(unicodedata.category(letter) == "Sc" for letter in unit)
+        if unit != fitted and (fitted or not is_money):
+            raise ValueError(
+                f"Column {name!r} has {worded(unit)}, and the model was fitted on {worded(fitted)}. "
+                "Write them as they were then."
+            )
 
     def _decimal_of(self, texts: list[pl.Series]) -> str | None:
         mark, ambiguous = decimal_evidence(texts, with_units=False)

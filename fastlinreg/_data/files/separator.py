@@ -15,6 +15,7 @@ from .header import ROWS_EXAMINED
 from .layout import Row
 
 _SEPARATORS = "\t;|,"  # a comma may be part of a number, so it loses a tie
+_WITH_A_DECIMAL_COMMA = re.compile(r"[^\d,]*\d+(\.\d{3})*,\d+([eE][-+]?\d+)?[^\d,]*")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n')
 
 
@@ -26,6 +27,9 @@ def find_separator(text: str, form: Format) -> str:
     rows = {separator: top_rows(text, separator) for separator in _SEPARATORS + remembered}
     scores = {separator: _regularity(found, text) for separator, found in rows.items()}
     best = max(scores, key=scores.__getitem__)
+    has_decimal_commas = form.remembered and form.remembered.decimal == "," and remembered != ","
+    if form.header is False and has_decimal_commas and best == "," and _is_one_number_each(rows[best]):
+        return remembered or ";"
     # Titles and names have spaces too, so these must do what the others cannot.
     if _has_a_name(rows[best], form) and form.header is not False:
         return best
@@ -53,6 +57,11 @@ def top_rows(text: str, separator: str, lines_before: int = 0, *, is_aligned: bo
             rows.append(Row(lines_before + done + 1, lines_before + reader.line_num, cells))
             done = reader.line_num
     return rows
+
+
+def _is_one_number_each(rows: Iterable[Row]) -> bool:
+    """Whether each row that commas cut up could be a single number, such as 1,5."""
+    return all(_WITH_A_DECIMAL_COMMA.fullmatch(",".join(row.cells).strip()) for row in rows if len(row.cells) > 1)
 
 
 def _has_a_name(rows: Iterable[Row], form: Format) -> bool:

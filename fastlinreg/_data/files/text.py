@@ -79,7 +79,8 @@ class Text:
         import chardet
 
         found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "utf-8"
+        if (encoding := found["encoding"]) is None:
+            raise self._not_text_error("UTF-8, UTF-16, UTF-32 or Windows-1252")
         if encoding == "cp1252":
             encoding = self._remembered or encoding
             notice(
@@ -122,11 +123,13 @@ class Text:
             except gzip.BadGzipFile as error:
                 raise EOFError(error) from None
             except UnicodeError:
-                raise ValueError(
-                    f"{self._entry.label} is not text in {self.encoding}. Name the encoding that it was saved in, "
-                    f"as in {option('encoding', 'shift_jis')}. If it is no text, it is not a kind of file that can "
-                    "be read."
-                ) from None
+                raise self._not_text_error(self.encoding) from None
+
+    def _not_text_error(self, tried: str | None) -> ValueError:
+        return ValueError(
+            f"{self._entry.label} is not text in {tried}. Name the encoding that it was saved in, as in "
+            f"{option('encoding', 'shift_jis')}. If it is no text, it is not a kind of file that can be read."
+        )
 
 
 def _read_into(buffer: io.BytesIO, stream: Any, size: int) -> bytes:

@@ -33,6 +33,10 @@ def common_unit(text: pl.Series) -> str:
     return str(units[0] or "") if len(units) == 1 else ""
 
 
+def worded(unit: str) -> str:
+    return f"numbers marked {unit!r}" if unit else "plain numbers"
+
+
 def is_coded(text: pl.Series) -> bool:
     """Whether the letters after some numbers name levels, as in "1Low" and "1.5Mid", and are no units."""
     units = split_units(values := text.unique())[1]
