@@ -6,6 +6,7 @@ and raised for the number of rows and sets of columns that might have matched.
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,32 +14,110 @@ import numpy as np
 from ..._base import Floats, Indices, Mask
 
 _ROUNDING = 0.01  # the most by which a published total is off, relative to it
-_EDGE = 4  # rows at either end, where totals are put
+_SUPPRESSED = 0.1  # the most by which it is off if it covers rows that are not shown
+EDGE = 4  # rows at either end, where totals are put
 # The greatest chances at which a match counts.
 _AS_A_RULE, _IF_LABELLED, _IF_NO_LARGER, _IF_OF_TWO_ROWS, _IF_A_MEAN = 1e-3, 1e-2, 1e-4, 1e-6, 1e-5
+_IF_NEAR, _IF_OF_RUNS, _IF_A_LEVEL = 1e-3, 1e-7, 1e-5
+_OF_ONE_RUN = 0.05  # a run that matches more easily adds no evidence
+_DOUBT = 100  # a match that misses its limit by less than this factor is worth a notice
 
 
 class Candidates(NamedTuple):
-    """Some rows of a table, in order, with 0 for a gap."""
+    """Some rows of a table, in order, with 0 for a gap, and what is known of the whole."""
 
     positions: Indices
     values: Floats
     sums_above: Floats
+    is_eligible: Mask
+    sums: Floats
+    n_rows: int
+    has_labels: bool
+
+    @property
+    def is_at_an_end(self) -> Mask:
+        return (self.positions < EDGE) | (self.positions >= self.n_rows - EDGE)
 
 
 class Match(NamedTuple):
     row: int  # among the candidates
     relation: str
     columns: list[int]
+    is_sure: bool = True
 
 
-def find_total(rows: Candidates, sums: Floats, n_rows: int, is_eligible: Mask, has_labels: bool) -> Match | None:
-    """`sums` are those of the whole table."""
+class _Run(NamedTuple):
+    """Rows that add up to the one after them."""
+
+    start: int
+    total: int
+    columns: list[int]
+    log_chance: float
+    shape: tuple[float, ...]  # the same for runs that are multiples of one another
+
+
+def probes(n_columns: int) -> list[int]:
+    """The columns for the searches that would take too long in all of them."""
+    return sorted({*range(n_columns)[:2], *range(n_columns)[-2:]})
+
+
+def find_total(rows: Candidates) -> Match | None:
+    """The first sure match, or failing that a doubtful one."""
+    doubtful = None
+    for match in _matches(rows, np.array([_step(column) for column in rows.values.T])):
+        if match.is_sure:
+            return match
+        doubtful = doubtful or match
+    return doubtful
+
+
+def match_level(rows: Candidates, columns: Sequence[int], sums: Floats, n_rows: int) -> tuple[list[int], bool] | None:
+    """The columns in which some rows, with these sums, add up to all the others, and whether that is sure."""
+    n_others = rows.n_rows - n_rows
+    if n_rows < 2 or n_others < 2 * n_rows:
+        return None
+    sizes, errors = abs(sums), abs(rows.sums[columns] - 2 * sums)
+    at = np.flatnonzero((errors <= _ROUNDING * sizes) & (sizes > 0))
+    steps = np.array([_step(rows.values[:, columns[j]]) for j in at])
+    # Against one row and not their sum, since the sums of a balanced design agree by construction.
+    chance = _joint((2 * errors[at] + steps) / (sizes[at] / n_rows), len(columns)) * n_rows / n_others
+    if len(at) and chance < _DOUBT * _IF_A_LEVEL:
+        return [columns[j] for j in at], chance < _IF_A_LEVEL
+    if len(columns) > 1 and n_others >= 10 * n_rows and (errors < _SUPPRESSED * sizes).all():
+        return list(columns), False
+    return None
+
+
+def _matches(rows: Candidates, steps: Floats) -> Iterator[Match]:
+    tables = [rows, *_without_copy(rows)]
+    for table in tables:
+        yield from _sum_from_an_end(table, steps)
+    yield from _subtotals(rows, steps)
+    for table in tables:
+        yield from _near_sum(table)
+    if rows.has_labels:
+        yield from _mean(rows, steps)
+
+
+def _without_copy(rows: Candidates) -> Iterator[Candidates]:
+    """A total that is given at both ends hides itself. The table is tried again with zeros for the second."""
+    sizes = abs(rows.values)
+    ends = np.flatnonzero(rows.is_at_an_end & (sizes == sizes.max(axis=0)).any(axis=1))
+    for first in ends[:-1]:
+        for copy in ends[(ends > first) & (rows.positions[ends] - rows.positions[first] > EDGE)]:
+            if (rows.values[first] == rows.values[copy]).all():
+                values, above = rows.values.copy(), rows.sums_above.copy()
+                values[copy] = 0
+                above[copy + 1 :] -= rows.values[copy]
+                yield rows._replace(values=values, sums_above=above, sums=rows.sums - rows.values[copy])
+                return
+
+
+def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
+    sums, n_rows, is_at_an_end = rows.sums, rows.n_rows, rows.is_at_an_end
     values, sizes, positions = rows.values, abs(rows.values), rows.positions
-    steps = np.array([_step(column) for column in values.T])
     above, below = _before(sizes), _before(sizes[::-1])[:, ::-1]
     others = np.array([np.maximum(above[0], below[0]), above[1] + below[1]])
-    is_at_an_end = (positions < _EDGE) | (positions >= n_rows - _EDGE)
     found: list[tuple[float, Match]] = []
     for relation, expected, (largest, n_terms), n_summed in (
         ("the sum of the other rows", sums - values, others, np.full(len(values), n_rows - 1)),
@@ -50,36 +129,145 @@ def find_total(rows: Candidates, sums: Floats, n_rows: int, is_eligible: Mask, h
         is_rounded = (errors <= _ROUNDING * sizes) & (2 * largest != sizes)
         is_rounded &= (3 * largest < sizes) | (errors <= steps * np.sqrt(n_summed)[:, None] / 2)
         matches = ((errors <= 1e-9 * sizes) | is_rounded) & (sizes > 0) & (n_terms >= 2) & (largest != sizes)
-        for i in np.flatnonzero(matches.any(axis=1) & is_eligible):
+        for i in np.flatnonzero(matches.any(axis=1) & rows.is_eligible):
             at = np.flatnonzero(matches[i])
             ratios, is_whole = np.minimum(largest[i, at] / sizes[i, at], 1), len(at) == len(sums)
             spreads = np.maximum(sizes[i, at], largest[i, at])
             chance = _joint((2 * errors[i, at] + steps[at]) / spreads, len(sums)) * ratios.min() ** 2
-            is_grand = is_at_an_end[i] and n_summed[i] >= max(n_rows - _EDGE, n_rows / 2)
+            is_grand = is_at_an_end[i] and n_summed[i] >= max(n_rows - EDGE, n_rows / 2)
             chance *= 1 if is_grand else 3 * n_summed[i]
             if n_terms[i, at].max() < 3:
                 limit = _IF_OF_TWO_ROWS * is_whole
             elif not towers[i, at].any():
                 limit = _IF_NO_LARGER * (is_whole and is_grand)
             else:
-                limit = _IF_LABELLED if has_labels and is_whole and is_grand else _AS_A_RULE
+                limit = _IF_LABELLED if rows.has_labels and is_whole and is_grand else _AS_A_RULE
             if chance < limit:
                 found.append((chance, Match(int(i), relation, at.tolist())))
     if found:
-        return min(found)[1]
-    return _find_mean(rows, sums, n_rows, steps, is_eligible & is_at_an_end) if has_labels and n_rows > 4 else None
+        yield min(found)[1]
 
 
-def _find_mean(rows: Candidates, sums: Floats, n_rows: int, steps: Floats, is_eligible: Mask) -> Match | None:
-    """It must match in every column, since the centre of a designed experiment is the mean of its features."""
-    values, spreads = rows.values, rows.values.std(axis=0)
-    matches = abs(values - (sums - values) / (n_rows - 1)) <= steps / 2 + 1e-9 * abs(values)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        chances = np.fmin(steps / (2 * spreads), 1)
-    if len(sums) > 1 and _joint(chances, len(sums)) < _IF_A_MEAN:
-        for i in np.flatnonzero(matches.all(axis=1) & is_eligible & values.all(axis=1)):
-            return Match(int(i), "the mean of the other rows", list(range(len(sums))))
-    return None
+def _subtotals(rows: Candidates, steps: Floats) -> Iterator[Match]:
+    """Groups that follow one another, each with its total, are evidence together."""
+    order = np.arange(len(rows.values))
+    for side, at in ("above", order), ("below", order[::-1]):
+        runs = _runs(rows.values[at], rows.positions[at], steps)
+        if 2 * len({run.total for run in runs}) > len(order):
+            continue  # a recurrence, such as Fibonacci's
+        # By the row after its last total: a chain's chance, its first run that would be fitted, and its shapes.
+        chains: dict[int, tuple[float, _Run | None, frozenset[tuple[float, ...]]]] = {}
+        for run in runs:
+            # A group of one row, with its total, may lie between two others.
+            log_chance, first, shapes = chains.get(run.start) or chains.get(run.start - 2) or (0.0, None, frozenset())
+            log_chance += 0 if run.shape in shapes else run.log_chance
+            if log_chance < chains.get(run.total + 1, (0.0,))[0]:
+                first = first or (run if rows.is_eligible[at[run.total]] else None)
+                chains[run.total + 1] = log_chance, first, shapes | {run.shape}
+        found = [(log_chance, first) for log_chance, first, _ in chains.values() if first]
+        if found:
+            log_chance, named = min(found)
+            if (chance := math.exp(log_chance) * len(order)) < _DOUBT * _IF_OF_RUNS:
+                relation = f"the sum of the {named.total - named.start} rows {side} it"
+                yield Match(int(at[named.total]), relation, named.columns, chance < _IF_OF_RUNS)
+
+
+def _runs(values: Floats, positions: Indices, steps: Floats) -> list[_Run]:
+    """In the order of their totals."""
+    above = np.cumsum(values, axis=0) - values
+    totals, starts = _possible_runs(values, above, steps)
+    is_unbroken = abs(positions[totals] - positions[starts]) == totals - starts
+    totals, starts = totals[is_unbroken], starts[is_unbroken]
+    lengths, sizes = totals - starts, abs(values[totals])
+    errors = abs(above[totals] - above[starts] - values[totals])
+    matches = _adds_up(errors, sizes, steps, lengths[:, None])
+    # A hopeful estimate, to spare most of them the slow one.
+    hopes = np.where(matches, (2 * errors + steps) / sizes, 1).prod(axis=1) * lengths
+    hopes *= np.where(matches.all(axis=1), 1, len(steps))
+    runs = []
+    for i in np.flatnonzero(hopes < _OF_ONE_RUN):
+        group = values[starts[i] : totals[i] + 1]
+        largest = abs(group[:-1]).max(axis=0)
+        at = np.flatnonzero(matches[i] & (largest != sizes[i]) & (np.count_nonzero(group[:-1], axis=0) >= 2))
+        shares, distinct = np.unique((largest[at] / sizes[i, at]).round(3), return_index=True)
+        own = at[distinct]  # proportional columns count once
+        # Round numbers, and multiples of one price, add up far more easily than their column's step suggests.
+        own_steps = steps[own] * np.gcd.reduce(np.rint(group[:, own] / steps[own]).astype(np.int64), axis=0)
+        chances = (2 * errors[i, own] + own_steps) / sizes[i, own]
+        # So do values that are common in their column, and fractions, whose step is not known.
+        repeats = (values[:, own] == group[-1, own]).sum(axis=0) - 1
+        chances = np.maximum(chances, repeats / len(values)).clip(1e-4, 1)
+        log_chance = float(np.log(chances).sum()) + math.log(math.comb(len(steps), len(at)) * int(lengths[i]))
+        if log_chance < math.log(_OF_ONE_RUN):
+            runs.append(_Run(int(starts[i]), int(totals[i]), at.tolist(), log_chance, tuple(shares)))
+    return runs
+
+
+def _possible_runs(values: Floats, above: Floats, steps: Floats) -> tuple[Indices, Indices]:
+    """Totals and starts. A run starts where the running sum is short of that above its total by the total itself."""
+    n, found = len(values), []
+    for j in probes(len(steps)):
+        order, wanted = np.argsort(above[:, j], kind="stable"), above[:, j] - values[:, j]
+        place = np.searchsorted(above[order, j], wanted)
+        for starts in order[np.maximum(place - 1, 0)], order[np.minimum(place, n - 1)]:
+            lengths = np.maximum(np.arange(n) - starts, 0)
+            matches = _adds_up(abs(above[starts, j] - wanted), abs(values[:, j]), steps[j], lengths)
+            totals = np.flatnonzero(matches & (lengths >= 2))
+            found.append(totals * n + starts[totals])
+    pairs = np.unique(np.concatenate(found))
+    return pairs // n, pairs % n
+
+
+def _adds_up(errors: Floats, sizes: Floats, steps: Floats, n_terms: Indices) -> Mask:
+    """Exactly, or but for the rounding of the terms."""
+    allowed = np.minimum(steps * np.sqrt(n_terms + 1) * 0.6, _ROUNDING * sizes)
+    return np.asarray((errors <= allowed + 1e-9 * sizes) & (sizes > 0))
+
+
+def _near_sum(rows: Candidates) -> Iterator[Match]:
+    """The largest row of a heavy tail can be near the sum of the rest too, so the tail must not explain its size."""
+    sizes = abs(rows.values)
+    is_near = (abs(rows.sums - 2 * rows.values) < _SUPPRESSED * np.maximum(sizes, abs(rows.sums - rows.values))).all(1)
+    for i in np.flatnonzero(is_near & rows.is_eligible & rows.is_at_an_end):
+        others = -np.sort(-np.delete(sizes, i, axis=0), axis=0)
+        if (3 * others[0] < sizes[i]).all():
+            chances = [_chance_in_tail(size, column) for size, column in zip(sizes[i], others.T, strict=True)]
+            chance = float(np.exp(np.log(chances).mean()))  # large rows are large in every column, so no product
+            if chance < _DOUBT * _IF_NEAR:
+                is_sure = chance < _IF_NEAR and len(chances) > 1
+                yield Match(int(i), "near the sum of the other rows", list(range(len(chances))), is_sure)
+
+
+def _chance_in_tail(size: float, descending: Floats) -> float:
+    """That the largest value is this far above the next, if the tail is a power law fitted to the next few."""
+    tail = descending[descending > 0]
+    tail = tail[: min(max(len(tail) // 2, 4), 15) + 1]
+    if len(tail) < 3:
+        return 1.0
+    # Ties would make the tail look as if it had an end.
+    spread = max(float(np.log(tail / tail[-1]).sum()), 0.1 * len(tail))
+    return float((1 + math.log(size / tail[0]) / spread) ** (1 - len(tail)))
+
+
+def _mean(rows: Candidates, steps: Floats) -> Iterator[Match]:
+    """It must match in every column, since the centre of a designed experiment is the mean of its features.
+
+    It may be one of several summary rows, such as a standard deviation, so each block at an end is left out in turn.
+    """
+    values, n_rows = rows.values, rows.n_rows
+    chance = _joint(np.fmin(steps / (2 * values.std(axis=0)), 1), len(steps))
+    if n_rows <= EDGE or chance >= _DOUBT * _IF_A_MEAN:
+        return
+    blocks = [("the other rows", np.array([i])) for i in np.flatnonzero(rows.is_at_an_end)]
+    for size in range(2, min(EDGE, n_rows - EDGE) + 1):
+        blocks.append(("the rows below", np.flatnonzero(rows.positions < size)))
+        blocks.append(("the rows above", np.flatnonzero(rows.positions >= n_rows - size)))
+    for which, block in blocks:
+        means = (rows.sums - values[block].sum(axis=0)) / (n_rows - len(block))
+        for i in block[rows.is_eligible[block] & values[block].all(axis=1)]:
+            if (abs(values[i] - means) <= steps / 2 + 1e-9 * abs(values[i])).all():
+                is_sure = chance < _IF_A_MEAN and len(steps) > 1
+                yield Match(int(i), f"the mean of {which}", list(range(len(steps))), is_sure)
 
 
 def _before(sizes: Floats) -> Floats:

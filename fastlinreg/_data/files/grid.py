@@ -45,8 +45,8 @@ class Grid(File):
 
         row_filter, totals = self._row_filter(), None
         if not (self.form.is_for_predicting or self._checked_for_totals.issuperset(numeric)):
-            has_labels = any(name and j not in self.layout.shapes for j, name in enumerate(self.names[: self.n_stored]))
-            totals = TotalsCheck({at: self.names[j] for at, j in enumerate(columns) if j in numeric}, has_labels)
+            labels = [j for j, name in enumerate(self.names[: self.n_stored]) if name and j not in self.layout.shapes]
+            totals = TotalsCheck({at: self.names[j] for at, j in enumerate(columns) if j in numeric}, labels)
         yield converted(row_filter.start())
         for piece in self._cells(numeric, row_filter):
             found = converted(piece)

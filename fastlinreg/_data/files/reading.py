@@ -13,7 +13,9 @@ from ..._runtime import report
 from ..readers import prefetched
 from .cells import MISSING_MARKS, as_days, as_text
 from .file import File
+from .grid import Grid
 from .piece import Piece
+from .totals import TotalsCheck
 
 Role: TypeAlias = Literal["number", "date", "levels"]
 
@@ -28,6 +30,7 @@ def read(
     """
 
     def pieces() -> Iterator[Piece]:
+        totals = _check_across(files, roles)
         for number, (file, columns) in enumerate(zip(files, places, strict=True)):
             numeric = {j for j, role in zip(columns, roles.values(), strict=True) if role == "number"}
             for piece in file.pieces(columns, numeric):
@@ -39,12 +42,28 @@ def read(
                     elif role == "levels" and frame[name].dtype in (pl.String, pl.Categorical, pl.Enum):
                         levels = known[name] if known else MISSING_MARKS if file.has_types else ()
                         frame = frame.with_columns(as_text(frame[name], levels))
-                yield piece._replace(frame=frame, share=(number + piece.share) / len(files), file=number)
+                found = piece._replace(frame=frame, share=(number + piece.share) / len(files), file=number)
+                if totals is not None and len(frame):
+                    totals.add(found, found)
+                yield found
+        if totals is not None:
+            totals.finish()
 
     places = [[file.find(name) for name in roles] for file in files]
     for piece in prefetched(pieces()):
         report(activity, piece.share)
         yield piece
+
+
+def _check_across(files: Sequence[File], roles: Mapping[str, Role]) -> TotalsCheck | None:
+    """Each file looks for its own totals, but one may also hold the total of them all."""
+    numeric = {at: name for at, (name, role) in enumerate(roles.items()) if role == "number"}
+    if len(files) < 2 or not numeric or files[0].form.is_for_predicting:
+        return None
+    if not all(isinstance(file, Grid) for file in files):
+        return None
+    labels = [at for at, role in enumerate(roles.values()) if role == "levels"]
+    return TotalsCheck(numeric, labels, is_across_files=True)
 
 
 def gaps(piece: Piece, names: Collection[str]) -> dict[str, pl.Series]:
