@@ -19,6 +19,7 @@ EDGE = 4  # rows at either end, where totals are put
 # The greatest chances at which a match counts.
 _AS_A_RULE, _IF_LABELLED, _IF_NO_LARGER, _IF_OF_TWO_ROWS, _IF_A_MEAN = 1e-3, 1e-2, 1e-4, 1e-6, 1e-5
 _IF_NEAR, _IF_OF_RUNS, _IF_A_LEVEL = 1e-3, 1e-7, 1e-5
+_FEW = 8  # rows, which may add up just because their values are round or repeated
 _OF_ONE_RUN = 0.05  # a run that matches more easily adds no evidence
 _DOUBT = 100  # a match that misses its limit by less than this factor is worth a notice
 
@@ -119,10 +120,10 @@ def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
     above, below = _before(sizes), _before(sizes[::-1])[:, ::-1]
     others = np.array([np.maximum(above[0], below[0]), above[1] + below[1]])
     found: list[tuple[float, Match]] = []
-    for relation, expected, (largest, n_terms), n_summed in (
-        ("the sum of the other rows", sums - values, others, np.full(len(values), n_rows - 1)),
-        ("the sum of the rows above it", rows.sums_above, above, positions),
-        ("the sum of the rows below it", sums - rows.sums_above - values, below, n_rows - 1 - positions),
+    for relation, expected, (largest, n_terms), n_summed, sides in (
+        ("the sum of the other rows", sums - values, others, np.full(len(values), n_rows - 1), (-1, 1)),
+        ("the sum of the rows above it", rows.sums_above, above, positions, (-1,)),
+        ("the sum of the rows below it", sums - rows.sums_above - values, below, n_rows - 1 - positions, (1,)),
     ):
         errors, towers = abs(values - expected), largest < sizes
         # Powers of two are each nearly the sum of those before.
@@ -133,7 +134,12 @@ def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
             at = np.flatnonzero(matches[i])
             ratios, is_whole = np.minimum(largest[i, at] / sizes[i, at], 1), len(at) == len(sums)
             spreads = np.maximum(sizes[i, at], largest[i, at])
-            chance = _joint((2 * errors[i, at] + steps[at]) / spreads, len(sums)) * ratios.min() ** 2
+            chances = (2 * errors[i, at] + steps[at]) / spreads
+            if n_summed[i] <= _FEW and not (is_whole and n_summed[i] == n_rows - 1):
+                terms = values[np.isin(np.sign(positions - positions[i]), sides)][:, at]
+                in_group = _chances_in_group(terms, values[i, at], errors[i, at], steps[at], values[:, at])
+                chances = np.maximum(chances, in_group)
+            chance = _joint(chances, len(sums)) * ratios.min() ** 2
             is_grand = is_at_an_end[i] and n_summed[i] >= max(n_rows - EDGE, n_rows / 2)
             chance *= 1 if is_grand else 3 * n_summed[i]
             if n_terms[i, at].max() < 3:
@@ -191,16 +197,23 @@ def _runs(values: Floats, positions: Indices, steps: Floats) -> list[_Run]:
         at = np.flatnonzero(matches[i] & (largest != sizes[i]) & (np.count_nonzero(group[:-1], axis=0) >= 2))
         shares, distinct = np.unique((largest[at] / sizes[i, at]).round(3), return_index=True)
         own = at[distinct]  # proportional columns count once
-        # Round numbers, and multiples of one price, add up far more easily than their column's step suggests.
-        own_steps = steps[own] * np.gcd.reduce(np.rint(group[:, own] / steps[own]).astype(np.int64), axis=0)
-        chances = (2 * errors[i, own] + own_steps) / sizes[i, own]
-        # So do values that are common in their column, and fractions, whose step is not known.
-        repeats = (values[:, own] == group[-1, own]).sum(axis=0) - 1
-        chances = np.maximum(chances, repeats / len(values)).clip(1e-4, 1)
+        chances = _chances_in_group(group[:-1, own], group[-1, own], errors[i, own], steps[own], values[:, own])
         log_chance = float(np.log(chances).sum()) + math.log(math.comb(len(steps), len(at)) * int(lengths[i]))
         if log_chance < math.log(_OF_ONE_RUN):
             runs.append(_Run(int(starts[i]), int(totals[i]), at.tolist(), log_chance, tuple(shares)))
     return runs
+
+
+def _chances_in_group(terms: Floats, total: Floats, errors: Floats, steps: Floats, table: Floats) -> Floats:
+    """By column. A few ordinary rows can add up far more easily than their columns' steps suggest."""
+    # Round numbers, and multiples of one price, lie on a coarser grid of their own.
+    steps = steps * np.gcd.reduce(np.rint(np.vstack([terms, total]) / steps).astype(np.int64), axis=0)
+    # A column that is nearly a multiple of another adds up whenever that does.
+    spreads, shares = abs(total), terms / total
+    spreads[1:] *= np.minimum(20 * abs(np.diff(shares, axis=1)).max(axis=0), 1)
+    # A value that is common in its column is no surprise, and nor are fractions, whose step is not known.
+    repeats = ((table == total).sum(axis=0) - 1) / len(table)
+    return np.asarray(np.maximum((2 * errors + steps) / spreads, repeats).clip(1e-4, 1))
 
 
 def _possible_runs(values: Floats, above: Floats, steps: Floats) -> tuple[Indices, Indices]:
