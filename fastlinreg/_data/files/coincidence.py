@@ -20,7 +20,7 @@ EDGE = 4  # rows at either end, where totals are put
 _AS_A_RULE, _IF_LABELLED, _IF_NO_LARGER, _IF_OF_TWO_ROWS, _IF_A_MEAN = 1e-3, 1e-2, 1e-4, 1e-6, 1e-5
 _IF_NEAR, _IF_OF_RUNS, _IF_A_LEVEL = 1e-3, 1e-7, 1e-5
 _FEW = 8  # rows, which may add up just because their values are round or repeated
-_OF_ONE_RUN = 0.05  # a run that matches more easily adds no evidence
+_OF_ONE_RUN = 0.05  # a run that matches more easily is passed over
 _DOUBT = 100  # a match that misses its limit by less than this factor is worth a notice
 
 
@@ -79,11 +79,12 @@ def match_level(rows: Candidates, columns: Sequence[int], sums: Floats, n_rows: 
         return None
     sizes, errors = abs(sums), abs(rows.sums[columns] - 2 * sums)
     at = np.flatnonzero((errors <= _ROUNDING * sizes) & (sizes > 0))
-    steps = np.array([_step(rows.values[:, columns[j]]) for j in at])
+    matched = [columns[j] for j in at.tolist()]
+    steps = np.array([_step(rows.values[:, j]) for j in matched])
     # Against one row and not their sum, since the sums of a balanced design agree by construction.
     chance = _joint((2 * errors[at] + steps) / (sizes[at] / n_rows), len(columns)) * n_rows / n_others
     if len(at) and chance < _DOUBT * _IF_A_LEVEL:
-        return [columns[j] for j in at], chance < _IF_A_LEVEL
+        return matched, chance < _IF_A_LEVEL
     if len(columns) > 1 and n_others >= 10 * n_rows and (errors < _SUPPRESSED * sizes).all():
         return list(columns), False
     return None
@@ -129,7 +130,8 @@ def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
         # Powers of two are each nearly the sum of those before.
         is_rounded = (errors <= _ROUNDING * sizes) & (2 * largest != sizes)
         is_rounded &= (3 * largest < sizes) | (errors <= steps * np.sqrt(n_summed)[:, None] / 2)
-        matches = ((errors <= 1e-9 * sizes) | is_rounded) & (sizes > 0) & (n_terms >= 2) & (largest != sizes)
+        is_exact = (errors <= 1e-9 * sizes) & ((2 * largest != sizes) | (errors < steps / 2))
+        matches = (is_exact | is_rounded) & (sizes > 0) & (n_terms >= 2) & (largest != sizes)
         for i in np.flatnonzero(matches.any(axis=1) & rows.is_eligible):
             at = np.flatnonzero(matches[i])
             ratios, is_whole = np.minimum(largest[i, at] / sizes[i, at], 1), len(at) == len(sums)
@@ -138,7 +140,8 @@ def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
             if n_summed[i] <= _FEW and not (is_whole and n_summed[i] == n_rows - 1):
                 terms = values[np.isin(np.sign(positions - positions[i]), sides)][:, at]
                 in_group = _chances_in_group(terms, values[i, at], errors[i, at], steps[at], values[:, at])
-                chances = np.maximum(chances, in_group)
+                least = 0 if is_whole else _AS_A_RULE * len(sums) / len(at)  # if most columns disagree
+                chances = np.maximum(chances, in_group.clip(least))
             chance = _joint(chances, len(sums)) * ratios.min() ** 2
             is_grand = is_at_an_end[i] and n_summed[i] >= max(n_rows - EDGE, n_rows / 2)
             chance *= 1 if is_grand else 3 * n_summed[i]
@@ -199,8 +202,8 @@ def _runs(values: Floats, positions: Indices, steps: Floats) -> list[_Run]:
         own = at[distinct]  # proportional columns count once
         chances = _chances_in_group(group[:-1, own], group[-1, own], errors[i, own], steps[own], values[:, own])
         log_chance = float(np.log(chances).sum()) + math.log(math.comb(len(steps), len(at)) * int(lengths[i]))
-        if log_chance < math.log(_OF_ONE_RUN):
-            runs.append(_Run(int(starts[i]), int(totals[i]), at.tolist(), log_chance, tuple(shares)))
+        if len(at):  # one that is no evidence itself still joins its neighbours
+            runs.append(_Run(int(starts[i]), int(totals[i]), at.tolist(), min(log_chance, 0), tuple(shares)))
     return runs
 
 
@@ -268,7 +271,12 @@ def _mean(rows: Candidates, steps: Floats) -> Iterator[Match]:
     It may be one of several summary rows, such as a standard deviation, so each block at an end is left out in turn.
     """
     values, n_rows = rows.values, rows.n_rows
-    chance = _joint(np.fmin(steps / (2 * values.std(axis=0)), 1), len(steps))
+    spreads = values.std(axis=0)
+    # A column that nearly follows another is at its mean whenever that is.
+    scores = (values - values.mean(axis=0)) / spreads
+    correlations = (scores[:, 1:] * scores[:, :-1]).mean(axis=0)
+    spreads[1:] *= np.fmin(5 * np.sqrt(abs(1 - correlations**2)), 1)
+    chance = _joint(np.fmin(steps / (2 * spreads), 1), len(steps))
     if n_rows <= EDGE or chance >= _DOUBT * _IF_A_MEAN:
         return
     blocks = [("the other rows", np.array([i])) for i in np.flatnonzero(rows.is_at_an_end)]
