@@ -143,6 +143,11 @@ def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
                 least = 0 if is_whole else _AS_A_RULE * len(sums) / len(at)  # if most columns disagree
                 chances = np.maximum(chances, in_group.clip(least))
             chance = _joint(chances, len(sums)) * ratios.min() ** 2
+            if not is_whole and (errors[i, at] > steps[at] * np.sqrt(n_summed[i]) / 2).all():
+                # The largest row of a heavy tail is near the sum in all columns, and so very near it in some.
+                j = at[ratios.argmin()]
+                in_tail = _chance_in_tail(sizes[i, j], -np.sort(-sizes[sizes[:, j] < sizes[i, j], j]))
+                chance = max(chance, in_tail * _SUPPRESSED)
             is_grand = is_at_an_end[i] and n_summed[i] >= max(n_rows - EDGE, n_rows / 2)
             chance *= 1 if is_grand else 3 * n_summed[i]
             if n_terms[i, at].max() < 3:
