@@ -78,7 +78,7 @@ def test_a_file_as_people_save_it(write, how):
     assert (fit.feature_names, fit.n_rows, fit.n_dropped) == (EXPECTED.feature_names, 60, 0)
     assert_allclose(fit.coef, EXPECTED.coef)
     predictions = (fit if how == "a row of units" else EXPECTED).predict(flr.scan(path))
-    assert len(predictions) == (91 if how == "blank rows" else 60)  # blank fields keep their place
+    assert len(predictions) == (90 if how == "blank rows" else 60)  # blank fields keep their place
     assert_allclose(predictions[~np.isnan(predictions)], EXPECTED.predict(TABLE))
 
 

@@ -282,7 +282,7 @@ def lines_from(line, n=12):
 DOUBLED = "x,y\n" + lines_from(lambda i: f"{i},{2 * i}")
 
 
-@pytest.mark.parametrize(("mark", "cell"), [("-99,9", "-99,90"), (-99.9, "-99,90"), ("-9.999", "-9999,0")])
+@pytest.mark.parametrize(("mark", "cell"), [("-99,9", "-99,90"), (-99.9, "-99,90"), ("-9.999,0", "-9999")])
 def test_a_mark_matches_under_a_decimal_comma(write, mark, cell):
     fit = fit_of(write("x;y\n" + lines_from(lambda i: f"{i},5;{2 * i + 1}") + f"{cell};3\n"), na_values=mark)
     assert (fit.n_dropped, *fit.coef) == pytest.approx((1, 2))
@@ -300,7 +300,7 @@ def test_predictions_line_up(write):
     fit = fit_of(write(DOUBLED))
     for line in "Ref: 17,", "#bob,", ",":
         found = fit.predict(flr.scan(write(f"name,x\nAda,1\n{line}\nname,x\nBob,3\n{line}\n")))
-        assert_allclose(found, [2, np.nan, 6, np.nan])
+        assert_allclose(found, [2, np.nan, 6, np.nan][: 3 if line == "," else 4])
     for text in "x\n1\nnot yet measured\n3\n", "z,x\nunknown,tbd\n1,1\n2,2\n4,3\n":
         with pytest.raises(ValueError, match="not a number"):
             fit.predict(flr.scan(write(text)))
@@ -381,3 +381,14 @@ def test_a_header_below_the_lines_examined(write, line):
     with pytest.raises(ValueError, match=r"first 200 lines .* its line in header="):
         fit_of(path)
     assert fit_of(path, header=251).coef == pytest.approx(2)
+
+
+def test_a_number_in_na_values_is_not_read_again_with_a_decimal_comma(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x;y\n1,5;2\n2,5;5\n9999;5\n4,1;9\n9,999;11\n15;3\n")
+    assert flr.ols(flr.scan(path, target="y", na_values=[9.999])).n_dropped == 1
+
+
+def test_blank_rows_at_the_end_get_no_prediction(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x,y\n1,2\n,\n2,4\n5,10\n,\n,\n")
+    fit = flr.ols(flr.scan(path, target="y"))
+    assert_allclose(fit.predict(flr.scan(path)), [2, np.nan, 4, 10])

@@ -111,3 +111,22 @@ def test_ordinary_tables_are_fitted(fit, random, n):
         np.column_stack([heavy, heavy * random.uniform(2, 2.2, n)]).round(2),
     ):
         assert fit(lines_of(values)).n_rows == n
+
+
+@pytest.mark.parametrize("n_treated", [10, 30])
+def test_weights_that_balance_two_classes_are_no_totals(tmp_path, n_treated):
+    treated = np.arange(100) < n_treated
+    weights, y = 50 / np.where(treated, n_treated, 100 - n_treated), np.arange(100) % 7 + 10 * treated
+    lines = [f"{'ct'[t]},{w},{value}" for t, w, value in zip(treated.tolist(), weights, y, strict=True)]
+    (path := tmp_path / "a.csv").write_text("\n".join(["arm,w,y", *lines]))
+    assert flr.ols(flr.scan(path, target="y", weight="w")).n_rows == 100
+
+
+def test_doses_of_one_two_and_three_are_no_totals(tmp_path, random):
+    doses = np.outer(random.uniform(100, 900, 40).round(2), [1, 2, 3]).ravel()
+    y = np.tile([10, 20, 30], 40) + random.normal(0, 0.5, 120)
+    lines = [
+        f"{arm},{dose:.2f},{value:.3f}" for arm, dose, value in zip(["low", "mid", "high"] * 40, doses, y, strict=True)
+    ]
+    (path := tmp_path / "a.csv").write_text("\n".join(["arm,dose,y", *lines]))
+    assert flr.ols(flr.scan(path, target="y")).n_rows == 120

@@ -110,8 +110,7 @@ def without_na_values(column: pl.Series, na_values: Sequence[str], decimal: str 
         return column
     marks = pl.Series(na_values)
     # A mark that was given as a number has a point, whatever the file has.
-    numbers = pl.concat([marks.cast(pl.Float64, strict=False), _in_any_spelling(marks, decimal)])
-    numbers = numbers.drop_nulls().drop_nans()
+    numbers = marks.cast(pl.Float64, strict=False).fill_null(_in_any_spelling(marks, decimal)).drop_nulls().drop_nans()
     if is_text(column):
         text = column.cast(pl.String).str.strip_chars()
         if len(numbers):

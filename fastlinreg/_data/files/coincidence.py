@@ -83,8 +83,11 @@ def match_level(rows: Candidates, columns: Sequence[int], sums: Floats, n_rows: 
     steps = np.array([_step(rows.values[:, j]) for j in matched])
     # Against one row and not their sum, since the sums of a balanced design agree by construction.
     chance = _joint((2 * errors[at] + steps) / (sizes[at] / n_rows), len(columns)) * n_rows / n_others
-    if len(at) and chance < _DOUBT * _IF_A_LEVEL:
-        return matched, chance < _IF_A_LEVEL
+    # Class weights match in one column by design, and so do doses of 1, 2 and 3 among only three levels.
+    has_many_levels = n_others >= 3 * n_rows
+    is_sure = len(at) > 1 and (has_many_levels or bool((errors <= 1e-9 * sizes).all())) and chance < _IF_A_LEVEL
+    if is_sure or (has_many_levels and len(at) and chance < _DOUBT * _IF_A_LEVEL):
+        return matched, is_sure
     if len(columns) > 1 and n_others >= 10 * n_rows and (errors < _SUPPRESSED * sizes).all():
         return list(columns), False
     return None

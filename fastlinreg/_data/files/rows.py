@@ -16,7 +16,8 @@ class RowFilter:
 
     Blank lines are skipped. Amid a table of one column, though, a blank line is a missing value. And what reads as
     a note is a row if it has every field and data follow it. Such lines wait until a later row shows where they are.
-    In a file to predict for, every line with every field is a row, so that the results line up.
+    In a file to predict for, every line with every field is a row, so that the results line up. Only blank ones
+    at the end are not: spreadsheets leave those.
     """
 
     def __init__(self, layout: Layout, origin: Origin, *, is_for_predicting: bool) -> None:
@@ -69,8 +70,9 @@ class RowFilter:
         layout, kept = self._layout, list[Row]()
         skipped: dict[str, list[int]] = defaultdict(list)
         for row in rows:
-            if self._is_blank(row):
-                (self._waiting if len(self._columns) == 1 else skipped[BLANK]).append(row.first)
+            if not any(map(str.strip, row.cells)):
+                is_to_predict = self._is_for_predicting and len(row.cells) >= layout.n_named > 1
+                (self._waiting if is_to_predict or len(self._columns) == 1 else skipped[BLANK]).append(row.first)
                 skipped[BLANK] += row.lines[1:]
                 self._is_set_apart = self._has_break = True
             elif layout.repeats_header(row.cells):
@@ -89,10 +91,6 @@ class RowFilter:
             else:
                 kept += self._rows_up_to(row, skipped)
         return self._piece(kept, share)._replace(skipped=skipped)
-
-    def _is_blank(self, row: Row) -> bool:
-        is_to_predict = self._is_for_predicting and len(row.cells) >= self._layout.n_named > 1
-        return not (is_to_predict or any(map(str.strip, row.cells)))
 
     def _is_note(self, row: Row) -> bool:
         if self._is_for_predicting and self._layout.is_full(row.cells):
