@@ -79,8 +79,10 @@ class RowFilter:
                 if self._heading:
                     raise self._second_table_error(self._heading)
                 skipped[REPEATED] += row.lines
-                skipped[BLANK] += self._waiting
-                self._waiting, self._is_set_apart, self._has_break = [], False, True
+                self._is_set_apart, self._has_break = False, True
+                if len(self._columns) == 1:  # blank fields, unlike blank lines, keep their place
+                    skipped[BLANK] += self._waiting
+                    self._waiting = []
             elif self._is_note(row):
                 if layout.repeats_title(row.cells):
                     skipped[NOTE] += row.lines

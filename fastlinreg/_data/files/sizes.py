@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class PieceSizes(NamedTuple):
     first_text_bytes: int = 2**18
-    text_bytes: int = 2**24
+    text_bytes: int = 12 * 2**20
     typed_values: int = 2**21  # also the most cells in a chunk of text
 
 
