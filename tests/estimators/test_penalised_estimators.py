@@ -76,7 +76,9 @@ def test_cross_validated_paths(shape, name, parameters):
         {"cv": 4, "scoring": "neg_mean_absolute_error"},
     ],
 )
-def test_ridge_cv(shape, k, weighted, parameters):
+def test_ridge_cv(shape, k, weighted, parameters, request):
+    if weighted and parameters == {"cv": 3}:  # scikit-learn 1.6 does not weight the scores
+        request.getfixturevalue("current_scikit_learn")
     if k is None and "scoring" in parameters:  # scikit-learn fails to score a 1-D y for each target
         parameters = parameters | {"alpha_per_target": False}
     weights = np.linspace(1, 2, shape[0]) if weighted else None
