@@ -199,7 +199,8 @@ def decimal_evidence(columns: list[pl.Series], *, with_units: bool = True) -> tu
     """The mark that the numbers in some text columns show, if any, and the cells that could have either."""
     cells = pl.concat([pl.Series(dtype=pl.String), *(column.rename("") for column in columns)]).str.strip_chars()
     cells = cells.filter(cells.str.contains("[.,]"))
-    cells = without_any_unit(cells) if with_units else cells
+    if with_units and cells.cast(pl.Float64, strict=False).has_nulls():
+        cells = without_any_unit(cells)
     with_point, with_comma = parse(cells, ".").is_not_null(), parse(cells, ",").is_not_null()
     for_point, for_comma = (with_point & ~with_comma).sum(), (with_comma & ~with_point).sum()
     mark = None if not (for_point or for_comma) else "." if for_point >= for_comma else ","

@@ -129,14 +129,16 @@ def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
         ("the sum of the rows above it", rows.sums_above, above, positions, (-1,)),
         ("the sum of the rows below it", sums - rows.sums_above - values, below, n_rows - 1 - positions, (1,)),
     ):
-        errors, towers = abs(values - expected), largest < sizes
+        errors = abs(values - expected)
+        near = np.flatnonzero((errors <= _ROUNDING * sizes).any(axis=1) & rows.is_eligible)  # few rows are
+        error, size, most = errors[near], sizes[near], largest[near]
         # Powers of two are each nearly the sum of those before.
-        is_rounded = (errors <= _ROUNDING * sizes) & (2 * largest != sizes)
-        is_rounded &= (3 * largest < sizes) | (errors <= steps * np.sqrt(n_summed)[:, None] / 2)
-        is_exact = (errors <= 1e-9 * sizes) & ((2 * largest != sizes) | (errors < steps / 2))
-        matches = (is_exact | is_rounded) & (sizes > 0) & (n_terms >= 2) & (largest != sizes)
-        for i in np.flatnonzero(matches.any(axis=1) & rows.is_eligible):
-            at = np.flatnonzero(matches[i])
+        is_rounded = (error <= _ROUNDING * size) & (2 * most != size)
+        is_rounded &= (3 * most < size) | (error <= steps * np.sqrt(n_summed[near])[:, None] / 2)
+        is_exact = (error <= 1e-9 * size) & ((2 * most != size) | (error < steps / 2))
+        matches = (is_exact | is_rounded) & (size > 0) & (n_terms[near] >= 2) & (most != size)
+        for place in np.flatnonzero(matches.any(axis=1)):
+            i, at = near[place], np.flatnonzero(matches[place])
             ratios, is_whole = np.minimum(largest[i, at] / sizes[i, at], 1), len(at) == len(sums)
             spreads = np.maximum(sizes[i, at], largest[i, at])
             chances = (2 * errors[i, at] + steps[at]) / spreads
@@ -155,7 +157,7 @@ def _sum_from_an_end(rows: Candidates, steps: Floats) -> Iterator[Match]:
             chance *= 1 if is_grand else 3 * n_summed[i]
             if n_terms[i, at].max() < 3:
                 limit = _IF_OF_TWO_ROWS * is_whole
-            elif not towers[i, at].any():
+            elif not (largest[i, at] < sizes[i, at]).any():
                 limit = _IF_NO_LARGER * (is_whole and is_grand)
             else:
                 limit = _IF_LABELLED if rows.has_labels and is_whole and is_grand else _AS_A_RULE
@@ -310,7 +312,10 @@ def _step(column: Floats) -> float:
     gaps, largest = np.diff(np.unique(column)), float(abs(column).max())
     if len(gaps) > 1 and (gaps <= 1.05 * gaps.min()).mean() > 0.6:
         return float(gaps.min())
+    first = float(column[0]) if largest < 1e12 else 0.5
     for scale in 10.0 ** np.arange(7):
+        if abs(first * scale - round(first * scale)) > 1e-13 * abs(first * scale):
+            continue  # one value is quicker to rule it out
         if largest * scale < 1e12 and np.allclose(whole := np.rint(column * scale), column * scale, 1e-14, 0):
             return float(np.gcd.reduce(whole.astype(np.int64)) / scale)
     return 1e-9 * largest

@@ -25,6 +25,7 @@ class File(ABC):
     separator = ""
     header_line: int | None = None
     header_advice = ""  # for errors, if the header may be below the lines that were examined
+    _head: pl.DataFrame | None = None  # the first rows, once they have been read
 
     def __init__(self, origin: Origin, form: Format) -> None:
         self.origin, self.label, self.form = origin, origin.label, form
@@ -55,7 +56,8 @@ class File(ABC):
 
     def sample(self) -> pl.DataFrame:
         """The first rows of every column, as they are stored."""
-        stored = self._first_rows(max(20, 50_000 // max(len(self.names), 1)))
+        if (stored := self._head) is None:
+            stored = self._head = self._first_rows(max(20, 50_000 // max(len(self.names), 1)))
         columns = [*stored, *(_repeated(value, len(stored)) for value in self.partition.values())]
         return _frame([self.numbers.without_marks(column) for column in columns])
 
@@ -111,6 +113,9 @@ class File(ABC):
 
     def _converted(self, piece: Piece, stored: Mapping[int, pl.Series], numeric: Collection[int]) -> Piece:
         """The piece with just these columns."""
+        if piece.frame.is_empty() and not self.has_types:  # it has only skipped lines, and parsing nothing is slow
+            empty = [pl.Series(dtype=pl.Float64) if j in numeric else column for j, column in stored.items()]
+            return piece._replace(frame=_frame(empty))
         columns = {j: self.numbers.without_marks(column) for j, column in stored.items()}
         columns |= self.numbers.read({j: columns[j] for j in columns if j in numeric}, self.names, piece.locate)
         return piece._replace(frame=_frame(list(columns.values())))
@@ -128,6 +133,8 @@ def choose_decimals(files: Sequence[File]) -> None:
     """A file's own numbers decide its mark. One that shows none follows the others, if they agree."""
     for file in files:
         file.numbers.decimal = file.numbers.decimal or file.shown_decimal()
+        if file is not files[0]:  # only that one is sampled again
+            file._head = None
     if len(marks := {file.numbers.decimal for file in files} - {None}) == 1:
         for file in files:
             (file.numbers.decimal,) = marks

@@ -13,6 +13,7 @@ from .format import Format
 REMARK = r"^\s*(#[^A-Z0-9]|[*†]+\s?[^\d\s.,*]|[-=_*`]{3})|[^\d\s]\s?[:\uff1a](\s|$)|\uff1a"
 PROSE = rf"{REMARK}|^\s*\(\d+ \w|\w\S*\s+\S+\s+\w"
 _NUMBER = re.compile(r"[-+\u2212]?[.,]?\d([\d.,'\u2019\s]*\d)?\.?([eE][-+]?\d+)?")
+_PLAIN = re.compile(r"[-.\d]*\d")  # a quick way to rule out prose
 _SIGN = re.compile(r"^[-+\u2212]|\s")
 _BLANKS = " \t\r\n\xa0\ufeff"
 
@@ -39,6 +40,8 @@ def shape_of(cell: str, na_values: Collection[str] = ()) -> str:
     """A value with 0 for each of its numbers, such as "$0" or "0/0/0". Or "word", or "" for a missing value."""
     if (cell := cell.strip()) in MISSING_NUMBER or cell in na_values:
         return ""
+    if _NUMBER.fullmatch(cell):
+        return "0"
     shape = _SIGN.sub("", _NUMBER.sub("0", cell))
     return shape if "0" in shape and not any(map(str.isalpha, shape)) else "word"
 
@@ -72,7 +75,8 @@ class Layout(NamedTuple):
         shapes = column_shapes(below, len(names), form.na_values)
         n_named = max((j for j, name in enumerate(names) if name.strip()), default=0) + 1
         layout = cls(header, titles, shapes, n_named, frozenset(), form.na_values)
-        wordy = [(j, row.cells) for row in below for j, cell in enumerate(row.cells[:2]) if re.search(PROSE, cell)]
+        leads = [(j, cell, row.cells) for row in below for j, cell in enumerate(row.cells[:2])]
+        wordy = [(j, cells) for j, cell, cells in leads if not _PLAIN.fullmatch(cell) and re.search(PROSE, cell)]
         prose = {j for j, cells in wordy if not shapes or layout.fits(cells)}
         return layout._replace(prose_columns=frozenset(prose))
 
