@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -51,8 +52,11 @@ class SummedFolds:
     def _errs_only_in_null_space(self, solver: TallSolver) -> bool:
         """Whether a dependency that the test rows share too, such as a total, is all that ails a fold's Sums."""
         (unpenalised,) = solver.solve([LinearSystem(0.0, solver.stats.targets)])
-        whole = TallSolver(SumsReader(self._reader.schema, self.whole), self._problem, _EFFORT)
-        return _can_score(unpenalised, solver.stats) and solver.conditioning()[0] == whole.conditioning()[0]
+        return _can_score(unpenalised, solver.stats) and solver.conditioning()[0] == self._whole_rank
+
+    @cached_property
+    def _whole_rank(self) -> int:
+        return TallSolver(SumsReader(self._reader.schema, self.whole), self._problem, _EFFORT).conditioning()[0]
 
     def errors(self, coefs: Floats) -> Floats:
         """The mean squared test error of each model in `coefs`: folds x alphas x targets x features.
