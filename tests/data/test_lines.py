@@ -392,3 +392,8 @@ def test_blank_rows_at_the_end_get_no_prediction(tmp_path):
     (path := tmp_path / "a.csv").write_text("x,y\n1,2\n,\n2,4\n5,10\n,\n,\n")
     fit = flr.ols(flr.scan(path, target="y"))
     assert_allclose(fit.predict(flr.scan(path)), [2, np.nan, 4, 10])
+
+
+def test_blank_fields_above_a_repeated_title_keep_their_place(write):
+    found = fit_of(write(DOUBLED)).predict(flr.scan(write("My report\nx,z\n1,2\n5,6\n,\nMy report\nx,z\n3,4\n")))
+    assert_allclose(found, [2, 10, np.nan, 6])

@@ -80,19 +80,23 @@ class RowFilter:
                     raise self._second_table_error(self._heading)
                 skipped[REPEATED] += row.lines
                 self._is_set_apart, self._has_break = False, True
-                if len(self._columns) == 1:  # blank fields, unlike blank lines, keep their place
-                    skipped[BLANK] += self._waiting
-                    self._waiting = []
+                self._skip_waiting_lines(skipped)
             elif self._is_note(row):
                 if layout.repeats_title(row.cells):
                     skipped[NOTE] += row.lines
                 else:
                     self._notes.append(row)
-                skipped[BLANK] += self._waiting
-                self._waiting, self._is_set_apart = [], True
+                self._is_set_apart = True
+                self._skip_waiting_lines(skipped)
             else:
                 kept += self._rows_up_to(row, skipped)
         return self._piece(kept, share)._replace(skipped=skipped)
+
+    def _skip_waiting_lines(self, skipped: dict[str, list[int]]) -> None:
+        """Above a note or the header, a blank line is no missing value. Blank fields keep their place."""
+        if len(self._columns) == 1:
+            skipped[BLANK] += self._waiting
+            self._waiting = []
 
     def _is_note(self, row: Row) -> bool:
         if self._is_for_predicting and self._layout.is_full(row.cells):
