@@ -1,72 +1,85 @@
-"""Least squares beside its peers across widths, lengths and layouts: `make bench-sweep`.
+"""Race seeded random fits against scikit-learn, check the answers, and draw the map: `make bench-sweep`."""
 
-It prints each case, and draws docs/sweep.svg.
-"""
-
+import argparse
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
-import scipy.linalg
-from harness import PAUSE, Work, seconds
+import random_cases
+from harness import PAUSE, seconds
 from matplotlib import rcParams
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from sweep_checks import check
 
-import fastlinreg as flr
-
-WIDTHS = 1, 3, 8, 13, 24, 25, 50, 130, 500, 2_000
-LENGTHS = 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000
-LAYOUTS = {"C order": np.asarray, "Fortran order": np.asfortranarray, "float32": lambda X: X.astype(np.float32)}
-MOST_VALUES = 130_000_000
-MOST_FOR_LSTSQ = 1_000_000  # past this it is many times slower than the shortcut
+NOISE = 0.9  # a speed-up below this is a loss
+CLEAR = 2.5  # and one above this needs no second round
+MAX_ROUNDS = 5
 
 
-def shortcut(X, y):
-    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(X.T @ X, check_finite=False), X.T @ y, check_finite=False)
+def speed_up(case):
+    """The ratio of the median times, with ours. The two take turns, and the answer is checked."""
+    (X, y, keywords), models, times = case.data, case.models(), []
+
+    def timed(model):
+        time.sleep(PAUSE)
+        first = seconds(lambda: model.fit(X, y, **keywords))
+        return first if first > 0.02 else seconds(lambda: model.fit(X, y, **keywords), int(0.02 / first))
+
+    for _ in range(MAX_ROUNDS):
+        times.append([timed(model) for model in models])
+        ours, theirs = np.median(times, axis=0)
+        if theirs > CLEAR * ours or (theirs > 1.3 * ours and len(times) >= 2) or np.sum(times) > 5:
+            break
+    check(case, *models)
+    return theirs / ours, ours
 
 
-def median_seconds(call):
-    time.sleep(PAUSE)
-    iterations = max(1, int(0.01 / seconds(call)))
-    return np.median([seconds(call, iterations) for _ in range(5)])
-
-
-def measure(X, y):
-    """The speed-ups over the shortcut and over lstsq, and the time over the floor."""
-    labels = y.astype(X.dtype)
-    assert np.allclose(flr.ols(X, y).coef, 1, atol=0.1)
-    ours, floor = median_seconds(lambda: flr.ols(X, y)), Work.of_gram(*X.shape, X.itemsize).floor()
-    of_lstsq = median_seconds(lambda: np.linalg.lstsq(X, labels)) if X.size <= MOST_FOR_LSTSQ else np.nan
-    return median_seconds(lambda: shortcut(X, labels)) / ours, of_lstsq / ours, ours / floor
-
-
-def draw(speed_ups):
-    figure = Figure(figsize=(10, 3.4), layout="constrained")
-    panels = figure.subplots(1, len(LAYOUTS), sharex=True, sharey=True)
-    for axes, layout in zip(panels, LAYOUTS, strict=True):
-        for n in LENGTHS:
-            axes.plot(WIDTHS, [speed_ups.get((layout, n, d), np.nan) for d in WIDTHS], ".-", label=f"{n:,}")
-        axes.axhline(1, color="0.3", linewidth=0.8)
-        axes.set(title=layout, xscale="log", yscale="log", xlabel="columns")
-    panels[0].set_yticks(ticks := [0.2, 0.5, 1, 2, 5], [f"{tick:g}" for tick in ticks])
-    panels[0].set_ylabel("speed-up over the shortcut")
-    figure.legend(*panels[0].get_legend_handles_labels(), title="rows", loc="outside right center")
+def draw(results):
+    figure = Figure(figsize=(11, 4.8), layout="constrained")
+    panels = figure.subplots(2, 5, sharex=True, sharey=True)
+    for axes, estimator in zip(panels.flat, random_cases.SHARES, strict=True):
+        for is_sparse, marker in (False, "o"), (True, "^"):
+            own = [(c.d, c.n, ratio) for c, ratio in results if (c.estimator, c.is_sparse) == (estimator, is_sparse)]
+            d, n, ratios = np.reshape(own, (-1, 3)).T
+            edges = ["red" if ratio < 1 else "none" for ratio in ratios]
+            points = axes.scatter(d, n, c=ratios, norm=LogNorm(1, 30), marker=marker, edgecolors=edges)
+        axes.set(title=estimator, xscale="log", yscale="log", xlim=(0.5, 2e5), ylim=(5, 2e6))
+    figure.supxlabel("columns (triangles are sparse; a red edge is a loss)")
+    figure.supylabel("rows")
+    figure.colorbar(points, ax=panels, label="speed-up", ticks=[1, 2, 5, 10, 30], format="%g", extend="both")
     return figure
 
 
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cases", type=int, default=300)
+    parser.add_argument("--only", type=int, nargs="+", help="run the cases with these numbers, and draw nothing")
+    parser.add_argument("--map", default=Path(__file__).parents[1] / "docs/sweep.svg")
+    options, results, wrong = parser.parse_args(), [], []
+    warnings.filterwarnings("ignore", module="sklearn")
+    for index in options.only or range(options.cases):
+        case = random_cases.draw(options.seed, index)
+        try:
+            ratio, ours = speed_up(case)
+        except AssertionError as error:
+            wrong.append(index)
+            print(f"{case!s:<75} WRONG {error}", flush=True)
+        else:
+            print(f"{case!s:<75} {ours * 1e3:9.3f} ms {ratio:7.2f}x{' LOSS' * int(ratio < NOISE)}", flush=True)
+            results.append((random_cases.draw(options.seed, index), ratio))  # without its data
+    ratios = np.array([ratio for _, ratio in results])
+    least, tenth, median = np.quantile(ratios, [0, 0.1, 0.5])
+    print(f"Median {median:.2f}x, a tenth under {tenth:.2f}x, least {least:.2f}x.", end=" ")
+    print(f"{(ratios < 1).sum()} under 1x, {(ratios < NOISE).sum()} of them beyond the noise. {len(wrong)} wrong.")
+    if not options.only:
+        rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ""})
+        draw(results).savefig(options.map, metadata={"Date": None})
+    return bool(wrong) or least < NOISE
+
+
 if __name__ == "__main__":
-    random, speed_ups = np.random.default_rng(0), {}
-    values = random.standard_normal(MOST_VALUES)
-    print("For each layout: the speed-ups over the shortcut and over lstsq, and the time over the floor.")
-    for n, d in ((n, d) for n in LENGTHS for d in WIDTHS if 2 * d <= n <= MOST_VALUES / d):
-        X = values[: n * d].reshape(n, d)
-        y = X.sum(axis=1) + 0.1 * random.standard_normal(n)
-        found = {layout: measure(store(X), y) for layout, store in LAYOUTS.items()}
-        speed_ups |= {(layout, n, d): figures[0] for layout, figures in found.items()}
-        cells = ("{}: {:5.2f} {:5.1f} {:6.1f}".format(layout, *figures) for layout, figures in found.items())
-        print(f"{n:>10,} x {d:<5,}", *cells, sep="   ", flush=True)
-    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ""})
-    draw(speed_ups).savefig(
-        sys.argv[1] if sys.argv[1:] else Path(__file__).parents[1] / "docs/sweep.svg", metadata={"Date": None}
-    )
+    sys.exit(int(main()))

@@ -88,3 +88,12 @@ def table_file(path, n, d, repeats=1):
     rows = pl.concat([pl.DataFrame(X).with_columns(y=y).lazy()] * repeats)
     (rows.sink_csv if path.suffix == ".csv" else rows.sink_parquet)(path)
     return X, y
+
+
+def embeddings(n, d, k):
+    """float32 Gaussian columns whose scales fall from 1 to 0.03, then rotated, and k noisy targets."""
+    random = np.random.default_rng(0)
+    rotation = np.linalg.qr(random.standard_normal((d, d)))[0]
+    X = (random.standard_normal((n, d)) * np.geomspace(1, 0.03, d)) @ rotation
+    Y = X @ random.standard_normal((d, k)) / np.sqrt(d) + random.standard_normal((n, k))
+    return X.astype(np.float32), Y.astype(np.float32)
