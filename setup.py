@@ -22,7 +22,9 @@ class BuildExtensions(build_ext):
         flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
         for extension in self.extensions:
             extension.extra_compile_args = (
-                ["/fp:precise", "/std:c11"] if self.compiler.compiler_type == "msvc" else flags
+                ["/fp:precise", "/std:c11", "/experimental:c11atomics"]
+                if self.compiler.compiler_type == "msvc"
+                else flags
             )
         super().build_extensions()
 

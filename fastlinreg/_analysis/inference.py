@@ -92,7 +92,7 @@ def infer(
     if cov == "classical":
         covariance = np.eye(basis.rank) * (rss / (n - basis.rank))
     elif groups is not None:
-        covariance, counts = sandwich.clustered(groups.attach(reader), basis, groups.keys, n)
+        covariance, counts = sandwich.clustered(groups.attach(reader), regression, groups.keys, n)
         detail, dof = f" ({' by '.join(f'{count:,}' for count in counts)} groups)", min(counts) - 1
         use_t = len(counts) > 1 if use_t is None else use_t
         if not use_t and min(counts) < _MIN_CLUSTERS_FOR_NORMAL:

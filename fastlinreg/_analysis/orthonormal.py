@@ -6,16 +6,19 @@ Everything here is in the units of the Gram pass.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular, svdvals
+from scipy.linalg import svdvals
+from scipy.linalg.lapack import dtrtri
 
 from .._base import Floats, Mask, T
-from .._data.blocks import Block
+from .._data.blocks import Block, SparseMap
 from .._data.readers import Reader
 from .._kernels import gram
+from .._runtime import stretches
 from .._solvers.least_squares import TallSolver, fit_ridge
 from .._solvers.linalg import null_vectors
 from .._solvers.plan import blas_policy
@@ -25,6 +28,7 @@ from .._stored import stored
 # Below this share of the target's sum of squares, an RSS from the Gram matrix has under ten digits.
 _MIN_RSS_SHARE = 1e-5
 _VALUES_PER_SLICE = 2**16
+_MAX_RAW_ERROR = 1e-9
 
 
 class Rows(NamedTuple):
@@ -51,13 +55,28 @@ class OrthonormalBasis(NamedTuple):
     rank: int  # with the intercept
 
     def slices(self, block: Block) -> Iterator[Rows]:
-        scaling, size = self.stats.scaling, max(256, _VALUES_PER_SLICE // self.transform.shape[1])
-        for start in range(0, block.n_rows, size):
-            part = block.rows(start, min(start + size, block.n_rows))
-            weights, part.weight = part.weights(), None
-            part = part if scaling.is_identity else part.rescaled(scaling._replace(weight=0))
-            mapped = self.transform @ gram.packed(part.table(), self.stats.shift)
-            yield Rows(block.offset + start, mapped[: self.rank], mapped[self.rank :], scaling.scale_weights(weights))
+        size, of_sparse = max(256, _VALUES_PER_SLICE // self.transform.shape[1]), None
+        if block.is_sparse:
+            of_sparse, block = self.sparse_map(), block.rows(0, block.n_rows)
+            block = replace(block, x=block.features())
+        for rows in stretches(block.n_rows, size):
+            part, weights = self.scaled(block.rows(rows.start, rows.stop))
+            if of_sparse:
+                mapped = of_sparse(part.matrix()).T
+            else:
+                mapped = self.transform @ gram.packed(part.table(), self.stats.shift)
+            yield Rows(block.offset + rows.start, mapped[: self.rank], mapped[self.rank :], weights)
+
+    def scaled(self, block: Block) -> tuple[Block, Floats]:
+        """The rows without their weights, and those."""
+        scaling, unweighted = self.stats.scaling, replace(block, weight=None)
+        part = unweighted if scaling.is_identity else unweighted.rescaled(scaling._replace(weight=0))
+        return part, scaling.scale_weights(block.weights())
+
+    def sparse_map(self, outputs: slice = slice(None)) -> SparseMap:
+        """`transform`, or some of its rows, for sparse rows [X y]."""
+        transform = self.transform[outputs]
+        return SparseMap(transform[:, :-1].T, transform[:, -1], self.stats.shift, self.stats.spreads)
 
     def reduce_slices(self, reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         return reader.reduce(lambda block: reduce(merge, map(summarise, self.slices(block))), merge, as_dense=True)
@@ -99,9 +118,10 @@ class Regression:
 
             m, has_intercept = basic.factor.n_dependent, int(fit_intercept)
             coef = basic.coef[m:, :, 0]  # on the basis alone, with the offset last
-            transform = np.zeros((has_intercept + factor.rank + len(coef), len(stats.shift) + 1))
+            order: Literal["C", "F"] = "F" if reader.is_sparse else "C"  # as each kind of product reads it
+            transform = np.zeros((has_intercept + factor.rank + len(coef), len(stats.shift) + 1), order=order)
             axes, residuals = transform[has_intercept : -len(coef)], transform[-len(coef) :]
-            axes[:, factor.basis] = solve_triangular(factor.lower[: factor.rank], np.eye(factor.rank), lower=True)
+            axes[:, factor.basis] = dtrtri(factor.lower[: factor.rank].T)[0].T if factor.rank else 0
             residuals[:, :d], residuals[:, d:-1], residuals[:, -1] = -coef[:, :d], np.eye(len(coef)), -coef[:, d]
             if stats.has_intercept:
                 transform[0, -1], axes[:, -1] = stats.weight**-0.5, -axes[:, :d] @ stats.remainder[:d]
@@ -115,9 +135,14 @@ class Regression:
         self._factor = factor
 
         # Residuals that are only the rounding in the stored values make a perfect fit.
-        uncentred = self.sums.gram(centred=False).diagonal()
+        uncentred = self.sums.squares + self.sums.weight * self.sums.means[:, 0] ** 2
         self.rounding_floor = STORED_ERROR**2 * (uncentred[d:] + coef[:, :d] ** 2 @ uncentred[:d])
         self.rss = np.where(basic.rss[m:] <= self.rounding_floor, 0, basic.rss[m:])
+
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether sums of products of the raw columns lose few digits on their way to the coordinates."""
+        return ROUNDING * (self._factor.largest / self._factor.smallest) ** 2 <= _MAX_RAW_ERROR
 
     @property
     def leverage_tolerance(self) -> float:

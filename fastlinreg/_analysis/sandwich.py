@@ -2,8 +2,9 @@
 
 import operator
 from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -11,80 +12,100 @@ from scipy.linalg import solve_triangular
 from .._base import AccuracyWarning, Floats, Indices, warn
 from .._data.blocks import Block, Side, cells, concatenate_sides
 from .._data.readers import Need, Reader
-from .._kernels import gram
-from .._kernels.table import DenseTable
 from .orthonormal import OrthonormalBasis, Regression, Rows
+from .scores import Part, scores_for
 
 _EIGENVALUE_TOLERANCE = 1e-12  # an eigenvalue this far below the largest may be only rounding
 
 
 def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -> Floats:
     """HC0 (White, 1980), and HC1 to HC3 (MacKinnon and White, 1985)."""
-    basis, tolerance, power = regression.basis, regression.leverage_tolerance, {"HC2": 0.5, "HC3": 1.0}.get(kind)
-    origin = np.zeros(basis.rank)
+    scores, tolerance = scores_for(reader, regression), regression.leverage_tolerance
 
-    def summarise(rows: Rows) -> Floats:
-        factors = rows.weights * rows.residuals[0]
-        if power:
-            complement = 1 - rows.leverage()
+    def summarise(part: Part) -> Floats:
+        factors = part.factors
+        if part.leverage is not None:
+            complement = 1 - part.leverage
             if complement.min() <= tolerance:
                 raise ValueError(
-                    f"Row {rows.offset + int(complement.argmin())} has a leverage of 1, so {kind} divides by 0: it has "
+                    f"Row {part.offset + int(complement.argmin())} has a leverage of 1, so {kind} divides by 0: it has "
                     'an extreme value, or a category of its own. Correct or drop it, or use cov="HC1".'
                 )
-            factors /= complement if power == 1 else np.sqrt(complement)
-        return gram.about(DenseTable((rows.coordinates.T,), factors * factors), origin)
+            factors /= complement if kind == "HC3" else np.sqrt(complement)
+        return scores.products(part.rows, factors * factors)
 
-    total: Floats = basis.reduce_slices(reader, summarise, operator.add)
-    return total * (n / (n - basis.rank) if kind == "HC1" else 1)
+    def of_block(block: Block) -> Floats:
+        return reduce(operator.add, map(summarise, scores.parts(block, with_leverage=kind in ("HC2", "HC3"))))
+
+    total = scores.in_coordinates(reader.reduce(of_block, operator.add, as_dense=scores.are_dense))
+    return total * (n / (n - regression.basis.rank) if kind == "HC1" else 1)
 
 
 class _Cells(NamedTuple):
     """The summed scores of each combination of the group ids that has a row of positive weight."""
 
     ids: list[Side]  # for each way of clustering
-    totals: Floats
+    totals: Any  # dense or sparse
 
     def merged(self, other: "_Cells") -> "_Cells":
         ids = [concatenate_sides(pair) for pair in zip(self.ids, other.ids, strict=True)]
         codes = cells(ids)
-        return _Cells(_of_cells(ids, codes), _summed(codes, np.vstack([self.totals, other.totals])))
+        return _Cells(_of_cells(ids, codes), _summed(codes, _stacked([self.totals, other.totals])))
 
 
-def clustered(reader: Reader, basis: OrthonormalBasis, ways: Sequence[str], n: int) -> tuple[Floats, list[int]]:
+def clustered(reader: Reader, regression: Regression, ways: Sequence[str], n: int) -> tuple[Floats, list[int]]:
     """The covariance, and the number of clusters in each of the side columns `ways`.
 
     Several ways combine by inclusion and exclusion (Cameron, Gelbach and Miller, 2011).
     """
+    scores, basis = scores_for(reader, regression), regression.basis
 
     def of_block(block: Block) -> _Cells:
         codes = cells(ids := [block.side[way] for way in ways])
-        totals, has_weight = np.zeros((codes.max() + 1, basis.rank)), np.zeros(codes.max() + 1, bool)
-        for rows in basis.slices(block):
-            own = codes[rows.offset - block.offset :][: len(rows.weights)]
-            present, places = np.unique(own[rows.weights > 0], return_inverse=True)
-            totals[present] += _summed(places, _scores(rows))
-            has_weight[present] = True
-        return _Cells([column[has_weight] for column in _of_cells(ids, codes)], totals[has_weight])
+        n_cells = codes.max() + 1
+        totals: Any = np.zeros((n_cells, basis.rank)) if scores.are_dense else 0
+        has_weight = np.zeros(n_cells, bool)
+        for offset, rows, factors, counted, _ in scores.parts(block):
+            own = codes[offset - block.offset :][: len(counted)][counted]
+            has_weight[own], rows = True, rows if counted.all() else rows[np.flatnonzero(counted)]
+            if scores.are_dense:
+                present, places = np.unique(own, return_inverse=True)
+                totals[present] += _summed(places, rows, factors[counted])
+            else:
+                totals += _summed(own, rows, factors[counted], n_cells)
+        return _Cells([column[has_weight] for column in _of_cells(ids, codes)], totals[np.flatnonzero(has_weight)])
 
-    ids, totals = reader.reduce(of_block, _Cells.merged, as_dense=True)
+    ids, totals = reader.reduce(of_block, _Cells.merged, as_dense=scores.are_dense)
     counts = [len(np.unique(column.values)) for column in ids]
     if (fewest := min(counts)) < 2:
         raise ValueError("groups must name at least 2 clusters: the scores of a single one sum to 0.")
-    covariance = np.zeros((basis.rank, basis.rank))
+    products = np.zeros((totals.shape[1],) * 2)
     for size in range(1, len(ways) + 1):
         for some in combinations(ids, size):
-            sums = totals if size == len(ways) else _summed(cells(some), totals)
-            covariance += (-1) ** (size + 1) * (sums.T @ sums)
+            products += (-1) ** (size + 1) * scores.products(
+                totals if size == len(ways) else _summed(cells(some), totals)
+            )
+    covariance = scores.in_coordinates(products)
     covariance *= fewest / (fewest - 1) * (n - 1) / (n - basis.rank)
     return covariance if len(ways) == 1 else _semi_definite(covariance, basis), counts
 
 
-def _summed(codes: Indices, scores: Floats) -> Floats:
+def _summed(codes: Indices, rows: Any, factors: Floats | None = None, count: int | None = None) -> Any:
+    """For each code, the sum of its rows times their factors."""
     from scipy.sparse import csr_array
 
-    shape = len(codes), codes.max(initial=-1) + 1
-    return np.asarray(csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape).T @ scores)
+    values, shape = (
+        np.ones(len(codes)) if factors is None else factors,
+        (len(codes), count or codes.max(initial=-1) + 1),
+    )
+    sums = csr_array((values, codes, np.arange(len(codes) + 1)), shape).T
+    return sums @ rows if isinstance(rows, np.ndarray) else sums.tocsr() @ rows
+
+
+def _stacked(parts: Sequence[Any]) -> Any:
+    from scipy.sparse import vstack
+
+    return np.vstack(parts) if isinstance(parts[0], np.ndarray) else vstack(parts, format="csr")
 
 
 def _of_cells(ids: Sequence[Side], codes: Indices) -> list[Side]:

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+from scipy.linalg import solve_triangular
 
 from .._base import Floats, in_one_format, positive
 from .._data.blocks import Block
 from .._models import predict
+from .._solvers.linalg.cholesky import unpivoted_cholesky
+from .._solvers.linalg.conditioning import singular_range
+from .._solvers.linalg.products import threaded_product
 from .._stored import public
 from . import render
 from .orthonormal import Regression
@@ -69,7 +73,7 @@ class Inference:
 
         self.r2 = float(np.ravel(fit.r2)[0])
         self.adj_r2 = 1 - (1 - self.r2) * (n - has_intercept) / self._freedom
-        total = float(regression.sums.products[-1, -1])
+        total = float(regression.sums.squares[-1])
         self._r2_about_mean = None if has_intercept else 1 - rss / total if total else math.nan
         self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:], self._variance)
         deviance = n * (log_variance + 1) - log_weights
@@ -111,7 +115,7 @@ class Inference:
 
     def _deviations(self, rows: Floats) -> Floats:
         """The standard error of each row's product with the coordinates."""
-        variances: Floats = ((rows @ self._covariance) * rows).sum(axis=1)
+        variances: Floats = (threaded_product(rows, self._covariance) * rows).sum(axis=1)
         return np.asarray(np.sqrt(variances.clip(0)))
 
     def _quantiles(self, level: float) -> Floats:
@@ -145,11 +149,17 @@ def _wald(effects: Floats, covariance: Floats, variance: float) -> float:
     """The Wald statistic as an F ratio. NaN where the covariance is singular, as with too few clusters."""
     if variance == 0 or not effects.size:
         return math.inf if effects.any() else math.nan
-    is_diagonal = np.count_nonzero(covariance) == np.count_nonzero(covariance.diagonal())
-    values, vectors = (covariance.diagonal(), None) if is_diagonal else np.linalg.eigh(covariance)
-    if values.min() <= 10 * _MIN_STD_ERR_RATIO**2 * max(values.max(), variance):
+    n, is_diagonal = len(effects), np.count_nonzero(covariance) == np.count_nonzero(covariance.diagonal())
+    lower = None if is_diagonal else unpivoted_cholesky(np.ascontiguousarray(covariance), None, np.arange(n), n)
+    if lower is None:
+        largest, least = covariance.diagonal().max(), covariance.diagonal().min() if is_diagonal else 0
+    else:
+        largest, least = np.square(singular_range(lower))
+    if least <= 10 * _MIN_STD_ERR_RATIO**2 * max(largest, variance):
         return math.nan
-    return float(np.mean((effects if vectors is None else effects @ vectors) ** 2 / values))
+    if lower is None:
+        return float(np.mean(effects**2 / covariance.diagonal()))
+    return float(np.mean(solve_triangular(lower, effects, lower=True, check_finite=False) ** 2))
 
 
 def _cells(values: Floats, errors: Floats, t: Floats, p: Floats, bounds: Floats) -> list[tuple[str, ...]]:

@@ -21,6 +21,8 @@ def whole_number(name: str, value: object) -> int:
 
 
 def non_negative(name: str, value: object) -> float:
+    if type(value) is float and 0 <= value < math.inf:  # the test for Real is slow
+        return value
     if not isinstance(value, Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not 0 <= float(value) < math.inf:

@@ -12,13 +12,13 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._base import Floats, warn
-from .._data.blocks import Block, as_block, epsilon_of
-from .._data.columns.arrays import NotNumericError, from_integers, has_long_integers, is_dask
+from .._data.blocks import Block, as_block, epsilon_of, float_block
+from .._data.columns.arrays import NotNumericError, from_integers, has_long_integers, is_dask, is_sparse
 from .._data.columns.dataframes import column_names, stored_index, stored_types
 from .._data.columns.indexes import warn_if_misaligned
 from .._data.encoding import Coding
 from .._data.moments import Moments
-from .._data.readers import Reader
+from .._data.readers import ArrayReader, Reader
 from .._data.sources import Source, as_source, nonempty, reader_to_fit
 from .._models import Fit, predict_linear
 from .._selection.folds import CV_KINDS, Folds, with_folds
@@ -29,6 +29,8 @@ from .lock import one_at_a_time
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Predict a value, or one for each target, for each row of X."""
+        if self._takes_as_is(X):
+            return self._predict(X)
         check_is_fitted(self)
         X = _without_index(_readable(X, "X"), getattr(self, "feature_names_in_", ()))
         self._match_features(X, reset=False)
@@ -79,6 +81,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Reader]:
         """X as `_match_features` needs it, and the rows."""
+        if type(X) is np.ndarray and (rows := float_block(X, y, sample_weight)):
+            return X, ArrayReader(rows)
         X, y, open_rows = self._opener(X, y, sample_weight)
         return X, open_rows(as_source(X, y, sample_weight) if is_dask(X) else None)
 
@@ -108,7 +112,17 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 rows.schema = rows.schema._replace(precision=precision)
         return X, y, lambda _: reader_to_fit(nonempty(rows), X, y, sample_weight)
 
+    def _takes_as_is(self, X: Any) -> bool:
+        """Whether X is an array of floats that would pass every check of scikit-learn's for a fitted model."""
+        fitted = vars(self)
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
+        return is_plain and X.shape[1] == fitted.get("n_features_in_") and "feature_names_in_" not in fitted
+
     def _match_features(self, X: Any, *, reset: bool) -> None:
+        if reset and (type(X) is np.ndarray or is_sparse(X)):  # scikit-learn takes longer than a small fit to say so
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return
         validate_data(self, _stand_in(X) if is_dask(X) else X, reset=reset, skip_check_array=True)
 
     @abstractmethod

@@ -10,35 +10,43 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Floats, flag, non_negative, whole_number
+from .._data.blocks import Block
 from .._data.moments import Moments
-from .._data.readers import Reader
+from .._data.readers import ArrayReader, Reader
 from .._data.sources import open_data
 from .._models import Fit
 from .._solvers.least_squares import RidgeFit, fit_ridge
 from .._solvers.plan import blas_policy
-from .._solvers.problem import Effort, RidgeProblem, Triangle
+from .._solvers.problem import Effort, RidgeProblem, Triangle, check_alpha
 from .._stored import public
 from .base import LinearModel
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# A fit that needed no Moments still takes them for partial_fit, up to this many columns (8 MB).
-_MAX_COLUMNS_KEPT = 1024
+# A fit that needed no Moments still takes them for partial_fit, up to this many columns (8 MB), or sparse features.
+_MAX_COLUMNS_KEPT, _MAX_SPARSE_FEATURES_KEPT = 1024, 2048
+_EFFORTS = {
+    (rank, values): Effort(
+        want_rank=rank, want_cond=False, want_singular_values=values, convergence_warning=ConvergenceWarning
+    )
+    for rank in (False, True)
+    for values in (False, True)
+}
 
 
 class _LeastSquares(LinearModel):
     positive: bool
     copy_X: bool
     tol: float
-    _moments: Moments | None
+    _moments: Moments | Block | None  # a copy of the rows stands in for their Moments until those are needed
     _has_rank = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x d) and y (n, or n x k), forgetting any earlier rows."""
         X, reader = self._training_rows(X, y, sample_weight)
         fit, triangle = self._solve(reader, reader.is_sparse)
-        sums = reader.sums() if reader.schema.n_columns <= _MAX_COLUMNS_KEPT else reader.known_sums
+        seen = _to_keep(reader)
         self._match_features(X, reset=True)
-        self._moments = None if sums is None else Moments(reader.schema, sums)
+        self._moments = seen
         self._adopt(fit, triangle)
         return self
 
@@ -52,14 +60,14 @@ class _LeastSquares(LinearModel):
         is_first = not hasattr(self, "_moments")
         if not is_first:
             self._match_features(X, reset=False)
-        moments = Moments(reader.schema, reader.sums())
+        moments = _moments_of(reader)
         if not is_first:
-            if self._moments is None:
+            if (earlier := self._earlier_moments()) is None:
                 raise ValueError(
                     "fit kept no Moments of so many features and targets, so partial_fit cannot add to it. "
                     "Use partial_fit on a new estimator, from the first batch on."
                 )
-            moments = self._moments + moments
+            moments = earlier + moments
         fit, triangle = self._solve(open_data(moments, None, None), reader.is_sparse)
         if is_first:
             self._match_features(X, reset=True)
@@ -67,13 +75,22 @@ class _LeastSquares(LinearModel):
         self._adopt(fit, triangle)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        if hasattr(self, "_moments"):
+            self._earlier_moments()  # a pickle holds no training rows
+        return super().__getstate__()
+
+    def _earlier_moments(self) -> Moments | None:
+        if isinstance(self._moments, Block):
+            self._moments = _moments_of(ArrayReader(self._moments))
+        return self._moments
+
     def _solve(self, reader: Reader, is_sparse: bool) -> RidgeFit:
         flag("copy_X", self.copy_X)
         non_negative("tol", self.tol)
-        problem = RidgeProblem.checked(self._alpha(), self.fit_intercept, positive=self.positive)
-        singular = self._has_rank and not is_sparse
-        effort = Effort(want_rank=self._has_rank, want_singular_values=singular, convergence_warning=ConvergenceWarning)
-        return fit_ridge(reader, problem._replace(drop_rounding=True), effort)
+        alpha, intercept = check_alpha(self._alpha()), flag("fit_intercept", self.fit_intercept)
+        problem = RidgeProblem(alpha, intercept, flag("positive", self.positive), drop_rounding=True)
+        return fit_ridge(reader, problem, _EFFORTS[self._has_rank, self._has_rank and not is_sparse])
 
     @abstractmethod
     def _alpha(self) -> ArrayLike:
@@ -82,6 +99,21 @@ class _LeastSquares(LinearModel):
     @abstractmethod
     def _adopt(self, fit: Fit, triangle: Triangle | None) -> None:
         """Set the fitted attributes."""
+
+
+def _moments_of(reader: Reader) -> Moments:
+    return Moments(reader.schema, reader.sums(for_fit=True))
+
+
+def _to_keep(reader: Reader) -> Moments | Block | None:
+    """What partial_fit will need of these rows."""
+    d, p = reader.schema.n_features, reader.schema.n_columns
+    if reader.known_sums is None:
+        if p > _MAX_COLUMNS_KEPT and not (reader.is_sparse and d <= _MAX_SPARSE_FEATURES_KEPT):
+            return None
+        if isinstance(reader, ArrayReader):  # the solver found their sums too slow to form
+            return reader.collect().copy()
+    return _moments_of(reader)
 
 
 @public
@@ -96,8 +128,8 @@ class LinearRegression(_LeastSquares):
     coef_, intercept_, n_features_in_, feature_names_in_
         As in scikit-learn, but always float64.
     rank_, singular_
-        The rank and singular values of the centred X; those past the rank are 0. Both are None
-        after an iterative solver, and `singular_` is for sparse X. It is computed when first read.
+        The rank and singular values of the centred X; those past the rank are 0. `rank_` may be None
+        for sparse X of over 2,048 columns, and `singular_` is for any sparse X. It is computed when first read.
     """
 
     _has_rank = True

@@ -91,7 +91,7 @@ class RidgeCV(LinearModel):
                 warn("R^2 is not defined on a fold of one row. Use cv=None, or a scoring.", UndefinedMetricWarning)
         else:
             scores = self._search(X, y, reader, alphas, sample_weight)
-        best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
+        best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
         alpha = alphas[best] if best.size > 1 else alphas[best].item()
         fit, _ = fit_ridge(reader, problem._replace(alpha=alpha), effort, held_out.solver if held_out else None)
 
@@ -114,9 +114,11 @@ class RidgeCV(LinearModel):
         self, prepared: LeaveOneOut, reader: Reader, alphas: Floats, sample_weight: Any
     ) -> tuple[Floats, Floats | None]:
         """Scores by alpha, and by target if each gets its own; and the results for each row, if they were needed."""
-        weights, separately = _weights(reader), self.alpha_per_target and not reader.schema.y_is_vector
+        weights = np.ones(1) if sample_weight is None else _weights(reader)
+        separately = self.alpha_per_target and not reader.schema.y_is_vector
         if self.scoring is None:
-            scores = -prepared.errors_by_target(alphas)[0] * np.mean(weights > 0)  # scikit-learn counts every row
+            # scikit-learn counts every row.
+            scores = -prepared.errors_by_target(alphas)[0] * (np.count_nonzero(weights) / len(weights))
             squares = prepared.residuals(alphas) ** 2 * weights[:, None, None] if self.store_cv_results else None
             return scores if separately else scores.mean(axis=1), squares
 

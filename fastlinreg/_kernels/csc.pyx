@@ -5,21 +5,11 @@ from libc.stdint cimport INT32_MAX, int32_t
 from scipy.linalg.cython_blas cimport ddot
 
 from .descent cimport minimiser
-from .support cimport contents, doubles, indices, zeros
+from .support cimport contents, doubles, indices, prefetch, zeros
 
 import numpy as np
 
 cnp.import_array()
-
-cdef extern from * nogil:
-    """
-    #ifdef __GNUC__
-    #define prefetch(address) __builtin_prefetch(address)
-    #else
-    #define prefetch(address) (void)(address)
-    #endif
-    """
-    void prefetch(const void *address)
 
 cdef enum:
     AHEAD = 6  # the hardware cannot predict which columns and rows come next, so fetch this many ahead
@@ -49,12 +39,6 @@ def correlate_dense(transposed, cnp.ndarray columns, cnp.ndarray vector):
 
 cdef class SparseColumns:
     """A matrix in canonical CSC format. Its loops wait on memory, so row numbers take 32 bits."""
-
-    cdef object arrays  # owns the memory that the pointers lead to
-    cdef const double *values
-    cdef const int32_t *rows
-    cdef const Py_ssize_t *starts
-    cdef Py_ssize_t n_rows, n_columns
 
     def __cinit__(self, matrix):
         if matrix.shape[0] > INT32_MAX:

@@ -14,9 +14,34 @@ ctypedef fused index:
     int32_t
     int64_t
 
+ctypedef fused number:
+    float
+    double
+
+
+def survey(const index[::1] columns, const index[::1] starts, Py_ssize_t d):
+    """Whether the indices fit d columns, and whether they are canonical: sorted in each row, and without duplicates."""
+    cdef Py_ssize_t n = starts.shape[0] - 1, i, at, n_falls = 0
+    cdef index least = 0, most = 0
+    cdef bint is_valid = starts[0] == 0 and starts[n] <= columns.shape[0]
+    with nogil:
+        for i in range(n):
+            is_valid &= starts[i] <= starts[i + 1]
+        if is_valid and starts[n]:
+            least = most = columns[0]
+            for at in range(1, starts[n]):
+                least, most = min(least, columns[at]), max(most, columns[at])
+                n_falls += columns[at] <= columns[at - 1]
+            for i in range(1, n):  # those where a row begins do not count
+                at = starts[i]
+                if 0 < at < starts[i + 1]:
+                    n_falls -= columns[at] <= columns[at - 1]
+            is_valid = 0 <= least and most < d
+    return is_valid, n_falls == 0
+
 
 def beside(
-    const double[::1] values, const index[::1] columns, const index[::1] starts, Py_ssize_t d, const double[:, :] dense
+    const number[::1] values, const index[::1] columns, const index[::1] starts, Py_ssize_t d, const double[:, :] dense
 ):
     """The three arrays of a matrix of d columns with `dense` on its right. The index type must have room."""
     cdef Py_ssize_t n = dense.shape[0], k = dense.shape[1], i, j, at, to = 0
@@ -36,28 +61,30 @@ def beside(
     return arrays
 
 
-def column_sums(const double[::1] values, const index[::1] columns, const index[::1] starts, weights, Py_ssize_t p):
-    """For each of p columns, the weighted sums of 1, x and x^2 over its entries, as three rows."""
-    cdef cnp.ndarray result = zeros(p, 3)
+def column_sums(const double[::1] values, const index[::1] columns, const index[::1] starts, weights, Py_ssize_t d):
+    """For each of d columns, the weighted sums of 1, x and x^2 over its entries, as three rows."""
+    cdef cnp.ndarray result = zeros(d, 3)
     cdef const double *s = doubles(weights)
     cdef double *sums = doubles(result)
     cdef double *own
+    cdef double weight, value
     cdef Py_ssize_t i, at
     with nogil:
         for i in range(starts.shape[0] - 1):
+            weight = s[i]
             for at in range(starts[i], starts[i + 1]):
-                own = sums + 3 * <Py_ssize_t> columns[at]
-                own[0] += s[i]
-                own[1] += s[i] * values[at]
-                own[2] += s[i] * (values[at] * values[at])
+                own, value = sums + 3 * <Py_ssize_t> columns[at], values[at]
+                own[0] += weight
+                own[1] += weight * value
+                own[2] += weight * (value * value)
     return result.T
 
 
 def sweep(
     const double[::1] values, const index[::1] columns, const index[::1] starts, weights, cnp.ndarray vector,
-    double offset, residuals,
+    residuals,
 ):
-    """Set residuals = Z vector - offset, and return Z'(weights * residuals), reading Z from memory once."""
+    """Add Z vector to the residuals, and return Z'(weights * residuals), reading Z from memory once."""
     cdef cnp.ndarray result = zeros(vector.shape[0])
     cdef const double *s = doubles(weights)
     cdef const double *v = doubles(vector)
@@ -72,7 +99,7 @@ def sweep(
             for at in range(first, end - 1, 2):  # two sums, so that neither waits for the other
                 product += values[at] * v[columns[at]]
                 odd += values[at + 1] * v[columns[at + 1]]
-            r[i] = (product + odd) - offset
+            r[i] += product + odd
             product = s[i] * r[i]
             for at in range(first, end):
                 out[columns[at]] += product * values[at]

@@ -11,29 +11,47 @@ from .support cimport doubles, indices, zeros
 cnp.import_array()
 
 cdef enum:
-    MAX_EXACT_RANK_IF_ROUGH = 40
-    MAX_EXACT_RANK = 128  # past this they would cost more than the fit
-    LANCZOS_STEPS = 14
+    MAX_LANCZOS_STEPS = 32
     BISECTIONS = 56
 # Below this ratio to the largest, an eigenvalue of the Gram matrix has too few correct digits.
 cdef double MIN_EIGENVALUE_RATIO = 1e-8
 
 
-def singular_range(cnp.ndarray lower, order=None, scale=None, bint roughly=False):
-    """Those of the basis of `lower`, with each of its columns divided by its entry of `scale`, if that is given.
+def singular_range(cnp.ndarray lower, order=None, scale=None):
+    """Those of the basis of `lower`, with each of its columns divided by its entry of `scale`, if that is given."""
+    factors = inverse_scales(lower, order, scale)
+    return exact(doubles(lower), doubles(factors), lower.shape[1]) if lower.shape[1] else (1.0, 1.0)
 
-    They are estimated if the rank is large, or `roughly` will do and is quicker.
-    """
-    cdef int rank = lower.shape[1], i
-    cdef cnp.ndarray factors = zeros(rank)
+
+def extreme_by_lanczos(cnp.ndarray lower, order, scale, int n_steps, bint smallest):
+    """An estimate of one of them, from within their range, and as rows the basis of the Krylov space."""
+    cdef int n = lower.shape[1]
+    if not 0 < n_steps <= MAX_LANCZOS_STEPS:
+        raise ValueError("too many steps")
+    cdef cnp.ndarray factors = inverse_scales(lower, order, scale), vectors = zeros(n_steps + 2, n)
+    cdef double *values = doubles(lower)
     cdef double *factor = doubles(factors)
-    for i in range(rank):
+    cdef double *work = doubles(vectors)
+    cdef double found
+    with nogil:
+        found = lanczos(values, factor, n, smallest, &n_steps, work)
+    return 1 / sqrt(found) if smallest else sqrt(found), vectors[1 : n_steps + 1]
+
+
+cdef cnp.ndarray inverse_scales(cnp.ndarray lower, order, scale):
+    cdef cnp.ndarray factors = zeros(lower.shape[1])
+    cdef double *factor = doubles(factors)
+    cdef Py_ssize_t i
+    for i in range(lower.shape[1]):
         factor[i] = 1 if scale is None else 1 / doubles(scale)[indices(order)[i]]
-    if rank == 0:
-        return 1.0, 1.0
-    if rank <= (MAX_EXACT_RANK_IF_ROUGH if roughly else MAX_EXACT_RANK):
-        return exact(doubles(lower), factor, rank)
-    return estimated(doubles(lower), factor, rank)
+    return factors
+
+
+def tridiagonal_extremes(cnp.ndarray diagonal, cnp.ndarray offdiag):
+    """The largest and smallest eigenvalues of a positive semi-definite tridiagonal matrix."""
+    if offdiag.shape[0] < diagonal.shape[0] - 1:
+        raise ValueError("the off-diagonal is too short")
+    return tridiagonal_range(doubles(diagonal), doubles(offdiag), diagonal.shape[0])
 
 
 cdef tuple exact(const double *lower, const double *factor, int n):
@@ -62,41 +80,35 @@ cdef tuple exact(const double *lower, const double *factor, int n):
     return largest, smallest
 
 
-cdef tuple estimated(double *lower, const double *factor, int n):
-    cdef cnp.ndarray space = zeros(3 * n)
-    cdef double *work = doubles(space)
-    cdef double largest, of_inverse
-    with nogil:
-        largest = lanczos(lower, factor, n, False, work)
-        of_inverse = lanczos(lower, factor, n, True, work)
-    return sqrt(largest), 1 / sqrt(of_inverse)
-
-
-cdef double lanczos(double *lower, const double *factor, int n, bint inverse, double *work) noexcept nogil:
+cdef double lanczos(
+    double *lower, const double *factor, int n, bint inverse, int *n_steps, double *work
+) noexcept nogil:
     """The largest eigenvalue of the scaled triangle's Gram matrix or of its inverse, from below.
 
     Lanczos (1950) is usually within a few per cent. ARPACK's would not be reproducible or bounded in time.
     """
-    cdef double[LANCZOS_STEPS] diagonal, offdiag
+    cdef double[MAX_LANCZOS_STEPS] diagonal, offdiag
     cdef double *vector = work
-    cdef double *previous = work + n
-    cdef double *image = work + 2 * n
+    cdef double *previous
+    cdef double *image = work + n
     cdef double beta
     cdef uint32_t random = 1
     cdef int step = 1, done = 0, i
     for i in range(n):
         random = 1664525 * random + 1013904223
-        image[i], vector[i] = random / 2.0 ** 31 - 1, 0
+        image[i] = random / 2.0 ** 31 - 1
     beta = dnrm2(&n, image, &step)
-    while done < LANCZOS_STEPS and (done == 0 or beta > 1e-8 * diagonal[0]):
+    while done < n_steps[0] and (done == 0 or beta > 1e-8 * diagonal[0]):
+        previous, vector, image = vector, image, image + n
         for i in range(n):
-            previous[i], vector[i] = vector[i], image[i] / beta
+            vector[i] /= beta
         apply(lower, factor, n, inverse, vector, image)
         diagonal[done] = ddot(&n, image, &step, vector, &step)
         for i in range(n):
             image[i] -= diagonal[done] * vector[i] + beta * previous[i]
         beta = offdiag[done] = dnrm2(&n, image, &step)
         done += 1
+    n_steps[0] = done
     return tridiagonal_range(diagonal, offdiag, done)[0]
 
 

@@ -5,6 +5,7 @@ def contraction(rounding: float, largest: float, smallest: float, is_qr: bool) -
 class Regressions:
     columns: Indices
     coef: Floats
+    start: Floats
     rss: Floats
     errors: Floats
     sizes: Floats
@@ -25,6 +26,8 @@ class Regressions:
         smallest: float,
         rounding: float,
         is_qr: bool,
+        start: Floats,
+        fitted_norms: Floats,
     ) -> None: ...
     def worst_error(self) -> float: ...
     def needs_rows(self, goal: float, min_rss_ratio: float) -> bool: ...

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, fabs, isnan, rint, sqrt
 from .support cimport accumulate, doubles, indices, subtract_product, zeros
 
 from .residuals import advance, gradient, widen
-from .triangular import regress, solve
+from .triangular import solve
 
 cnp.import_array()
 
@@ -28,13 +28,13 @@ cpdef double contraction(double rounding, double largest, double smallest, bint 
 cdef class Regressions:
     """Each column outside the basis of `lower`, regressed on it: the dependent features, then the targets.
 
-    The arguments are the fields of a ColumnStats and a Factor. `errors` and `sizes` are in the scaled norm,
-    with an entry for each regression. The first `n_open` regressions are those that `step` refines.
+    The arguments are the fields of a ColumnStats and a Factor, and the results of `regress`. `errors` and `sizes`
+    are in the scaled norm, with an entry for each regression. The first `n_open` are those that `step` refines.
     """
 
-    cdef readonly cnp.ndarray columns, coef, rss, errors, sizes
+    cdef readonly cnp.ndarray columns, start, rss, errors, sizes
     cdef readonly Py_ssize_t n_steps, n_open
-    cdef cnp.ndarray lower, order, scale, norms, step_norms
+    cdef cnp.ndarray widened, lower, order, scale, norms, step_norms
     cdef object penalty, remainder
     cdef bint has_intercept
     cdef Py_ssize_t d, n_dependent
@@ -44,7 +44,7 @@ cdef class Regressions:
     def __init__(
         self, double weight, sum_squares, remainder, bint has_intercept, cnp.ndarray lower, cnp.ndarray order,
         Py_ssize_t n_dependent, penalty, cnp.ndarray scale, double largest, double smallest, double rounding,
-        bint is_qr,
+        bint is_qr, start, fitted_norms,
     ):
         cdef Py_ssize_t d = scale.shape[0], rank = lower.shape[1], m = order.shape[0] - rank, i, j
         self.weight, self.remainder, self.lower, self.order, self.d = weight, remainder, lower, order, d
@@ -53,8 +53,7 @@ cdef class Regressions:
         self.smallest, self.contraction = smallest, contraction(rounding, largest, smallest, is_qr)
         self.rss, self.errors, self.sizes = zeros(m), zeros(m), zeros(m)
         self.columns, self.norms, self.step_norms = order[rank:], zeros(m), zeros(m)
-        start, fitted_norms = regress(lower, order, d)
-        self.coef = widen(start, self.columns, remainder)
+        self.start = start
 
         cdef const Py_ssize_t *column = indices(order)
         cdef const double *square = doubles(sum_squares)
@@ -77,6 +76,13 @@ cdef class Regressions:
             doubles(self.rss)[i], doubles(self.step_norms)[i] = unexplained, INFINITY
             doubles(self.norms)[i] = fitted if isnan(total) else sqrt(total)  # NaN: not given
             doubles(self.errors)[i] = self.contraction * self.measure_size(i) + sensitivity * doubles(self.norms)[i]
+
+    @property
+    def coef(self):
+        """In double-double, as residuals.pyx has them. They begin as `start`."""
+        if self.widened is None:
+            self.widened = widen(self.start, self.columns, self.remainder)
+        return self.widened
 
     cpdef double worst_error(self):
         """The largest relative error among the targets. 0 out of 0 is exact, and NaN is as bad as can be."""
@@ -156,11 +162,14 @@ cdef class Regressions:
 
     cdef double measure_size(self, Py_ssize_t i):
         """Coefficients below the targets' rounding count as that large: 0 has no relative error."""
-        cdef const double *w = doubles(self.coef) + 2 * i * (self.d + 1)
+        cdef Py_ssize_t step = 1 if self.widened is None else 2
+        cdef const double *w = doubles(self.start) + i * self.d
+        if step == 2:
+            w = doubles(self.widened) + 2 * i * (self.d + 1)
         cdef const double *scale = doubles(self.scale)
         cdef double total = 0
         cdef Py_ssize_t j
         for j in range(self.d):
-            total += (w[2 * j] * scale[j]) * (w[2 * j] * scale[j])
+            total += (w[step * j] * scale[j]) * (w[step * j] * scale[j])
         doubles(self.sizes)[i] = max(sqrt(total), DBL_EPSILON * self.basis_norm * doubles(self.norms)[i])
         return doubles(self.sizes)[i]

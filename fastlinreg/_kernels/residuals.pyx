@@ -6,7 +6,7 @@ means minus the shift, and zeros when there is no intercept. `penalty` is a diag
 """
 
 cimport numpy as cnp
-from libc.math cimport fabs
+from libc.math cimport fabs, fma
 
 from .simd cimport flr_models
 from .support cimport accumulate, doubles, indices, subtract_product, zeros
@@ -139,12 +139,18 @@ def narrow(cnp.ndarray coef, targets, shift):
     cdef const Py_ssize_t *target = indices(targets)
     cdef double *plain = doubles(coefficients)
     cdef double[2] total
+    cdef double product, before, part, lost
     for i in range(m):
         total[0], total[1] = by[target[i]], 0
         accumulate(total, w[2 * d], w[2 * d + 1])
         for j in range(d):
             plain[i * d + j] = w[2 * j]
-            subtract_product(total, w + 2 * j, by[j])
-        doubles(intercepts)[i] = total[0]
+            # Only the high parts wait for each other (Ogita, Rump and Oishi 2005).
+            product, before = -w[2 * j] * by[j], total[0]
+            total[0] = before + product
+            part = total[0] - before
+            lost = fma(-w[2 * j], by[j], -product) - w[2 * j + 1] * by[j]
+            total[1] += ((before - (total[0] - part)) + (product - part)) + lost
+        doubles(intercepts)[i] = total[0] + total[1]
         w += 2 * (d + 1)
     return coefficients, intercepts

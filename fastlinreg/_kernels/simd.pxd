@@ -1,3 +1,6 @@
+from libc.stdint cimport int32_t, uint32_t
+
+
 cdef extern from "kernels.h" nogil:
     enum:
         FLR_F64, FLR_F32, FLR_I64, FLR_I32, FLR_I16, FLR_I8, FLR_U8, FLR_MAX_LANES, FLR_PACK_ROWS
@@ -15,7 +18,7 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct flr_csr:
         const double *values
         const double *weight
-        const Py_ssize_t *indices
+        const int32_t *indices
         const Py_ssize_t *row_starts
         Py_ssize_t n_rows, n_columns
 
@@ -25,6 +28,62 @@ cdef extern from "kernels.h" nogil:
         const double *shift
         const double *coef
         double *sums
+
+    ctypedef struct flr_stack:
+        Py_ssize_t n_problems, n_features, n_targets
+        int has_intercept, max_steps
+        double rounding, stored_error, input_error, max_contraction, goal, min_rss_share
+        const double *weight
+        const double *means
+        const double *products
+        const double *alpha
+        const flr_table *rows
+        const Py_ssize_t *bounds
+        double *coef
+        double *intercept
+        double *mse
+        double *r2
+        double *error
+        double *rank
+        double *n_steps
+        double *cond
+        double *factor
+
+    ctypedef struct flr_centring:
+        double *values
+        Py_ssize_t n_rows, n_columns, ld
+        int is_by_rows
+        const double *weights
+        double weight
+        Py_ssize_t origin
+        double *shift
+        double *remainder
+        double *squares
+
+    ctypedef struct flr_entry:
+        double value
+        uint32_t twice_index
+
+    ctypedef struct flr_cg:
+        Py_ssize_t m, n_parts
+        const double *lone_squares
+        const double *downdate
+        const double *normal
+        const double *alpha
+        const double *inverse_diagonal
+        double *solution
+        double *residual
+        double *direction
+        double *products
+        double *rho
+
+    ctypedef struct flr_cg_loops:
+        int lanes
+        void (*sweep)(
+            const flr_entry *, const Py_ssize_t *, Py_ssize_t, const double *, double *, Py_ssize_t
+        ) noexcept nogil
+        void (*start)(const flr_cg *, int) noexcept nogil
+        int (*step)(const flr_cg *, const double *, double *) noexcept nogil
 
     ctypedef struct flr_kernels:
         const char *name
@@ -37,7 +96,17 @@ cdef extern from "kernels.h" nogil:
         ) noexcept nogil
         const double *(*read)(const flr_column *, Py_ssize_t, Py_ssize_t, double *) noexcept nogil
         void (*absorb)(double *, Py_ssize_t, double *, Py_ssize_t, double *) noexcept nogil
+        int (*cross)(
+            const flr_table *, const double *, const flr_table *, const double *, double *, Py_ssize_t, double *
+        ) noexcept nogil
+        void (*centre)(const flr_centring *) noexcept nogil
+        void (*shift_and_scale)(const flr_centring *) noexcept nogil
+        void (*sparse_times)(const flr_csr *, const double *, Py_ssize_t, const double *, double *) noexcept nogil
+        const flr_cg_loops *cg_few
+        const flr_cg_loops *cg_many
 
     const flr_kernels *flr_supported(int i)
+    int flr_solve_stack(const flr_stack *, const flr_kernels *)
 
 cdef const flr_kernels *kernels() noexcept nogil
+cdef int solve_stack(const flr_stack *stack) noexcept nogil

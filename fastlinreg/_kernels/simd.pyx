@@ -9,6 +9,10 @@ cdef const flr_kernels *kernels() noexcept nogil:
     return chosen
 
 
+cdef int solve_stack(const flr_stack *stack) noexcept nogil:
+    return flr_solve_stack(stack, chosen)
+
+
 def supported():
     """The instruction sets that this CPU runs, best first."""
     names = []

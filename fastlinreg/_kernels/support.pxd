@@ -12,6 +12,17 @@ cdef extern from "<fenv.h>" nogil:
     int fetestexcept(int)
 
 
+cdef extern from * nogil:
+    """
+    #ifdef __GNUC__
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address) (void)(address)
+    #endif
+    """
+    void prefetch(const void *address)
+
+
 cdef inline void *contents(cnp.ndarray array, int kind) except NULL:
     if cnp.PyArray_TYPE(array) != kind or not cnp.PyArray_ISCARRAY_RO(array):
         raise TypeError(f"a kernel was given a strided, misaligned or {array.dtype} array")

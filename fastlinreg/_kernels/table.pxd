@@ -8,7 +8,12 @@ cdef class Table:
     cdef object arrays  # owns the memory that the pointers lead to
 
     cdef void guess_centre(self, double *shift) noexcept nogil
+    cdef void choose_shift(self, const double *means, double *shift) noexcept nogil
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil
+    cdef int cross(
+        self, const double *shift, const flr_table *y, const double *y_shift, double *out, Py_ssize_t ld,
+        double *squares,
+    ) noexcept nogil
     cdef int residuals(self, const flr_models *models) noexcept nogil
     cdef void pack(
         self, Py_ssize_t start, Py_ssize_t n, const double *shift, double *sqrt_weights, double *out, Py_ssize_t ld

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.types import Sparse
+from .._base.types import Floats, Sparse
 
 NATIVE_TYPES: frozenset[np.dtype[Any]]
 
@@ -16,3 +16,4 @@ class DenseTable(Table):
 
 class SparseTable(Table):
     def __init__(self, matrix: Sparse, weight: Any) -> None: ...
+    def times(self, dense: Floats, offset: Floats) -> Floats: ...

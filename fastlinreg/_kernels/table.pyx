@@ -2,16 +2,16 @@
 
 cimport numpy as cnp
 from libc.math cimport sqrt
-from libc.stdint cimport uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memmove
 from scipy.linalg.cython_blas cimport dsyrk
 
 from .simd cimport (
-    FLR_F32, FLR_F64, FLR_I8, FLR_I16, FLR_I32, FLR_I64, FLR_PACK_ROWS, FLR_U8, flr_column, flr_csr, flr_models,
-    kernels,
+    FLR_F32, FLR_F64, FLR_I8, FLR_I16, FLR_I32, FLR_I64, FLR_PACK_ROWS, FLR_U8, flr_column, flr_csr, flr_kernels,
+    flr_models, flr_table, kernels,
 )
-from .support cimport FE_UNDERFLOW, doubles, feraiseexcept, indices, line_start
+from .support cimport FE_UNDERFLOW, contents, doubles, feraiseexcept, indices, line_start
 
 import numpy as np
 
@@ -19,6 +19,10 @@ cnp.import_array()
 
 cdef extern from "sparse_gram.h" nogil:
     int flr_sparse_gram(const flr_csr *rows, const double *shift, double *out, Py_ssize_t ld)
+    int flr_sparse_cross(
+        const flr_csr *, const double *, const flr_table *, const double *, double *, Py_ssize_t, double *,
+        const flr_kernels *,
+    )
 
 cdef enum:
     HASH_ROWS = 128
@@ -40,8 +44,20 @@ cdef class Table:
     cdef void guess_centre(self, double *shift) noexcept nogil:
         """Set `shift`, which starts at 0, near the mean of each column that needs it."""
 
+    cdef void choose_shift(self, const double *means, double *shift) noexcept nogil:
+        """The same, given the means as double-doubles."""
+        cdef Py_ssize_t j
+        for j in range(self.n_columns):
+            shift[j] = means[2 * j]
+
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
         """As flr_kernels.gram."""
+
+    cdef int cross(
+        self, const double *shift, const flr_table *y, const double *y_shift, double *out, Py_ssize_t ld,
+        double *squares,
+    ) noexcept nogil:
+        """As flr_kernels.cross."""
 
     cdef int residuals(self, const flr_models *models) noexcept nogil:
         """Fill in models.sums."""
@@ -133,17 +149,31 @@ cdef class DenseTable(Table):
     cdef void guess_centre(self, double *shift) noexcept nogil:
         # A median of medians of nine rows ignores outliers, and is one of the column's own
         # values: a constant column shifts to exactly 0, and whole numbers stay whole.
-        cdef double[9] v
-        cdef Py_ssize_t i, j
+        cdef double[9] scratch
+        cdef const double *v
+        cdef Py_ssize_t first = self.n_rows // 18, step = self.n_rows // 9, i, j
+        cdef flr_column sample
         for j in range(self.n_columns):
-            for i in range(9):
-                v[i] = self.value(self.n_rows * (2 * i + 1) // 18, j)
+            sample = self.columns[j]
+            if step:
+                sample.data, sample.stride = sample.data + first * sample.stride, step * sample.stride
+                v = kernels().read(&sample, 0, 9, scratch)
+            else:
+                for i in range(9):
+                    scratch[i] = self.value(self.n_rows * (2 * i + 1) // 18, j)
+                v = scratch
             shift[j] = median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]))
 
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
         if self.n_columns >= kernels().blas_columns:
             return self.gram_by_blas(shift, out, ld)
         return kernels().gram(&self.view, shift, out, ld)
+
+    cdef int cross(
+        self, const double *shift, const flr_table *y, const double *y_shift, double *out, Py_ssize_t ld,
+        double *squares,
+    ) noexcept nogil:
+        return kernels().cross(&self.view, shift, y, y_shift, out, ld, squares)
 
     cdef int gram_by_blas(self, const double *shift, double *out, int ld) noexcept nogil:
         cdef int p = self.n_columns + 1, stride = BLAS_ROWS + 8, n
@@ -193,15 +223,17 @@ cdef class SparseTable(Table):
     """`matrix` is in canonical CSR format: sorted, and without duplicate entries."""
 
     def __cinit__(self, matrix, weight):
+        if matrix.shape[1] >= INT32_MAX:
+            raise ValueError(f"A sparse X must have fewer than {INT32_MAX:,} columns.")
         self.arrays = values, weights, columns, starts = [
             array if array is None else np.require(array, dtype, "CA")
             for array, dtype in [
-                (matrix.data, np.float64), (weight, np.float64), (matrix.indices, np.intp), (matrix.indptr, np.intp)
+                (matrix.data, np.float64), (weight, np.float64), (matrix.indices, np.int32), (matrix.indptr, np.intp)
             ]
         ]
         self.n_rows, self.n_columns = matrix.shape
         self.view.values, self.view.weight = doubles(values), doubles(weights)
-        self.view.indices, self.view.row_starts = indices(columns), indices(starts)
+        self.view.indices, self.view.row_starts = <int32_t *> contents(columns, cnp.NPY_INT32), indices(starts)
         self.view.n_rows, self.view.n_columns = self.n_rows, self.n_columns
 
     cdef void guess_centre(self, double *shift) noexcept nogil:
@@ -218,8 +250,38 @@ cdef class SparseTable(Table):
             shift[j] = shift[j] / self.n_rows if 2 * counts[j] > self.n_rows else 0
         free(counts)
 
+    cdef void choose_shift(self, const double *means, double *shift) noexcept nogil:
+        cdef Py_ssize_t i, j, at
+        for i in range(self.n_rows):  # the weight of each column's entries
+            for at in range(self.view.row_starts[i], self.view.row_starts[i + 1]):
+                shift[self.view.indices[at]] += self.view.weight[i] if self.view.weight else 1
+        cdef double weight = 0
+        for i in range(self.n_rows):
+            weight += self.view.weight[i] if self.view.weight else 1
+        for j in range(self.n_columns):
+            shift[j] = means[2 * j] if 2 * shift[j] > weight else 0
+
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
         return flr_sparse_gram(&self.view, shift, out, ld)
+
+    cdef int cross(
+        self, const double *shift, const flr_table *y, const double *y_shift, double *out, Py_ssize_t ld,
+        double *squares,
+    ) noexcept nogil:
+        return flr_sparse_cross(&self.view, shift, y, y_shift, out, ld, squares, kernels())
+
+    def times(self, cnp.ndarray dense, cnp.ndarray offset):
+        """The rows times a matrix, minus an offset. Weights play no part."""
+        cdef Py_ssize_t width = dense.shape[1]
+        if dense.shape[0] != self.n_columns or offset.shape[0] != width:
+            raise ValueError("the shapes do not match")
+        result = np.empty((self.n_rows, width))
+        cdef const double *matrix = doubles(dense)
+        cdef const double *by = doubles(offset)
+        cdef double *out = doubles(result)
+        with nogil:
+            kernels().sparse_times(&self.view, matrix, width, by, out)
+        return result
 
     cdef int residuals(self, const flr_models *models) noexcept nogil:
         return kernels().sparse_residuals(&self.view, models)

@@ -1,5 +1,6 @@
 """Predictions from raw rows, block by block."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,17 @@ from .._data.moments import Moments
 from .._data.readers import ArrayReader, ExpandedReader, Need, Reader
 from .._data.sources import Source, as_source
 
+_MAX_VALUES_AT_ONCE = 2**14  # setting up a pass takes longer than predicting from so few
 _PREDICTING = Need("Matching predictions with their rows", "Or predict for one batch or partition at a time.")
 
 
 def predict_linear(X: Any, coef: Floats, intercept: float | Floats, pipeline: FeaturePipeline | None) -> Floats:
+    is_plain = pipeline is None and type(X) is np.ndarray and X.dtype.char in "fd" and X.ndim == 2
+    if is_plain and 0 < X.size <= _MAX_VALUES_AT_ONCE and X.shape[1] == coef.shape[-1]:
+        with np.errstate(invalid="ignore", over="ignore"):
+            predictions: Floats = X.dot(coef.T.astype(np.float64, copy=False)) + intercept
+            if math.isfinite(predictions.sum()):
+                return predictions
     pipeline = pipeline or FeaturePipeline(coef.shape[-1], None)
     return predict(X, pipeline, lambda block: block.features() @ coef.T + intercept, coef.shape[:-1])
 

@@ -42,7 +42,7 @@ class Fit:
         How it was solved, and how often the rows were read.
     rank, cond
         Of X with its columns scaled to unit norm, and centred if there is an intercept. `cond` is
-        taken over the `rank` largest singular values. Both are None after an iterative solver.
+        taken over the `rank` largest singular values. Both are None after most iterative solvers.
     error_estimate
         A cautious estimate of the coefficients' relative error, with each weighted by its column's
         norm; the worst among the targets. None after most iterative solvers.

@@ -4,6 +4,7 @@ Most libraries have one limit for the process, so concurrent callers share it: t
 of them asks for, and never more than it was before. MKL and OpenBLAS on OpenMP have one for each thread.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -40,6 +41,7 @@ class _SharedLimit:
 
 _lock = threading.Lock()
 _requests: list[int] = []
+_own = threading.local()
 
 
 @cache
@@ -62,17 +64,25 @@ def _by_scope() -> tuple[list[_SharedLimit], list[Any]]:
     return [_SharedLimit(library) for library in blas_libraries() if library not in local], local
 
 
+def blas_threads(n: int) -> AbstractContextManager[None]:
+    """Setting the limits takes tens of microseconds, so it is skipped where this thread already holds one as low."""
+    return nullcontext() if getattr(_own, "limit", math.inf) <= n else _held_to(n)
+
+
 @contextmanager
-def blas_threads(n: int) -> Iterator[None]:
+def _held_to(n: int) -> Iterator[None]:
+    outer = getattr(_own, "limit", math.inf)
     with _lock:
         found = [(library, library.num_threads or 1) for library in _by_scope()[1]]
         _requests.append(n)
         _apply()
     try:
+        _own.limit = n
         for library, before in found:
             library.set_num_threads(min(n, before))
         yield
     finally:
+        _own.limit = outer
         for library, before in found:
             library.set_num_threads(before)
         with _lock:
@@ -94,7 +104,7 @@ def _apply() -> None:
 
 def _forget_other_threads() -> None:
     global _lock
-    _lock = threading.Lock()
+    _lock, _own.limit = threading.Lock(), math.inf
     if _requests:
         _requests.clear()
         _apply()

@@ -113,6 +113,11 @@ def mapped(function: Callable[[U], T], items: Sequence[U]) -> list[T]:
     return [results[index] for index in range(len(items))]
 
 
+def stretches(n: int, size: int) -> list[slice]:
+    """n items in runs of this size, to share out."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
 def interruptibly(call: Callable[[], T]) -> T:
     """Run a long LAPACK call on another thread, so Ctrl-C can end the wait. The call then ends in the background."""
     from concurrent.futures import ThreadPoolExecutor

@@ -46,7 +46,8 @@ def validate_lasso(
     reader: Reader, folds: Folds, candidates: Sequence[LassoProblem], effort: Effort, grid: AlphaGrid, rule: Rule
 ) -> LassoValidation:
     """The candidates differ only in their l1_ratio, and share one pass over the rows."""
-    prepared = first_answer(_LASSO_FOLDS, Shape.of(reader), candidates[0], reader, folds, candidates[0].unpenalised)
+    shape = Shape.of(reader)._replace(n_alphas=max(grid.size, 2))
+    prepared = first_answer(_LASSO_FOLDS, shape, candidates[0], reader, folds, candidates[0].unpenalised)
     with blas_threads(1):
         alphas = np.array([lasso_alphas(prepared.whole, problem, effort, grid) for problem in candidates])
         errors, converged = zip(*map(prepared.errors, alphas, candidates, repeat(effort)), strict=True)

@@ -8,7 +8,8 @@ from abc import abstractmethod
 import numpy as np
 from scipy.linalg.lapack import dgejsv
 
-from .._base import Floats
+from .._base import Array, Floats
+from .._kernels.held_out import squared_errors
 from .._solvers.plan import blas_policy
 from .scoring import HeldOut
 
@@ -39,22 +40,30 @@ class LeaveOneOut(HeldOut):
 
         Return that for each alpha and target, and for each alpha its standard error over the targets' mean.
         """
-        unit = 4.0 ** self.stats.scaling.targets.max()
+        unit = 1.0 if self.stats.scaling.is_identity else 4.0 ** self.stats.scaling.targets.max()
         with blas_policy(self.stats.d, self.n_rows):
             n, means, sum_squares = self._totals(alphas, unit)
         if n < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of positive weight, and has n_samples=1.")
-        return np.nan_to_num(means, nan=np.inf, posinf=np.inf), unit * np.sqrt(sum_squares / (n - 1) / n)
+        return np.where(np.isnan(means), np.inf, means), unit * np.sqrt(sum_squares / (n - 1) / n)
 
 
 def totals_of(residuals: Floats, weights: Floats, unit: float) -> Totals:
-    if not weights.all():
-        residuals, weights = residuals[weights > 0], weights[weights > 0]
+    """From the residuals of rows that were left out."""
+    n, n_alphas, k = residuals.shape
+    return totals_of_fits(np.zeros((n, k)), residuals, weights[:, None].repeat(n_alphas, axis=1), unit)
+
+
+def totals_of_fits(Y: Floats, fitted: Array, factors: Floats, unit: float) -> Totals:
+    """The errors are the squares of Y - fitted times `factors`, which are 0 in a row that does not count."""
+    by_target, by_row = squared_errors(*map(np.ascontiguousarray, (Y, fitted, factors)))
+    if (n := int(np.count_nonzero(counted := factors[:, 0] != 0))) < len(factors):
+        by_row = by_row[counted]
     with np.errstate(invalid="ignore", over="ignore"):
-        errors = residuals * residuals * weights[:, None, None]
-        means = errors.sum(axis=0) / max(len(errors), 1)
-        deviations = (errors.mean(axis=2) - means.mean(axis=1)) / unit
-        return len(errors), means, np.einsum("ij,ij->j", deviations, deviations)
+        by_target /= max(n, 1)
+        by_row -= by_target.sum(axis=1)
+        by_row /= unit * Y.shape[1]
+        return n, by_target, np.einsum("ij,ij->j", by_row, by_row)
 
 
 def merge_totals(a: Totals, b: Totals, unit: float) -> Totals:

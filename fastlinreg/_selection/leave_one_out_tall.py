@@ -1,6 +1,5 @@
 """Leave-one-out on tall data: one more pass gives every row's leverage at every alpha."""
 
-from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -9,38 +8,66 @@ from .._base import Floats
 from .._data.blocks import Block
 from .._data.readers import Reader, without_row
 from .._solvers.least_squares import TallSolver
-from .._solvers.linalg import PenaltyScaling
+from .._solvers.linalg import Factor, PenaltyScaling, decompose
+from .._solvers.linalg.products import threaded_product
+from .._solvers.plan import blas_policy
 from .._solvers.problem import ROUNDING, Effort, RidgeProblem
-from .leave_one_out import LeaveOneOut, Totals, graded_svd, merge_totals, totals_of
-from .scoring import in_target_units
+from .leave_one_out import LeaveOneOut, Totals, graded_svd, merge_totals, totals_of, totals_of_fits
+from .ridge_rows import RidgeRows, Spectrum
 
-# Rows are taken in slices, so that a slice's errors for all alphas stay in cache.
-_VALUES_PER_SLICE = 2**17
+_MAX_EIGEN_ERROR = 1e-9
+_MAX_LOG_RATIO = 6  # of the columns' norms, past which that is sure to be missed
 _Swept = tuple[Totals, list[Block]]
 
 
 class TallLeaveOneOut(LeaveOneOut):
-    """With X = U S V', a row's leverage is its weight times 1 / sum(s) + sum_k (x'v_k)^2 / (S_k^2 + alpha)."""
+    solver: TallSolver
 
     def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
         self._reader, self._problem, self._effort = reader, problem, effort
         self.solver = solver = TallSolver(reader, problem, effort)
         self.stats, self.n_rows = solver.stats, solver.n_rows
-        self._penalty_scaling = scaling = PenaltyScaling(solver.stats)
-        factor = solver.unpenalised_factor()
+        self._penalty_scaling = PenaltyScaling(solver.stats)
+        with blas_policy(solver.stats.d):
+            self._decompose(solver.unpenalised_factor())
+
+    def _decompose(self, factor: Factor) -> None:
         # A row that nearly fits itself leaves 1 - h with nothing but the factor's error.
         self._min_complement = min(1e5 * factor.contraction, 1e-4)
-        lower = np.zeros((factor.rank, self.stats.d))
+        self._spectrum = self._from_gram(factor) or self._from_factor(factor)
+
+    def _from_gram(self, factor: Factor) -> Spectrum | None:
+        """An eigendecomposition takes a fifth of the time of an SVD. None unless it has digits enough."""
+        scaling, d = self._penalty_scaling, self.stats.d
+        if not factor.rank or factor.contraction > _MAX_EIGEN_ERROR or np.ptp(np.log(scaling.norms)) > _MAX_LOG_RATIO:
+            return None
+        gram = self.solver.sums.gram(centred=self.stats.has_intercept)[:, :d]
+        square, across = gram[:d], gram[d:]
+        if len(scaling.columns) < d or scaling.has_units:
+            square, across = scaling.select(scaling.select(square.copy()).T), scaling.select(across.copy())
+        values, vectors = decompose(square)
+        values, vectors = values[-factor.rank :], np.ascontiguousarray(vectors[:, -factor.rank :])
+        if (error := ROUNDING * values[-1]) > _MAX_EIGEN_ERROR * values[0]:
+            return None
+        self._min_complement = max(self._min_complement, 1e5 * error / values[0])
+        rotation = vectors if len(vectors) == d and not scaling.has_units else scaling.spread(vectors.T).T
+        return Spectrum(values, rotation, threaded_product(vectors.T, across.T))
+
+    def _from_factor(self, factor: Factor) -> Spectrum:
+        scaling, lower = self._penalty_scaling, np.zeros((factor.rank, self.stats.d))
         lower[:, factor.features] = factor.lower[: len(factor.features)].T
-        left, self._singular_values, right = graded_svd(lower[:, scaling.columns] / scaling.units, scaling.norms)
-        self._rotation = scaling.spread(right.T).T
-        self._correlations = (factor.lower[len(factor.features) :] @ left * self._singular_values).T
+        left, values, right = graded_svd(scaling.select(lower), scaling.norms)
+        return Spectrum(values**2, scaling.spread(right.T).T, (factor.lower[len(factor.features) :] @ left * values).T)
 
     def residuals(self, alphas: Floats) -> Floats:
-        compute = self._residual_function(alphas)
+        compute = self._at(alphas, is_coarse=False)
 
         def of_block(block: Block) -> Floats:
-            return np.concatenate([compute(part) for part in self._slices(block, alphas)])
+            with np.errstate(all="ignore"):
+                parts = map(compute, compute.slices(block))
+                return np.concatenate(
+                    [(Y[:, None] - fitted) / complement[:, :, None] for Y, fitted, complement in parts]
+                )
 
         result = np.asarray(self._reader.map_rows(of_block, (len(alphas), self._reader.schema.n_targets)))
         if np.isnan(result).any():
@@ -57,20 +84,27 @@ class TallLeaveOneOut(LeaveOneOut):
 
     def _sweep(self, alphas: Floats, unit: float = 1.0) -> _Swept:
         """The totals of the rows for which the closed form is accurate, and copies of the others."""
-        compute = self._residual_function(alphas)
+        compute = self._at(alphas, is_coarse=bool(np.all(self._reader.schema.precision)))
 
         def summarise(part: Block) -> _Swept:
-            residuals, weights = compute(part), part.weights()
-            to_refit = np.flatnonzero(np.isnan(residuals[:, :, 0].sum(axis=1)) & (weights > 0))
+            (Y, fitted, complement), weights = compute(part), part.weights()
+            to_refit = np.flatnonzero(np.isnan(complement).any(axis=1) & (weights > 0))
             weights[to_refit] = 0
-            return totals_of(residuals, weights, unit), [part.rows(i, i + 1).copy() for i in to_refit.tolist()]
+            with np.errstate(all="ignore"):
+                factors = np.divide(weights[:, None], np.square(complement, out=complement), out=complement)
+            factors[weights == 0] = 0
+            return totals_of_fits(Y, fitted, factors, unit), [part.rows(i, i + 1).copy() for i in to_refit.tolist()]
 
         def merge(a: _Swept, b: _Swept) -> _Swept:
             return merge_totals(a[0], b[0], unit), a[1] + b[1]
 
         return self._reader.reduce(
-            lambda block: reduce(merge, map(summarise, self._slices(block, alphas))), merge, as_dense=True
+            lambda block: reduce(merge, map(summarise, compute.slices(block))), merge, as_dense=True
         )
+
+    def _at(self, alphas: Floats, *, is_coarse: bool) -> RidgeRows:
+        penalties, is_sparse = self._penalty_scaling.penalties(alphas)[0], self._reader.is_sparse
+        return RidgeRows(self.stats, self._spectrum, penalties, self._min_complement, is_sparse, is_coarse)
 
     def _refitted(self, row: Block, alphas: Floats) -> Floats:
         """One row's residuals from fits without it. Leverages sum to the rank, so few rows need this."""
@@ -85,34 +119,3 @@ class TallLeaveOneOut(LeaveOneOut):
         models = solver.path(alphas)
         predictions = (row.features() @ models.coef.T + models.intercept).reshape(1, len(alphas), -1)
         return np.asarray(row.targets() - predictions)
-
-    def _slices(self, block: Block, alphas: Floats) -> list[Block]:
-        size = max(256, _VALUES_PER_SLICE // (self.stats.d + len(alphas) * block.schema.n_targets))
-        return [block.rows(start, min(start + size, block.n_rows)) for start in range(0, block.n_rows, size)]
-
-    def _residual_function(self, alphas: Floats) -> Callable[[Block], Floats]:
-        stats, d = self.stats, self.stats.d
-        inverses = 1 / (self._singular_values[:, None] ** 2 + self._penalty_scaling.penalties(alphas)[0])
-        models = inverses[:, :, None] * self._correlations[:, None, :]
-        models = models.reshape(len(inverses), len(alphas) * len(stats.targets))
-        remainder, scaling, of_intercept = stats.remainder, stats.scaling, stats.has_intercept / stats.weight
-        remainder_matters = (stats.weight * remainder[:d] ** 2 > ROUNDING**2 * stats.sum_squares[:d]).any()
-
-        def compute(block: Block) -> Floats:
-            features, Y = scaling.scale_features(block.features()), scaling.scale_targets(block.targets())
-            weights = scaling.scale_weights(block.weights())
-            with np.errstate(all="ignore"):  # rows without weight may hold anything
-                if block.is_sparse:
-                    rotated = features @ self._rotation - stats.shift[:d] @ self._rotation
-                else:
-                    rotated = (features - stats.shift[:d]) @ self._rotation
-                if remainder_matters:
-                    rotated -= remainder[:d] @ self._rotation
-                fitted = (rotated @ models).reshape(block.n_rows, len(alphas), -1)
-                rotated *= rotated
-                complement = 1 - weights[:, None] * (rotated @ inverses + of_intercept)  # 1 - h
-                complement[complement < self._min_complement] = np.nan
-                residuals = ((Y - stats.shift[d:] - remainder[d:])[:, None, :] - fitted) / complement[:, :, None]
-            return in_target_units(stats, residuals, 1)
-
-        return compute

@@ -9,9 +9,9 @@ import numpy as np
 from .._base import Floats
 from .._data.blocks import Block
 from .._data.readers import ArrayReader, Reader
-from .._solvers.least_squares import TallSolver, linear_solvers
+from .._solvers.least_squares import TallSolver, with_linear_solver
 from .._solvers.plan import blas_policy
-from .._solvers.problem import Effort, RidgeProblem, centre, warn_if_inaccurate
+from .._solvers.problem import Effort, LinearSolver, RidgeProblem, centre, warn_if_inaccurate
 from .folds import Folds
 from .scoring import HeldOut, across_folds, fold_weights, in_target_units
 from .summed_folds import SummedFolds
@@ -86,15 +86,15 @@ def refitted_errors(
 ) -> Floats:
     """One fold's mean squared errors: alphas x targets."""
     train, test = fold_weights(folds, fold, rows)
-    held_out, errors = rows.take(np.flatnonzero(test)), []
-    X, Y, start = held_out.features(), held_out.targets(), 0
-    for solver in linear_solvers(ArrayReader(replace(rows, weight=train)), problem, effort):
-        stop, by_alpha = start + len(solver.stats.targets), []
-        at_once = max(1, _MAX_COEFFICIENTS_AT_ONCE // (solver.stats.d * (stop - start)))
+    held_out = rows.take(np.flatnonzero(test))
+    X, Y = held_out.features(), held_out.targets()
+
+    def errors(solver: LinearSolver) -> Floats:
+        at_once, by_alpha = max(1, _MAX_COEFFICIENTS_AT_ONCE // (X.shape[1] * Y.shape[1])), []
         for some in np.array_split(alphas, math.ceil(len(alphas) / at_once)):
             warn_if_inaccurate(models := solver.path(some), had_rows=True, convergence=effort.convergence_warning)
             predictions = (X @ models.coef.T + models.intercept).reshape(len(Y), len(some), -1)
-            by_alpha.append(np.average((Y[:, None, start:stop] - predictions) ** 2, axis=0, weights=test[test > 0]))
-        errors.append(np.concatenate(by_alpha))
-        start = stop
-    return np.hstack(errors)
+            by_alpha.append(np.average((Y[:, None, :] - predictions) ** 2, axis=0, weights=test[test > 0]))
+        return np.concatenate(by_alpha)
+
+    return with_linear_solver(ArrayReader(replace(rows, weight=train)), problem, effort, len(alphas), errors)

@@ -1,5 +1,6 @@
-"""Which solvers to try, from the shape of the data and the problem. Every threshold between solvers is here."""
+"""Which solvers to try, from the problem and their estimated costs. Every threshold between solvers is here."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -7,31 +8,14 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from .._base import Floats
 from .._data.blocks import is_one_block
-from .._data.columns.arrays import is_sparse
-from .._data.readers import ArrayReader, Reader
+from .._data.moments import has_many_targets
 from .._runtime import blas_threads, thread_count, total_memory
+from . import costs
+from .costs import Shape as Shape
 from .problem import GUARANTEE, DescentProblem, KernelProblem, LassoProblem, Problem, RidgeProblem
 
 Plan: TypeAlias = tuple[str, ...]
 Answer = TypeVar("Answer")
-
-
-class Shape(NamedTuple):
-    n_rows: int | None  # None for Moments, and for a stream that is known to be taller than wide
-    n_features: int
-    n_targets: int = 1
-    is_sparse: bool = False
-    in_memory: bool = False
-    n_entries: int | None = None  # of a sparse matrix in memory
-    has_rows: bool = True
-
-    @staticmethod
-    def of(reader: Reader) -> "Shape":
-        d, k = reader.schema.n_features, reader.schema.n_targets
-        if not isinstance(reader, ArrayReader):
-            return Shape(reader.n_rows if reader.has_rows else None, d, k, reader.is_sparse, has_rows=reader.has_rows)
-        x: Any = reader.rows.x
-        return Shape(reader.n_rows, d, k, reader.is_sparse, True, x.nnz if reader.is_sparse and is_sparse(x) else None)
 
 
 class Thresholds(NamedTuple):
@@ -42,17 +26,20 @@ class Thresholds(NamedTuple):
     min_threaded_work: int = 1000**3
     # From these sizes, whole factorisations or folds go to threads of our own. Smaller ones are mostly Python.
     min_threaded_features: int = 200
-    min_threaded_wide_values: int = 2**17
     min_threaded_fold_values: int = 400_000
 
     # Least squares and ridge.
     max_small: int = 60  # the BLAS keeps such matrices on one thread without being told
     always_tall: int = 64  # so small a Gram matrix costs next to nothing, even for wide data
-    max_sparse_gram: int = 2048
+    min_coarse_rows: int = 300  # of wide data, from which its condition number is first sought in float32
+    max_guaranteed_sparse: int = 2048  # up to here, no solver is tried that might miss the accuracy guarantee
+    max_direct_share: float = 0.5  # of the memory, for a direct solver to follow an iterative one,
+    max_direct_cost: float = 60e9  # and its nanoseconds
     max_wide_nnls: int = 512
-    min_cg: int = 257
-    min_cg_penalty: float = 1e-5  # of a column's sum of squares. Less cannot steer to the minimum-norm solution
-    usual_cg_iterations: int = 45
+    min_cg: int = 257  # a direct solve of fewer takes a millisecond, and gives the rank under any penalty
+    usual_cg_steps: int = 25
+    max_cg_steps: int = 10_000
+    usual_lsmr_steps: int = 300
     max_lsmr_iterations: int = 50_000
     min_eigen_alphas: int = 8  # from which one eigendecomposition is cheaper than a Cholesky factor for each
     max_contraction: float = 0.03  # past which refinement takes so many passes that QR is cheaper
@@ -66,6 +53,11 @@ class Thresholds(NamedTuple):
     # The Lasso.
     always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves
     max_gram_over_entries: float = 4  # of a sparse X
+    max_copy: int = 2**22  # values of tall dense data that may be copied,
+    max_copy_over_gram: float = 10  # or so many d x d matrices
+    max_plain_descent: int = 2**22  # values. With more, screening and threads gain more than it saves
+    plain_descent_work: float = 4e6  # its budget, in multiplications,
+    plain_descent_sweeps: float = 25  # and in sweeps on top of those
     max_working_gram: int = 4096  # a larger working set is solved on its columns
     max_gram_over_bytes: float = 0.3  # and so is one of very sparse columns, until that proves slow
     max_trial_epochs: int = 200  # which is that proof
@@ -96,9 +88,7 @@ def plan(shape: Shape, problem: Problem, limits: Thresholds = _DEFAULTS) -> Plan
         return _for_ridge(shape, problem, limits)
     n, d = shape.n_rows, shape.n_features
     if isinstance(problem, LassoProblem):
-        is_dense_enough = shape.n_entries is None or d * d <= limits.max_gram_over_entries * shape.n_entries
-        on_gram = d <= limits.always_lasso_gram or (_suits_gram(shape, limits) and is_dense_enough)
-        return ("gram",) if on_gram else ("working_set",)
+        return _for_lasso(shape, limits)
     if isinstance(problem, DescentProblem):
         on_gram = d <= limits.max_sparse_descent_gram if shape.is_sparse else _suits_gram(shape, limits)
         return ("gram",) if on_gram else ("rows",)
@@ -114,19 +104,59 @@ def plan(shape: Shape, problem: Problem, limits: Thresholds = _DEFAULTS) -> Plan
 
 
 def _for_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -> Plan:
-    n, d, k, sparse, in_memory, _, has_rows = shape
-    is_wide = _is_wide(shape, limits)
-    if (sparse and d > limits.max_sparse_gram) or (is_wide and problem.positive and d > limits.max_wide_nnls):
-        return ("lsmr",)
-    if is_wide and not (sparse or problem.positive):
-        return ("wide",)
-    if problem.positive or (has_rows and not in_memory):
-        return ("tall",)
+    n, d, k, sparse, in_memory, _, has_rows, _, _ = shape
     if sparse:
-        tries_cg = problem.is_penalised and d >= limits.min_cg and cg_budget(shape) >= limits.usual_cg_iterations
-        return ("cg", "tall") if tries_cg else ("tall",)
-    is_small = k == 1 and d <= limits.max_small and (n is None or (d < n and is_one_block(n, d + 1)))
-    return ("small", "tall") if is_small and not problem.standardize and problem.rcond is None else ("tall",)
+        return _for_sparse_ridge(shape, problem, limits)
+    if d > limits.always_tall and _is_wide(shape, limits):
+        return ("wide",) if not problem.positive else ("lsmr",) if d > limits.max_wide_nnls else ("tall",)
+    alpha, _, positive, standardize, rcond, _, _ = problem
+    if d > limits.max_small or positive or standardize or rcond is not None or not isinstance(alpha, float):
+        return ("tall",)
+    if has_rows and not (in_memory and n and is_one_block(n, d + k) and (alpha or d < n)):
+        return ("tall",)
+    return ("tall",) if k > 1 and has_many_targets(d, k, False) else ("small", "tall")
+
+
+def _for_sparse_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -> Plan:
+    """Each iterative solver is tried if it usually beats the direct one, and then for about as long as that takes."""
+    direct, cost = _direct(shape, limits)
+    is_sure = shape.n_features <= limits.max_guaranteed_sparse
+    if problem.positive:
+        is_wide = _is_wide(shape, limits) and shape.n_features > limits.max_wide_nnls
+        return ("tall",) if is_sure and not is_wide else ("lsmr",)
+    if problem.rcond is not None:
+        return (direct or "lsmr",)
+    could_iterate = shape.n_features >= limits.min_cg and (shape.n_entries is not None or not is_sure)
+    tries_cg = could_iterate and cost >= costs.cg_start(shape) + limits.usual_cg_steps * costs.cg_step(shape)
+    tries_lsmr = not is_sure and cost >= limits.usual_lsmr_steps * shape.n_systems * costs.lsmr_step(shape)
+    return tuple(name for name in ("cg" * tries_cg, "lsmr" * tries_lsmr, direct) if name)
+
+
+def _for_lasso(shape: Shape, limits: Thresholds) -> Plan:
+    """Before a Gram matrix that is slow to form, plain descent on the columns may solve one alpha."""
+    n, d, entries = shape.n, shape.n_features, shape.entries
+    if d <= limits.always_lasso_gram and (d <= n or d <= limits.always_tall or shape.n_alphas > 1):
+        on_gram = True
+    elif shape.n_entries is None:
+        on_gram = _suits_gram(shape, limits)
+    else:
+        on_gram = d * d <= limits.max_gram_over_entries * entries and 6 * 8 * d * d <= limits.memory / 2
+    if not on_gram:
+        return ("working_set",)
+    is_held = shape.n_entries is not None or (shape.in_memory and not shape.is_sparse)
+    may_copy = shape.is_sparse or entries <= max(limits.max_copy, limits.max_copy_over_gram * d * d)
+    tries_columns = is_held and may_copy and shape.n_alphas == 1 and costs.plain_descent(shape) < costs.gram_pass(shape)
+    return ("working_set", "gram") if tries_columns else ("gram",)
+
+
+def _direct(shape: Shape, limits: Thresholds) -> tuple[str, float]:
+    """The cheaper direct solver for sparse data, and its cost. There is none if that, or its memory, is too much."""
+    n, d = shape.n, shape.n_features
+    name, cost, side = "tall", costs.tall(shape), d
+    if _is_wide(shape, limits) and (as_dense := costs.wide(shape)) < cost:
+        name, cost, side = "wide", as_dense, n
+    is_affordable = cost <= limits.max_direct_cost and 6 * 8 * side * d <= limits.max_direct_share * limits.memory
+    return (name, cost) if is_affordable or d <= limits.max_guaranteed_sparse else ("", math.inf)
 
 
 def _is_wide(shape: Shape, limits: Thresholds) -> bool:
@@ -135,14 +165,34 @@ def _is_wide(shape: Shape, limits: Thresholds) -> bool:
 
 def _suits_gram(shape: Shape, limits: Thresholds) -> bool:
     """Whether a d x d matrix is the cheaper way to hold the data."""
-    return shape.n_features <= limits.max_sparse_gram if shape.is_sparse else not _is_wide(shape, limits)
+    return shape.n_features <= limits.max_guaranteed_sparse if shape.is_sparse else not _is_wide(shape, limits)
+
+
+def is_guaranteed(shape: Shape) -> bool:
+    return shape.n_features <= thresholds().max_guaranteed_sparse
 
 
 def cg_budget(shape: Shape) -> int:
-    """The steps of conjugate gradients that take as long as a direct solve, on a sparse matrix in memory."""
-    n, d, entries = shape.n_rows or 1, shape.n_features, shape.n_entries or 0
-    direct = d**3 / 90 + 20 * d**2 + entries * (entries / n / 2 + 12)  # nanoseconds
-    return int(direct / (shape.n_targets * (30_000 + 0.8 * entries + 15 * d))) if entries else 0
+    """The steps of conjugate gradients that take as long as a direct solve."""
+    limits = thresholds()
+    steps = _direct(shape, limits)[1] / costs.cg_step(shape)
+    return int(min(max(steps, 3 * limits.usual_cg_steps), limits.max_cg_steps))
+
+
+def lsmr_budget(shape: Shape, problem: RidgeProblem) -> int | None:
+    """The same for LSMR, over all the systems. None if no solver follows it."""
+    if not has_successor("lsmr", shape, problem):
+        return None
+    return max(1, int(_direct(shape, thresholds())[1] / costs.lsmr_step(shape)))
+
+
+def has_successor(solver: str, shape: Shape, problem: Problem) -> bool:
+    limits, plans, _ = _override.get()
+    return (plans.get(type(problem)) or plan(shape, problem, limits))[-1] != solver
+
+
+def suits_plain_descent(n_values: int) -> bool:
+    return n_values <= thresholds().max_plain_descent
 
 
 def kernel_cg_budget(shape: Shape, problem: KernelProblem, limits: Thresholds) -> int | None:

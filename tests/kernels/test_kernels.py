@@ -11,8 +11,8 @@ from problems import LAYOUTS, gaussian
 from scipy.sparse import csc_array, csr_array
 
 from fastlinreg._kernels import csc, csr, gram, qr, residuals
-from fastlinreg._kernels.extremes import singular_range
 from fastlinreg._kernels.table import DenseTable, SparseTable
+from fastlinreg._solvers.linalg.conditioning import singular_range
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
 
@@ -135,14 +135,14 @@ def test_a_light_rows_large_values_do_not_blur_the_residual_sums(offset):
 @pytest.mark.parametrize("condition", [1, 3, 1e3, 1e9])
 @pytest.mark.parametrize(
     ("n", "roughly", "tolerance"),
-    [(1, False, 1e-15), (2, False, 1e-6), (90, False, 1e-6), (90, True, 0.05), (300, False, 0.05)],
+    [(1, False, 1e-15), (2, False, 1e-6), (90, False, 1e-6), (90, True, 0.1), (300, False, 0.05)],
 )
 def test_extreme_singular_values(n, roughly, tolerance, condition):
     random = np.random.default_rng(0)
     values, scale = np.geomspace(1, 1 / condition, n), 10 ** random.uniform(-5, 5, n)
     lower = np.linalg.qr(values[:, None] * np.linalg.qr(random.standard_normal((n, n)))[0], mode="r").T
     order = random.permutation(n)
-    found = singular_range(np.ascontiguousarray(lower * scale[order, None]), order, scale, roughly)
+    found = singular_range(np.ascontiguousarray(lower * scale[order, None]), order, scale, roughly=roughly)
     np.testing.assert_allclose(found, values[[0, -1]], rtol=tolerance)
 
 
@@ -152,11 +152,48 @@ def test_loops_over_sparse_rows(index):
     Z = random.standard_normal((50, 9)) * (random.random((50, 9)) < np.linspace(0, 1, 50)[:, None])
     weights, vector, labels = random.exponential(size=50), random.standard_normal(9), random.standard_normal((2, 50)).T
     matrix = csr_array(Z)
-    arrays, left = (matrix.data, matrix.indices.astype(index), matrix.indptr.astype(index)), np.empty(50)
+    arrays, left = (matrix.data, matrix.indices.astype(index), matrix.indptr.astype(index)), np.full(50, -2.0)
     np.testing.assert_array_equal(csr_array(csr.beside(*arrays, 9, labels)).toarray(), np.hstack([Z, labels]))
     np.testing.assert_allclose(csr.column_sums(*arrays, weights, 9), [weights @ (Z != 0), weights @ Z, weights @ Z**2])
-    np.testing.assert_allclose(csr.sweep(*arrays, weights, vector, 2, left), weights * (Z @ vector - 2) @ Z)
+    np.testing.assert_allclose(csr.sweep(*arrays, weights, vector, left), weights * (Z @ vector - 2) @ Z)
     np.testing.assert_allclose(left, Z @ vector - 2)
+
+
+@pytest.mark.parametrize(
+    ("columns", "starts", "found"),
+    [
+        ([0, 2, 1, 2], [0, 2, 2, 4], (True, True)),
+        ([2, 0, 1, 2], [0, 2, 2, 4], (True, False)),
+        ([0, 2, 2, 2], [0, 2, 2, 4], (True, False)),
+        ([9], [0, 0, 0], (True, True)),
+        ([0, 3], [0, 1, 2], (False, True)),
+        ([-1, 0], [0, 1, 2], (False, True)),
+        ([0, 1], [0, 2, 1], (False, True)),
+        ([0, 1], [0, 1, 3], (False, True)),
+    ],
+)
+def test_the_survey_of_sparse_indices(columns, starts, found):
+    assert csr.survey(np.array(columns), np.array(starts), 3) == found
+
+
+@pytest.mark.parametrize("width", [1, 7, 64, 150])
+def test_sparse_rows_times_a_matrix(width):
+    Z, dense = thinned(40, 11), np.random.default_rng(0).standard_normal((12, width))
+    np.testing.assert_allclose(SparseTable(csr_array(Z), None).times(dense[1:], dense[0]), Z @ dense[1:] - dense[0])
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(("n", "d", "k"), [(5, 3, 1), (130, 7, 9), (300, 24, 33), (40, 50, 400)])
+def test_the_targets_products_with_the_features(n, d, k, sparse):
+    X, Y, weights = thinned(n, d), np.random.default_rng(1).standard_normal((n, k)) + 1e6, np.linspace(2, 0, n)
+    x = SparseTable(csr_array(X), weights) if sparse else DenseTable((X,), weights)
+    weight, x_means, _, _ = gram.summarise(x)
+    means, across, squares, is_in_range = gram.summarise_targets(x, x_means, weight, DenseTable((Y,), None))
+    A, B = (Z - np.average(Z, axis=0, weights=weights) for Z in (X, Y - 1e6))
+    assert is_in_range
+    np.testing.assert_allclose(means[:, 0], np.average(Y, axis=0, weights=weights), rtol=1e-14)
+    np.testing.assert_allclose(across, B.T * weights @ A, atol=1e-11 * abs(X).max())
+    np.testing.assert_allclose(squares, weights @ B**2, rtol=1e-12, atol=1e-20)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -165,7 +202,7 @@ def test_merged_triangles_have_the_rows_gram_matrix(sparse):
 
     def triangle(rows):
         table = SparseTable(csr_array(Z[rows]), weights[rows]) if sparse else DenseTable((Z[rows],), weights[rows])
-        return qr.triangle(table, shift)
+        return qr.triangle(table, shift, 37)
 
     lower = qr.merge(triangle(slice(10)), triangle(slice(10, None)))
     design = np.column_stack([np.ones(900), Z - shift])

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,7 +71,7 @@ def test_lasso_cv_agrees_with_scikit_learn(shape, kind):
 @pytest.mark.parametrize("sparse", [False, True])
 def test_folds_equal_refits_with_standardize_redone(use_solver, shape, kind, fit, validate, fit_intercept, sparse):
     problem, on_rows = (LassoProblem, "working_set") if fit is flr.lasso else (ValidationProblem, "refit")
-    use_solver(problem, "gram" if shape[0] > shape[1] else on_rows, max_sparse_gram=100)
+    use_solver(problem, "gram" if shape[0] > shape[1] else on_rows, max_guaranteed_sparse=100)
     X, y = correlated(*shape, k=2, density=0.6)
     X[:, 1] = np.where(np.arange(len(X)) == 3, 5, 0.1)  # constant in one fold's training rows
     cv, weights = FOLDS[kind](len(y)), np.arange(len(y)) % 5 / 2
@@ -277,3 +279,16 @@ def test_a_total_among_the_columns_costs_the_folds_no_pass():
     assert found.fit.n_passes <= flr.ridge(X, y, alpha=found.alpha).n_passes
     errors = refitted_errors(flr.ridge, X, y, np.ones(2000), as_pairs(5, 2000), alphas)
     assert_allclose(found.mse, errors.mean(axis=0), rtol=1e-7)
+
+
+@pytest.mark.parametrize(("seed", "d"), [(0, 150), (1, 800), (2, 800)])
+@pytest.mark.parametrize("form", [csr_array, np.asarray])
+def test_folds_equal_refits_where_rare_features_are_duplicates_once_standardised(seed, d, form):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((60, d)) * (random.random((60, d)) < 0.02)
+    y = X[:, ::10].sum(axis=1) + 0.1 * random.standard_normal(60)
+    found = flr.lasso_cv(form(X), y, alphas=6, eps=0.01, cv=3, standardize=True, tol=1e-10)
+    refit = partial(flr.lasso, standardize=True, tol=1e-10)
+    assert_allclose(
+        found.mse, refitted_errors(refit, X, y, np.ones(60), as_pairs(3, 60), found.alphas).mean(axis=0), rtol=1e-7
+    )

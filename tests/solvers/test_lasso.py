@@ -10,6 +10,7 @@ from sklearn import linear_model
 from sklearn.datasets import load_diabetes
 
 import fastlinreg as flr
+from fastlinreg._solvers.plan import overridden
 from fastlinreg._solvers.problem import LassoProblem
 
 
@@ -268,3 +269,23 @@ def test_labelled_penalty_factors_are_matched_by_name():
     X, y = correlated(30, 2)
     fit = flr.lasso(pd.DataFrame(X, columns=["a", "b"]), y, alpha=1e6, penalty_factor=pd.Series({"b": 0, "a": 1}))
     assert list(fit.coef != 0) == [False, True]
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (20, 400)])
+@pytest.mark.parametrize("positive", [False, True])
+def test_the_first_of_equal_features_takes_their_effect(shape, positive):
+    X, y = correlated(*shape)
+    alone = flr.lasso(X, y, alpha=0.05, positive=positive, tol=1e-10)
+    path = flr.lasso_path(np.hstack([X, X + 1]), y, alphas=[1, 0.2, 0.05], positive=positive, tol=1e-10)
+    assert_allclose(path.coefs[-1], np.append(alone.coef, np.zeros(shape[1])), atol=1e-7)
+    mirrored = flr.lasso(np.hstack([-X, X]), y, alpha=0.05, positive=positive, tol=1e-10)
+    assert_allclose(mirrored.predict(np.hstack([-X, X])), flr.lasso(X, y, alpha=0.05, tol=1e-10).predict(X), atol=1e-7)
+
+
+@pytest.mark.parametrize(("alpha", "solver"), [(2.0, "working_set"), (1e-3, "gram")])
+def test_plain_descent_gives_way_to_the_gram_matrix_when_it_is_slow(alpha, solver):
+    X, y = correlated(900, 800)
+    with overridden() as answered:
+        fit = flr.lasso(X, y, alpha=alpha)
+    assert answered == [(LassoProblem, solver)]
+    assert worst_violation(fit.coef, fit.intercept, X, y, alpha) <= 1e-6

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from oracles import exact_fit, worst_violation
-from problems import gaussian, in_batches
-from scipy.sparse import csr_array, random_array
+from oracles import exact_fit, relative_error, worst_violation
+from problems import conditioned, gaussian, in_batches
+from scipy.sparse import csr_array, hstack, random_array
 
 import fastlinreg as flr
 from fastlinreg._solvers.plan import Shape, Thresholds, overridden, plan
@@ -29,7 +29,8 @@ def sparse(n, d):
     ("shape", "problem", "solvers"),
     [
         (dense(100, 5), OLS, "small tall"),
-        (dense(100, 5, 2), OLS, "tall"),
+        (dense(100, 5, 2), OLS, "small tall"),
+        (dense(100, 5, 200), OLS, "tall"),
         (dense(10**6, 5), RIDGE, "tall"),
         (Shape(None, 5), OLS, "tall"),
         (Shape(None, 5, has_rows=False), OLS, "small tall"),
@@ -38,11 +39,19 @@ def sparse(n, d):
         (dense(10, 65), OLS, "wide"),
         (dense(10, 512), POSITIVE, "tall"),
         (dense(10, 513), POSITIVE, "lsmr"),
-        (sparse(3000, 1100), OLS, "tall"),
+        (sparse(3000, 1100), OLS, "cg tall"),
+        (sparse(3000, 1100)._replace(n_targets=500), OLS, "tall"),
+        (sparse(10**6, 300), OLS, "tall"),
+        (sparse(30, 1100), RIDGE, "cg wide"),
         (sparse(3000, 1100), RIDGE, "cg tall"),
-        (sparse(3000, 1100), RidgeProblem(np.array([1.0, 0.0])), "tall"),
-        (sparse(3000, 2049), RIDGE, "lsmr"),
-        (dense(10, 300), LASSO, "gram"),
+        (sparse(3000, 1100), RidgeProblem(np.array([1.0, 0.0])), "cg tall"),
+        (sparse(3000, 2048), RIDGE, "cg tall"),
+        (sparse(3000, 2049), RIDGE, "cg lsmr tall"),
+        (sparse(10**6, 10**5), RIDGE, "cg lsmr"),
+        (dense(1000, 300), LASSO, "gram"),
+        (dense(2000, 1500), LASSO, "working_set gram"),
+        (dense(2000, 1500)._replace(n_alphas=100), LASSO, "gram"),
+        (dense(10**6, 1500), LASSO, "gram"),
         (dense(10, 301), LASSO, "working_set"),
         (sparse(3000, 1100), LASSO, "working_set"),
         (dense(1000, 300), DESCENT, "gram"),
@@ -79,7 +88,7 @@ def sparse_data(n, d):
         (gaussian(500, 70), "tall"),
         (gaussian(20, 100), "wide"),
         (sparse_data(3000, 1100), "cg"),
-        (sparse_data(300, 2100), "lsmr"),
+        (sparse_data(300, 2100), "cg"),
     ],
 )
 def test_equivalent_spellings_of_ridge_get_the_same_solver(data, solver):
@@ -126,7 +135,14 @@ def test_an_estimator_runs_the_solvers_of_its_function(shape, function, estimato
 @pytest.mark.parametrize("weights", [None, np.arange(600) % 3])
 @pytest.mark.parametrize(
     ("solver", "form"),
-    [("small", np.asarray), ("wide", np.asarray), ("tall", np.asarray), ("tall", csr_array), ("lsmr", csr_array)],
+    [
+        ("small", np.asarray),
+        ("wide", np.asarray),
+        ("tall", np.asarray),
+        ("tall", csr_array),
+        ("lsmr", csr_array),
+        ("cg", csr_array),
+    ],
 )
 @pytest.mark.parametrize("alpha", [0, 3])
 def test_each_ridge_solver_gives_the_exact_answer(use_solver, solver, form, alpha, weights, fit_intercept):
@@ -149,4 +165,21 @@ def test_each_lasso_solver_takes_a_stream(use_solver, solver):
 def test_a_solver_that_cannot_bound_its_error_gives_way():
     X, y = gaussian(100, 5)
     assert answered_by(lambda: flr.ols(np.column_stack([X, X[:, 0]]), y)) == ["tall"]
-    assert answered_by(lambda: flr.ridge(*sparse_data(3000, 1100), alpha=1e-9)) == ["tall"]
+    X, y = sparse_data(3000, 1100)
+    assert answered_by(lambda: flr.ols(hstack([X, X[:, [0]]]), y)) == ["tall"]
+
+
+@pytest.mark.parametrize("per_row", [2, 10, 100])
+@pytest.mark.parametrize("n", [300, 20_000, 10**6])
+def test_there_is_no_cliff_where_the_guarantee_ends(n, per_row):
+    first, second = (plan(Shape(n, d, 1, True, True, n * per_row), OLS)[0] for d in (2048, 2049))
+    assert first == second
+
+
+@pytest.mark.parametrize("solver", ["cg", "lsmr"])
+def test_an_iterative_solver_that_stalls_hands_over_to_a_direct_one(solver):
+    X, y = conditioned(400, 60, 1e7)
+    with overridden({RidgeProblem: (solver, "tall")}, max_guaranteed_sparse=10) as answered:
+        fit = flr.ols(csr_array(X), y)
+    assert answered == [(RidgeProblem, "tall")]
+    assert relative_error(fit.coef, X, y) <= 1e-10

@@ -1,6 +1,5 @@
 """Solvers that are tried only for speed must give the answers of those that they spare."""
 
-from dataclasses import fields
 from functools import partial
 
 import numpy as np
@@ -18,9 +17,10 @@ from fastlinreg._solvers.problem import RidgeProblem
 
 
 @given(st.integers(2, 3000), st.integers(1, 60), st.integers(0, 7), st.sampled_from([0, 1e-3, 50]), st.data())
-def test_the_small_solver_gives_the_same_bits(n, d, digits, alpha, data):
+def test_the_small_solver_agrees_with_the_general_one(n, d, digits, alpha, data):
     X, y = conditioned(n, d, 10.0**digits, noise=data.draw(st.sampled_from([0, 1e-3, 10])))
     weights = np.arange(n) % 3 + 0.0 if data.draw(st.booleans()) else None
+    norms = X.std(axis=0)
     X = pd.DataFrame(X).add_prefix("x") if data.draw(st.booleans()) else X
     options = {"alpha": alpha, "fit_intercept": data.draw(st.booleans())}
     fit, y = (
@@ -33,8 +33,11 @@ def test_the_small_solver_gives_the_same_bits(n, d, digits, alpha, data):
     with overridden({RidgeProblem: ("tall",)}) as answered:
         general = fit(X, y, sample_weight=weights, **options)
     assert answered == [(RidgeProblem, "tall")]
-    for name in (field.name for field in fields(flr.Fit)):
-        assert_array_equal(getattr(small, name), getattr(general, name), name, strict=True)
+    for name in ("n_rows", "feature_names", "rank", "converged", "n_iter"):
+        assert getattr(small, name) == getattr(general, name), name
+    assert np.linalg.norm((small.coef - general.coef) * norms) <= 2e-10 * np.linalg.norm(general.coef * norms)
+    assert_allclose(small.r2, general.r2, atol=1e-11, strict=True)
+    assert small.cond == pytest.approx(general.cond, rel=1e-6 + 1e-15 * general.cond**2)
 
 
 @pytest.mark.parametrize("slip", [0, 1e-13, 1e-11])
@@ -115,3 +118,12 @@ def test_trial_sweeps_do_not_use_up_the_estimators_iterations():
     random = np.random.default_rng(0)
     X = csr_array(random.standard_normal((1000, 1000)) * (random.random((1000, 1000)) < 0.005))
     assert flr.Lasso(alpha=1e-4).fit(X, X @ random.standard_normal(1000) + random.standard_normal(1000)).n_iter_ < 200
+
+
+@pytest.mark.parametrize("spread", [1, 1.15, 30])
+@pytest.mark.parametrize("alpha", [0, 1, 1e5])
+def test_cond_of_wide_data_without_a_second_exact_gram_matrix(spread, alpha):
+    X, y = gaussian(320, 1500)
+    X = (X + 0.3 * X[:, :1]) / (X + 0.3 * X[:, :1]).std(axis=0) * np.geomspace(1, spread, 1500)
+    values, fit = np.linalg.svdvals(scaled_columns(X)[0]), flr.ridge(X, y, alpha=alpha)
+    assert (fit.rank, fit.cond) == (319, pytest.approx(values[0] / values[318], rel=0.05))

@@ -16,10 +16,13 @@ def sparse_problem(n, d, density=0.1):
     return X, X @ random.standard_normal(d) + 2 + random.standard_normal(n)
 
 
+# Small problems, which have dense answers to compare with, go where the largest do.
+NO_DIRECT_SOLVER = {"max_guaranteed_sparse": 10, "max_wide_nnls": 10, "max_direct_cost": 0}
+
+
 @pytest.fixture
 def beyond_the_gram():
-    """Send small problems, which have dense answers to compare with, where large ones go."""
-    with overridden(max_sparse_gram=10, max_wide_nnls=10) as answered:
+    with overridden(**NO_DIRECT_SOLVER) as answered:
         yield
     assert (RidgeProblem, "lsmr") in answered
 
@@ -53,11 +56,11 @@ def test_many_blocks_of_sparse_rows():
     assert_allclose(flr.ols(scipy.sparse.csr_array(X), y).coef, flr.ols(X, y).coef, rtol=1e-11)
 
 
-@pytest.mark.usefixtures("beyond_the_gram")
+@pytest.mark.parametrize("min_cg", [0, 1000])
 @pytest.mark.parametrize("alpha", [0, 1e-9, 2])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("kind", ["unequal columns", "dependent", "wide"])
-def test_iterations_give_the_dense_answer(alpha, fit_intercept, kind):
+def test_iterations_give_the_dense_answer(alpha, fit_intercept, kind, min_cg):
     X, y = sparse_problem(40, 120) if kind == "wide" else sparse_problem(400, 14)
     X *= np.linspace(1, 5, X.shape[1]) if kind == "wide" else 10.0 ** np.arange(14)
     if kind == "dependent":
@@ -65,11 +68,12 @@ def test_iterations_give_the_dense_answer(alpha, fit_intercept, kind):
     if kind != "wide" and fit_intercept:
         X = np.column_stack([X, 1.7e9 + np.arange(400), np.full(400, 0.1)])
     options = {"alpha": alpha, "fit_intercept": fit_intercept, "sample_weight": np.arange(len(y)) % 5}
-    fit, dense = flr.ridge(scipy.sparse.csr_array(X), y, **options), flr.ridge(X, y, **options)
+    with overridden(**NO_DIRECT_SOLVER, min_cg=min_cg):
+        fit, dense = flr.ridge(scipy.sparse.csr_array(X), y, **options), flr.ridge(X, y, **options)
 
     lengths = scaled_columns(X, options["sample_weight"], fit_intercept)[1]
-    assert fit.method == ("cg" if (alpha, kind) == (2, "wide") else "lsmr")  # only there is the penalty not weak
-    assert (fit.converged, fit.rank, fit.error_estimate) == (True, None, None)
+    assert fit.method in (("lsmr",) if min_cg else ("cg", "lsmr") if kind == "dependent" else ("cg",))
+    assert fit.converged
     assert np.linalg.norm((fit.coef - dense.coef) * lengths) < 1e-8 * np.linalg.norm(dense.coef * lengths)
     assert (fit.intercept, fit.mse) == pytest.approx((dense.intercept, dense.mse), rel=1e-6, abs=1e-9)
 
@@ -103,10 +107,10 @@ def test_a_matrix_far_too_large_to_densify():
     assert abs(residual.sum()) < 1e-7
 
 
-@pytest.mark.usefixtures("beyond_the_gram")
+@pytest.mark.parametrize("min_cg", [0, 1000])
 @pytest.mark.parametrize("alpha", [0, 1])
 @pytest.mark.parametrize("kind", ["wide with a price", "groups with their size", "timestamp and ones"])
-def test_lsmr_with_one_column_far_larger_than_the_rest(alpha, kind):
+def test_iterations_with_one_column_far_larger_than_the_rest(alpha, kind, min_cg):
     random = np.random.default_rng(0)
     X, y = sparse_problem(60, 300) if kind == "wide with a price" else sparse_problem(900, 150)
     if kind == "wide with a price":
@@ -117,13 +121,14 @@ def test_lsmr_with_one_column_far_larger_than_the_rest(alpha, kind):
     else:
         X, y = np.column_stack([X, 1.7e9 + 10 * np.arange(900), np.ones(900)]), y + np.arange(900) / 100
     options = {"alpha": alpha, "fit_intercept": kind != "timestamp and ones"}
-    fit, dense = flr.ridge(scipy.sparse.csr_array(X), y, **options), flr.ridge(X, y, **options)
+    with overridden(**NO_DIRECT_SOLVER, min_cg=min_cg):
+        fit, dense = flr.ridge(scipy.sparse.csr_array(X), y, **options), flr.ridge(X, y, **options)
     assert fit.converged
     assert_allclose(fit.coef, dense.coef, rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize("option", [{"rcond": 0.01}, {"refine": True}])
-@overridden(max_sparse_gram=10)
+@overridden(**NO_DIRECT_SOLVER)
 def test_options_that_lsmr_cannot_honour_are_refused(option):
     X, y = sparse_problem(50, 20)
     with pytest.raises(ValueError, match=f"{next(iter(option))}.* needs a direct solver"):

@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -49,7 +50,10 @@ def test_estimators_of_the_first_release_keep_every_fitted_attribute(name):
 def test_results_of_the_first_release_print_and_predict_the_same(name):
     old, new = from_first_release(name), RESULTS[name]()
     if name != "Inference-no-intercept":  # that release kept no R2 about the mean
-        assert repr(old).split("error estimate")[0] == repr(new).split("error estimate")[0]
+        assert (
+            re.split("error estimate|converged in", repr(old))[0]
+            == re.split("error estimate|converged in", repr(new))[0]
+        )
     rows = NUMBERS.assign(c=1.0) * (1e200 if "rescaled" in name else 1)
     if isinstance(new, flr.Inference):
         assert_allclose(old.predict_interval(rows), new.predict_interval(rows))

@@ -1,6 +1,7 @@
 """A block of rows: what every pass works on."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -38,8 +39,10 @@ class Block:
 
     @property
     def is_deferred(self) -> bool:
-        parts = self.x if isinstance(self.x, tuple) else getattr(self.x, "parts", ())
-        return Deferred in map(type, (*parts, *self.y, self.weight))
+        for part in (self.x if isinstance(self.x, tuple) else getattr(self.x, "parts", ())) + self.y:
+            if type(part) is Deferred:
+                return True
+        return type(self.weight) is Deferred
 
     def rows(self, start: int, stop: int) -> "Block":
         """Some of the rows, with deferred parts converted. The methods below need that done."""
@@ -68,7 +71,7 @@ class Block:
     def features(self) -> Floats | Sparse:
         """X as one float64 matrix, which may be the caller's own."""
         if not isinstance(self.x, tuple):
-            return self.x.to_csr() if isinstance(self.x, Coded) else self.x.astype(np.float64, copy=False)
+            return self.x.to_csr() if isinstance(self.x, Coded) else _as_float64(self.x)
         return self.stored_features().astype(np.float64, copy=False)
 
     def stored_features(self) -> Array:
@@ -98,9 +101,10 @@ class Block:
 
         X, (n, p) = self.x, (self.n_rows, self.schema.n_columns)
         index = np.int32 if max(X.nnz + n * self.schema.n_targets, p) < 2**31 else np.int64
-        typed = zip((X.data, X.indices, X.indptr), (np.float64, index, index), strict=True)
+        typed = zip((X.data, X.indices, X.indptr), ("f4" if X.dtype == "f4" else "f8", index, index), strict=True)
         values, columns, starts = (np.require(array, kind, ["C", "A"]) for array, kind in typed)
         matrix = csr_array(csr.beside(values, columns, starts, X.shape[1], self.targets()), shape=(n, p))
+        matrix.has_canonical_format = X.has_canonical_format
         matrix.sum_duplicates()
         return matrix
 
@@ -116,7 +120,10 @@ class Block:
 
     def copy(self) -> "Block":
         side = {key: replace(column, values=column.values.copy()) for key, column in self.side.items()}
-        return self.holding(self.matrix(), None if self.weight is None else self.weights(), side)
+        weight = None if self.weight is None else self.weights()
+        if isinstance(self.x, tuple | Coded):
+            return self.holding(self.matrix(), weight, side)
+        return replace(self, x=self.x.copy(), y=(self.targets(),), weight=weight, side=side)
 
     def with_features(self, columns: Sequence[int], schema: Schema) -> "Block":
         if isinstance(self.x, tuple) and self.x[0].ndim == 1:
@@ -124,7 +131,7 @@ class Block:
         picked = self.features()[:, columns]
         return replace(self, schema=schema, x=picked if self.is_sparse else (picked,))
 
-    def with_targets(self, targets: Sequence[int], schema: Schema) -> "Block":
+    def with_targets(self, targets: Sequence[int] | Indices, schema: Schema) -> "Block":
         y = tuple(self.y[j] for j in targets) if len(self.y) > 1 else (np.asarray(self.y[0])[:, targets],)
         return replace(self, schema=schema, y=y)
 
@@ -144,6 +151,17 @@ class Block:
         else:
             matrix.data = np.ldexp(matrix.data, -scaling.columns[matrix.indices])
         return self.holding(matrix, scaling.scale_weights(weights[weights > 0]), self._side_at(weights > 0))
+
+    def is_evidently_sound(self) -> bool:
+        """Whether the sums of the values show that `check` would pass."""
+        if isinstance(self.x, Coded) or self.is_deferred:
+            return False
+        arrays = *(self.x if isinstance(self.x, tuple) else (self.x.data,)), *self.y, (weights := self.weights())
+        with np.errstate(all="ignore"):
+            totals = [
+                np.einsum("ij"[: array.ndim] + "->", np.asarray(array)) for array in arrays if array.dtype.kind == "f"
+            ]
+            return bool(np.isfinite(totals).all() and weights.min(initial=0) >= 0)
 
     def check(self, *, allow_missing: bool = False) -> None:
         """Raise an error that says where the first unusable value is, if there is one."""
@@ -186,13 +204,24 @@ def concatenate(blocks: Sequence[Block]) -> Block:
 
 
 def _sparse_rows(matrix: Sparse, start: int, stop: int) -> Sparse:
-    """As matrix[start:stop], without its search of every entry for the columns asked for."""
+    """As matrix[start:stop], but as a view."""
     if isinstance(matrix, Coded):
         return matrix[start:stop]
     starts = matrix.indptr[start : stop + 1]
     entries = slice(starts[0], starts[-1])
-    arrays = matrix.data[entries], matrix.indices[entries], starts - starts[0]
-    return type(matrix)(arrays, (stop - start, matrix.shape[1]))
+    rows = type(matrix)((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+    rows.data, rows.indices, rows.indptr = matrix.data[entries], matrix.indices[entries], starts - starts[0]
+    rows.has_canonical_format = matrix.has_canonical_format
+    return rows
+
+
+def _as_float64(matrix: Sparse) -> Sparse:
+    """SciPy's own conversion also copies the indices, and sorts them."""
+    if matrix.dtype == np.float64:
+        return matrix
+    converted = copy(matrix)
+    converted.data = matrix.data.astype(np.float64)
+    return converted
 
 
 def _side_by_side(parts: Sequence[Part], n_rows: int, width: int) -> Floats:

@@ -45,6 +45,14 @@ class Scaling(NamedTuple):
         exponents[-1] -= exponents[-1] % 2
         return Scaling.of(np.where(abs(exponents) > _MAX_UNSCALED_EXPONENT, exponents, 0), d, len(sizes) - d)
 
+    @staticmethod
+    def is_needless(mean_squares: Floats, weight: float) -> bool:
+        """Whether columns and weights of these sizes are finite, and far from extreme. Zeros pass."""
+        limit = 2.0**_MAX_UNSCALED_EXPONENT
+        if not (1 / limit < weight < limit and mean_squares.max() < limit * limit):
+            return False
+        return not np.count_nonzero((mean_squares < 1 / limit / limit) & (mean_squares != 0))
+
     @property
     def columns(self) -> Indices:
         return np.append(self.features, self.targets)

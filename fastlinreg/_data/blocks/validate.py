@@ -1,6 +1,7 @@
 """Checking X, y and weights against each other. Their values are checked by the first pass."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,18 @@ def as_block(X: Any, y: Any = None, sample_weight: Any = None, *, wanted: Sequen
 
 def float_block(X: Array, y: Any, sample_weight: Any) -> Block | None:
     """`as_block` for well-formed arrays of floats, in half the time, which a tiny fit notices. None for any others."""
-    if not (type(y) is np.ndarray and X.dtype in _FLOATS and y.dtype in _FLOATS and X.size and y.size):
+    if type(y) is not np.ndarray or (schema := _float_schema(X.shape[1:], y.shape[1:], X.dtype, y.dtype)) is None:
         return None
-    if X.ndim != 2 or y.ndim not in (1, 2) or len(y) != (n := len(X)):
+    if not (y.ndim and len(y) == (n := len(X)) > 0):
         return None
-    schema = Schema(X.shape[1], k := y.size // n, None, y.ndim == 1, range(k), None, _FLOATS[X.dtype])
-    return Block(schema, (X,), (y,), None if sample_weight is None else as_weights(sample_weight, n), n)
+    return Block(schema, (X,), (y,), None if sample_weight is None else as_weights(sample_weight, n), n, 0, {})
+
+
+@lru_cache(64)
+def _float_schema(x_row: tuple[int, ...], y_row: tuple[int, ...], x_type: Any, y_type: Any) -> Schema | None:
+    if not (x_type in _FLOATS and y_type in _FLOATS and len(x_row) == 1 and len(y_row) <= 1 and all(x_row + y_row)):
+        return None
+    return Schema(x_row[0], k := y_row[0] if y_row else 1, None, not y_row, range(k), None, _FLOATS[x_type])
 
 
 def block_with_y(

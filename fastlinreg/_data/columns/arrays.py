@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..._base import Array, Floats, Sparse
+from ..._kernels import csr
 from ..._kernels.table import NATIVE_TYPES
 
 
@@ -61,9 +62,12 @@ def from_sparse(argument: str, matrix: Any) -> Sparse:
         raise NotNumericError(f"{argument} is a sparse matrix of {matrix.dtype}. Only real numbers can be fitted.")
     rows = csr_array(matrix)
     # SciPy checks neither when a matrix is built from its arrays, and the kernels index with them.
-    columns = rows.indices[: rows.indptr[-1]]
-    if (np.diff(rows.indptr) < 0).any() or (columns.size and not 0 <= columns.min() <= columns.max() < rows.shape[-1]):
+    kind = np.result_type(rows.indices, rows.indptr)
+    columns, starts = (np.require(array, kind, ["C", "A"]) for array in (rows.indices, rows.indptr))
+    is_valid, is_canonical = csr.survey(columns, starts, rows.shape[-1])
+    if not is_valid:
         raise ValueError(f"{argument} is a malformed sparse matrix: its indices do not fit its shape, {rows.shape}.")
+    rows.has_canonical_format = is_canonical
     if rows.dtype.kind == "b" and not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()  # True twice is still True

@@ -15,10 +15,15 @@ from .indexes import UNNAMED_INDEX, recorded_index
 from .names import pick
 
 ColumnReader = Callable[[str, Any, str | None], Part]
+_MAX_ROWS_COPIED = 1000
 
 
 def from_table(argument: str, value: Any, wanted: Sequence[str] | None = None) -> Columns | None:
     """The columns of a table or a series; None for anything else. `wanted` picks named columns."""
+    if library_of(value) == "pandas" and (matrix := _one_matrix(value)) is not None:
+        picked, names = pick(argument, value.columns.tolist(), wanted)
+        if picked == list(range(matrix.shape[1])):
+            return Columns((matrix,), matrix.shape, names)
     if (table := open_table(value)) is not None:
         columns, n_rows, read = table
         picked, names = pick(argument, [label for label, _ in columns], wanted, stored_index(value))
@@ -38,6 +43,15 @@ def from_table(argument: str, value: Any, wanted: Sequence[str] | None = None) -
     return Columns((read(argument, value, None),), (len(value),))
 
 
+def _one_matrix(frame: Any) -> Array | None:
+    """A pandas table of floats of one type, if it is one array or is small. Its columns take 20 microseconds each."""
+    kinds = set(frame.dtypes.tolist())
+    if len(kinds) != 1 or not isinstance(kind := kinds.pop(), np.dtype) or kind not in (np.float64, np.float32):
+        return None
+    is_view = len(frame) <= _MAX_ROWS_COPIED or np.shares_memory(frame.iloc[:1].to_numpy(), frame.iloc[:1].to_numpy())
+    return np.asarray(frame.to_numpy()) if is_view else None
+
+
 def open_table(value: Any) -> tuple[list[tuple[Any, Any]], int, ColumnReader] | None:
     """A table's labelled columns, its length and the way to read a column as numbers; None for anything else."""
     library = library_of(value)
@@ -53,6 +67,8 @@ def open_table(value: Any) -> tuple[list[tuple[Any, Any]], int, ColumnReader] | 
 def column_labels(table: Any) -> list[Any]:
     """There are none for anything but a table."""
     library = library_of(table)
+    if library == "pandas":
+        return list(table.columns.tolist())  # iterating is far slower
     return [] if library is None else list(table.schema.names if library == "pyarrow" else table.columns)
 
 
@@ -92,7 +108,7 @@ def sparse_table(value: Any, wanted: Sequence[str] | None) -> tuple[Any, tuple[s
     """A pandas table of sparse columns as a SciPy matrix, and its names; None for anything else."""
     if not (_is(value, "pandas", "DataFrame") and value.shape[1]):
         return None
-    if not all(getattr(dtype, "fill_value", None) == 0 for dtype in value.dtypes):
+    if not all(getattr(dtype, "fill_value", None) == 0 for dtype in value.dtypes.tolist()):
         return None
     picked, names = pick("X", list(value.columns), wanted)
     return value.iloc[:, picked].sparse.to_coo(), names

@@ -39,6 +39,7 @@ def pick(
     names = tuple(map(str, labels))
     if wanted is None and left_out:
         wanted = [name for name in names if name not in left_out]
-    if repeated := [name for name, count in Counter(names).items() if count > 1 and name in (wanted or names)]:
+    counts = Counter(names if len(set(names)) < len(names) else ())
+    if repeated := [name for name, count in counts.items() if count > 1 and name in (wanted or names)]:
         raise ValueError(f"{argument} has more than one column named {listed(repeated)}. Rename or drop them.")
     return (everything, names) if wanted is None else (positions(argument, names, wanted), tuple(wanted))

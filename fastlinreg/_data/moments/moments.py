@@ -119,7 +119,10 @@ class Moments:
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._schema._asdict(), self._sums._asdict() | {"scaling": self._sums.scaling.exponents}
+        sums = self._sums._asdict() | {"scaling": self._sums.scaling.exponents}
+        if self._sums.target_squares is None:  # as in all but an estimator's own
+            del sums["target_squares"]
+        return self._schema._asdict(), sums
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         """Fields go by position, since release 0.1 had other names for them."""

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from ..._base import Floats, T
 from ..._runtime import MergeTree, for_each, require_memory
 from ..blocks import Block, Schema, Spans, concatenate, partition, report_rounding
-from ..moments import Sums, merge_sums, sums_of
+from ..moments import Sums, has_many_targets, merge_sums, sums_for_fit, sums_of
 from .passes import Fingerprint, Need, Order, Passes
 
 _HEAD_ROWS = 16
@@ -60,17 +62,30 @@ class Reader(ABC):
     def head(self) -> Block:
         """The first few rows, at no cost of a pass."""
 
-    def sums(self) -> Sums:
-        """The result of the Gram pass, which is made only once."""
-        if self.known_sums is None:
-            p = self.schema.n_columns
-            require_memory(_MATRICES_AT_ONCE * p * p, f"The moments of {p:,} columns", "Use fewer columns.")
-            self.known_sums = self.reduce(sums_of, merge_sums)
-        return self.known_sums
+    def sums(self, *, for_fit: bool = False) -> Sums:
+        """The result of the Gram pass, which is made only once. A fit may not need all of it: see `sums_for_fit`."""
+        known = self.known_sums
+        if known is None or (known.target_squares is not None and self.has_rows and not for_fit):
+            d, p = self.schema.n_features, self.schema.n_columns
+            is_part = for_fit and has_many_targets(d, p - d, self.is_sparse)
+            needed = _MATRICES_AT_ONCE * p * (d if is_part else p)
+            require_memory(needed, f"The moments of {p:,} columns", "Use fewer columns.")
+            summarise = sums_for_fit if is_part else sums_of
+            known = self.known_sums = self.reduce(
+                partial(_sparse_sums, summarise) if self.is_sparse else summarise, merge_sums
+            )
+        return known
 
     def collect(self) -> Block:
         """All the rows in memory, for solvers that need them at once."""
         return concatenate([block.copy() for block in self.blocks()])
+
+
+def _sparse_sums(summarise: Callable[[Block], Sums], rows: Block) -> Sums:
+    """Rows that are narrow or nearly full are quicker when made dense, a piece at a time."""
+    if not (count := partition.for_densifying(rows)):
+        return summarise(rows)
+    return reduce_pieces(rows, count, lambda part: summarise(replace(part, x=(part.dense_features(),))), merge_sums)
 
 
 class CheckedReader(Reader):
@@ -158,7 +173,7 @@ def map_pieces(rows: Block, count: int, compute: Callable[[Block], Floats], each
 class ArrayReader(LocalReader):
     def __init__(self, rows: Block, rounding: float = 0.0) -> None:
         self.rows, self.rounding = rows, rounding
-        self.schema, self.is_sparse, self.n_rows = rows.schema, rows.is_sparse, rows.n_rows
+        self.schema, self.is_sparse, self.n_rows = rows.schema, type(rows.x) is not tuple, rows.n_rows
 
     def _batches(self) -> Iterator[Block]:
         yield self.rows
@@ -172,7 +187,7 @@ class ArrayReader(LocalReader):
 
     def collect(self) -> Block:
         self.n_passes += 1
-        return self.rows.rows(0, self.rows.n_rows) if self.rows.is_deferred or self.is_sparse else self.rows
+        return self.rows.rows(0, self.rows.n_rows) if self.rows.is_deferred else self.rows
 
 
 class SumsReader(Reader):

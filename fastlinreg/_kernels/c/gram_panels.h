@@ -63,6 +63,15 @@ static void sweep_panels(packed_panel *panels, ptrdiff_t n_columns, int n_rows, 
     }
 }
 
+/* Tiles take whole groups of rows, so the last is filled with zeros. */
+static void pack_chunk(const flr_table *table, ptrdiff_t start, int n_rows, const double *shifts, const double *sqrt_w,
+                       packed_panel *panels, ptrdiff_t n_panels) {
+    if (sqrt_w) pack_panels(table, start, n_rows, shifts, sqrt_w, panels, n_panels);
+    else pack_panels(table, start, n_rows, shifts, NULL, panels, n_panels);
+    for (int i = n_rows; i % ROWS_PER_PREFETCH; i++)
+        for (ptrdiff_t p = 0; p < n_panels; p++) panels[p][i] = splat(0);
+}
+
 static int gram_by_panels(const flr_table *table, const double *shift, double *out, ptrdiff_t ld) {
     const ptrdiff_t n_columns = table->n_columns + 1, n_panels = CEIL_DIV(n_columns, LANES);
     void *allocation;
@@ -80,15 +89,9 @@ static int gram_by_panels(const flr_table *table, const double *shift, double *o
 
     for (ptrdiff_t start = 0; start < table->n_rows; start += PANEL_ROWS) {
         const int n_rows = (int)MIN(PANEL_ROWS, table->n_rows - start);
-        if (table->weight) {
-            double sqrt_w[PANEL_ROWS];
-            read_sqrt_weights(table->weight, start, n_rows, sqrt_w);
-            pack_panels(table, start, n_rows, shifts, sqrt_w, panels, n_panels);
-        } else {
-            pack_panels(table, start, n_rows, shifts, NULL, panels, n_panels);
-        }
-        for (int i = n_rows; i % ROWS_PER_PREFETCH; i++)
-            for (ptrdiff_t p = 0; p < n_panels; p++) panels[p][i] = splat(0);
+        double scales[PANEL_ROWS], *sqrt_w = table->weight ? scales : NULL;
+        if (sqrt_w) read_sqrt_weights(table->weight, start, n_rows, sqrt_w);
+        pack_chunk(table, start, n_rows, shifts, sqrt_w, panels, n_panels);
         sweep_panels(panels, n_columns, n_rows, out, ld, prefetch_after(plan, start, table->n_rows));
     }
     free(allocation);

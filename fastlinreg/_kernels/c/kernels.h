@@ -3,6 +3,7 @@
 #define FLR_KERNELS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #if defined(__GNUC__) && defined(__x86_64__)
 #define FLR_X86 1
@@ -26,7 +27,8 @@ typedef struct {
 /* Compressed sparse rows, each sorted by column and without duplicates. */
 typedef struct {
     const double *values, *weight; /* weight may be NULL */
-    const ptrdiff_t *indices, *row_starts;
+    const int32_t *indices;
+    const ptrdiff_t *row_starts;
     ptrdiff_t n_rows, n_columns;
 } flr_csr;
 
@@ -41,8 +43,73 @@ typedef struct {
     double *sums;            /* [n_models][n_features + 2][2]: sum s r (x_j - shift_j), s r, s r^2 */
 } flr_models;
 
-/* The loops for one instruction set. Those with a result return -1 when out of memory. */
+/* Small problems of one shape, each with d features and k targets in p columns. Arrays have an entry for each problem. */
 typedef struct {
+    ptrdiff_t n_problems, n_features, n_targets;
+    int has_intercept, max_steps;
+    double rounding;        /* of the sums and their factorisation, relative to the columns' norms */
+    double stored_error;    /* a feature that varies by less, relative to its values, is constant */
+    double input_error;     /* features that are dependent but for relative errors of this size are declined, */
+    double max_contraction; /* and so are those whose refinement might converge more slowly than this */
+    double goal;            /* the relative error to refine to */
+    double min_rss_share;   /* of the target's sum of squares. A smaller RSS is measured on the rows */
+
+    const double *weight, *means, *products; /* [p][2] and [p][p], of which the lower triangle is read */
+    const double *alpha;                     /* NULL for least squares */
+    const flr_table *rows;                   /* NULL rules out refinement */
+    const ptrdiff_t *bounds;                 /* [2]: the first of the problem's rows, and their end */
+
+    double *coef;                /* [k][d] */
+    double *intercept, *mse, *r2; /* [k] */
+    double *error;               /* the worst relative error. It is infinite for a problem that is declined */
+    double *rank, *n_steps;      /* the rank counts the features that are not constant */
+    double *cond;                /* of X alone, which must then have that rank. It may be NULL, */
+    double *factor;              /* and so may this: [d][d], the lower Cholesky factor of X'X + alpha I */
+} flr_stack;
+
+/* A matrix to centre in place. Its rows or its columns are contiguous, and `ld` apart. */
+typedef struct {
+    double *values;
+    ptrdiff_t n_rows, n_columns, ld;
+    int is_by_rows;
+    const double *weights;
+    double weight;    /* their sum */
+    ptrdiff_t origin; /* a row of positive weight, by which a constant shifts to exactly 0. If negative, none is shifted */
+    double *shift, *remainder, *squares; /* [n_columns], all zeros at first. The last two are about the shift */
+} flr_centring;
+
+/* An entry of a sparse line. Sweeps wait on memory, so it has no padding. */
+#pragma pack(push, 4)
+typedef struct {
+    double value;
+    uint32_t twice_index; /* which spares a pair of lanes a shift */
+} flr_entry;
+#pragma pack(pop)
+
+/* Systems of size m, one to a lane, with the matrix M'M + diag(lone_squares) - downdate downdate' + alpha I.
+ * Their solutions are kept orthogonal to `normal`. That and `downdate` may be NULL. */
+typedef struct {
+    ptrdiff_t m, n_parts;
+    const double *lone_squares, *downdate, *normal; /* [m] */
+    const double *alpha;                            /* [lanes] */
+    const double *inverse_diagonal;                 /* [m][lanes], aligned, as are the next four */
+    double *solution, *residual, *direction;
+    double *products; /* [n_parts] of them, which add up to M'M direction */
+    double *rho;      /* [lanes]: the residual's squared norm under the preconditioner */
+} flr_cg;
+
+/* See conjugate.h. */
+typedef struct {
+    int lanes;
+    void (*sweep)(const flr_entry *, const ptrdiff_t *runs, ptrdiff_t n_runs, const double *v, double *out, ptrdiff_t m);
+    void (*start)(const flr_cg *, int has_product);
+    int (*step)(const flr_cg *, const double *goals, double *record);
+} flr_cg_loops;
+
+extern const flr_cg_loops flr_fused_pairs;
+
+/* The loops for one instruction set. Those with a result return -1 when out of memory. */
+typedef struct flr_kernels {
     const char *name;
     ptrdiff_t blas_columns; /* from this width, the BLAS's syrk is faster than `gram` */
     /* Add Z'Z to the lower triangle of `out`, where Z = sqrt(weight) [table - shift, 1].
@@ -59,6 +126,15 @@ typedef struct {
     /* Replace a p x p triangle, stored transposed, by that of itself stacked on FLR_PACK_ROWS packed rows,
      * which are destroyed. `work` holds p + FLR_MAX_LANES numbers. */
     void (*absorb)(double *triangle, ptrdiff_t p, double *rows, ptrdiff_t ld, double *work);
+    /* Add Y'Z to `out`, and Y's sums of squares to `squares`. Z is as for `gram`, from the first table, and Y is the
+     * second less its shift, with the first's weights. Both outputs have room for a multiple of FLR_MAX_LANES rows. */
+    int (*cross)(const flr_table *, const double *shift, const flr_table *, const double *y_shift, double *out,
+                 ptrdiff_t ld, double *squares);
+    void (*centre)(const flr_centring *), (*shift_and_scale)(const flr_centring *);
+    int (*solve_stack)(const flr_stack *, const struct flr_kernels *);
+    /* out = rows dense - offset, where `dense` and `out` have rows of this width. */
+    void (*sparse_times)(const flr_csr *, const double *dense, ptrdiff_t width, const double *offset, double *out);
+    const flr_cg_loops *cg_few, *cg_many; /* for one or two systems, and for more */
 } flr_kernels;
 
 #define FLR_MAX_LANES 8
@@ -66,5 +142,8 @@ typedef struct {
 
 /* The i-th best instruction set that this CPU runs, or NULL after the last. */
 const flr_kernels *flr_supported(int i);
+
+/* The small solver. */
+int flr_solve_stack(const flr_stack *, const flr_kernels *);
 
 #endif

@@ -36,15 +36,35 @@ INLINE void transpose_into_columns(const flr_column *first, const int type, cons
     }
 }
 
+/* The same for the last chunk, which is short, and for a small table is the only one. */
+static void transpose_short_chunk(const flr_column *first, int adjacent, ptrdiff_t start, int n_rows,
+                                  const double *shifts, const vec *scale, vec *restrict out, ptrdiff_t ld) {
+    const vec shift = load_doubles(shifts, adjacent);
+    const char *from = first->data + start * first->stride;
+    for (int v = 0; v < COLUMN_VECTORS; v++) {
+        vec square[LANES] = {0};
+        if (v * LANES < n_rows) {
+            UNROLL for (int i = 0; i < LANES; i++)
+                if (v * LANES + i < n_rows)
+                    square[i] = load_row(from + (v * LANES + i) * first->stride, first->type, adjacent) - shift;
+            transpose(square);
+        }
+        UNROLL for (int j = 0; j < LANES; j++)
+            if (j < adjacent) out[j * ld + v] = SCALED(square[j], v);
+    }
+}
+
 /* Column j starts at out[j * ld], and is zero past `n_rows`. This prefetches about once a column. */
 INLINE void pack_columns(const flr_table *table, ptrdiff_t start, int n_rows, const double *shift, const vec *scale,
                          vec *out, ptrdiff_t ld, prefetcher *ahead) {
     for (ptrdiff_t j = 0; j < table->n_columns;) {
         const flr_column *column = &table->columns[j];
-        const int adjacent = n_rows < COLUMN_ROWS ? 0 : count_adjacent(column, (int)MIN(LANES, table->n_columns - j));
+        const int adjacent = count_adjacent(column, (int)MIN(LANES, table->n_columns - j));
         if (adjacent > LANES / 4) {
             vec *to = out + j * ld;
-            if (column->type == FLR_F32)
+            if (n_rows < COLUMN_ROWS)
+                transpose_short_chunk(column, adjacent, start, n_rows, shift + j, scale, to, ld);
+            else if (column->type == FLR_F32)
                 transpose_into_columns(column, FLR_F32, adjacent, start, shift + j, scale, to, ld, ahead);
             else if (adjacent == LANES)
                 transpose_into_columns(column, FLR_F64, LANES, start, shift + j, scale, to, ld, ahead);

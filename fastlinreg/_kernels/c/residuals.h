@@ -132,26 +132,35 @@ INLINE void store_total(double *to, const dd *lanes) {
     dd_store_lane(to, &total, 0);
 }
 
-/* Here the lanes of a vector are rows. */
+/* Here the lanes of a vector are rows. Each sweep reads the features, and only its own models' targets. */
 static int dense_residuals(const flr_table *table, const flr_models *models) {
-    const ptrdiff_t d = models->n_features, most_sums = MIN(models->n_models, MODELS_PER_SWEEP) * (d + 2);
+    const ptrdiff_t d = models->n_features, most_models = MIN(models->n_models, MODELS_PER_SWEEP), most = d + most_models;
+    const size_t per_column = sizeof(chunk_column) + sizeof(stream) + sizeof(flr_column) + sizeof(double);
     void *allocation;
-    dd *sums = allocate_lines(most_sums * sizeof(dd) + (table->n_columns + 1) * (sizeof(chunk_column) + sizeof(stream)),
-                              &allocation);
+    dd *sums = allocate_lines(most_models * (d + 2) * sizeof(dd) + (most + 1) * per_column, &allocation);
     if (!sums) return -1;
-    chunk_column *columns = (chunk_column *)(sums + most_sums), *ones = columns + table->n_columns;
-    const prefetcher plan = plan_prefetch(table, (stream *)(ones + 1), COLUMN_ROWS,
-                                          table->n_columns * PREFETCHES_IN_PACKING + d * (COLUMN_VECTORS / TOGETHER));
+    chunk_column *columns = (chunk_column *)(sums + most_models * (d + 2));
+    stream *streams = (stream *)(columns + most + 1);
+    flr_column *sources = memcpy(streams + most + 1, table->columns, d * sizeof(flr_column));
+    double *shift = memcpy(sources + most, models->shift, d * sizeof(double));
 
     for (ptrdiff_t first = 0; first < models->n_models; first += MODELS_PER_SWEEP) {
-        const ptrdiff_t n_models = MIN(MODELS_PER_SWEEP, models->n_models - first);
-        memset(sums, 0, most_sums * sizeof(dd));
+        const ptrdiff_t n_models = MIN(MODELS_PER_SWEEP, models->n_models - first), *targets = models->target + first;
+        flr_table read = {sources, table->weight, table->n_rows, d};
+        ptrdiff_t place[MODELS_PER_SWEEP];
+        for (ptrdiff_t m = 0; m < n_models; m++) {
+            place[m] = targets[m] < d ? targets[m] : m && targets[m] == targets[m - 1] ? place[m - 1] : read.n_columns++;
+            sources[place[m]] = table->columns[targets[m]], shift[place[m]] = models->shift[targets[m]];
+        }
+        const ptrdiff_t n_calls = read.n_columns * PREFETCHES_IN_PACKING + d * (COLUMN_VECTORS / TOGETHER);
+        const prefetcher plan = plan_prefetch(&read, streams, COLUMN_ROWS, n_calls);
+        memset(sums, 0, n_models * (d + 2) * sizeof(dd));
         for (ptrdiff_t start = 0; start < table->n_rows; start += COLUMN_ROWS) {
             prefetcher ahead = prefetch_after(plan, start, table->n_rows);
             vec factors[COLUMN_VECTORS];
-            load_chunk(table, start, models->shift, columns, factors, &ahead);
+            load_chunk(&read, start, shift, columns, factors, &ahead);
             for (ptrdiff_t m = 0; m < n_models; m++)
-                add_chunk(columns, ones, factors, d, models->target[first + m],
+                add_chunk(columns, columns + read.n_columns, factors, d, place[m],
                           models->coef + (first + m) * (d + 1) * 2, sums + m * (d + 2), &ahead);
         }
         for (ptrdiff_t i = 0; i < n_models * (d + 2); i++)

@@ -86,6 +86,9 @@ INLINE vec load_floats(const void *from, int n) {
 #include <arm_neon.h>
 #define HAS_FMA 1
 INLINE vec mul_add(vec a, vec b, vec c) { return vfmaq_f64(c, a, b); }
+#elif defined(X86_FMA)
+#define HAS_FMA 1
+INLINE vec mul_add(vec a, vec b, vec c) { return _mm_fmadd_pd(a, b, c); }
 #else
 INLINE vec mul_add(vec a, vec b, vec c) { return a * b + c; }
 #endif
@@ -108,6 +111,29 @@ INLINE vec load_floats(const void *from, int n) {
     return load(lanes);
 }
 #endif
+
+/* A comparison's result in each lane. Combine them with & and |. */
+#if LANES > 1
+typedef int64_t truth __attribute__((vector_size(8 * LANES)));
+INLINE vec where(truth holds, vec a, vec b) { return (vec)(((truth)a & holds) | ((truth)b & ~holds)); }
+INLINE int holds(truth t, int lane) { return t[lane] != 0; }
+INLINE vec absolute(vec a) { return (vec)((truth)a & ~(truth)splat(-0.0)); }
+#else
+typedef int truth;
+INLINE vec where(truth holds, vec a, vec b) { return holds ? a : b; }
+INLINE int holds(truth t, int lane) { return (void)lane, t; }
+INLINE vec absolute(vec a) { return fabs(a); }
+#endif
+#define NO_LANES ((truth){0})
+#define LANE(v, lane) (((double *)&(v))[lane])
+
+INLINE vec larger(vec a, vec b) { return where(a > b, a, b); }
+
+INLINE int any(truth t) {
+    int found = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) found |= holds(t, lane);
+    return found;
+}
 
 /* Swap the off-diagonal blocks, of side `half`, in every square of twice that side. */
 #define SWAP_BLOCKS(v, half, first, second)                \

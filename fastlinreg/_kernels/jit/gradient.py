@@ -97,8 +97,8 @@ def _add_and_dot(Z: Floats, old: int, new: int, factor: float, v: Floats, out: F
 
 
 @kernel
-def dense_sweep(Z: Floats, weights: Floats, v: Floats, offset: float, residuals: Floats, backward: bool) -> Floats:
-    """Set residuals = Zv - offset, and return Z'(weights * residuals), reading Z from memory once.
+def dense_sweep(Z: Floats, weights: Floats, v: Floats, residuals: Floats, backward: bool) -> Floats:
+    """Add Zv to the residuals, and return Z'(weights * residuals), reading Z from memory once.
 
     Each row is added in from the cache while the next arrives. v is padded.
     """
@@ -106,7 +106,7 @@ def dense_sweep(Z: Floats, weights: Floats, v: Floats, offset: float, residuals:
     out, old, factor = scratch(p), (n - 1) * backward, 0.0
     for count in range(n):
         i = n - 1 - count if backward else count
-        residuals[i] = _add_and_dot(Z, old * p, i * p, factor, v, out) - offset
+        residuals[i] += _add_and_dot(Z, old * p, i * p, factor, v, out)
         old, factor = i, weights[i] * residuals[i]
     _add_and_dot(Z, old * p, old * p, factor, v, out)
     return out[:p]

@@ -152,21 +152,29 @@ def stored_products(K: Floats, V: Floats, U: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def from_dot_products(dots: Floats, of_x: Floats, of_y: Floats, gamma: float, max_cancellation: float) -> None:
-    """Turn X Y' into the RBF kernel in place, given the rows' squared norms.
+def from_dot_products(
+    dots: Floats, of_x: Floats, of_y: Floats, gamma: float, max_cancellation: float, out: Floats, top: int, left: int
+) -> int:
+    """Write the RBF kernel to `out`, as `block` does, from X Y' and the rows' squared norms.
 
     An entry is NaN where those exceed both the squared distance and 1 / gamma by the factor `max_cancellation`.
+    Return the count of these. `dots` may be larger than X Y'.
     """
-    n, m = dots.shape
-    row = scratch(m)
-    for i in range(n):
+    m, width, n_cancelled = len(of_y), out.shape[1], 0
+    row, length = scratch(m), 1 / gamma
+    for i in range(len(of_x)):
+        own, products = of_x[i], dots[i]
         for j in range(m):
-            squared_norms = of_x[i] + of_y[j]
-            distance = squared_norms - 2 * dots[i, j]
-            is_accurate = max(distance, 1 / gamma) * max_cancellation > squared_norms
-            row[j] = -gamma * max(distance, 0.0) if is_accurate else math.nan
+            squared_norms = own + of_y[j]
+            distance = squared_norms - 2 * products[j]
+            is_accurate = (distance if distance > length else length) * max_cancellation > squared_norms
+            row[j] = (-gamma * distance if distance > 0 else 0.0) if is_accurate else math.nan
+            n_cancelled += not is_accurate
+        at = (top + i) * width + left
         for j in range(0, m, LANES):
-            store_first(dots, i * m + j, min(m - j, LANES), _exp(load(row, j)))
+            prefetch(out, at + j + 2 * width)
+            store_first(out, at + j, min(m - j, LANES), _exp(load(row, j)))
+    return n_cancelled
 
 
 @kernel

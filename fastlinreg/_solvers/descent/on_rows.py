@@ -86,7 +86,7 @@ class RowLoss(Loss):
             features *= sqrt_weights
             features *= self.units[order]
         with blas_threads(thread_count()):
-            return RowBasis(features, order, (matrix[:, d:] - means[d:]) * sqrt_weights, self.alpha)
+            return RowBasis(features, order, (self._rows.Y - means[d:]) * sqrt_weights, self.alpha)
 
     @cached_property
     def _estimate(self) -> float:

@@ -36,9 +36,9 @@ def kernel_problem(
     return KernelProblem(kernel, degree, float(coef0), fit_intercept, method, n_centers, int(seed))
 
 
-def kernel_for(problem: KernelProblem, rows: Block) -> tuple[Kernel, Points]:
+def kernel_for(problem: KernelProblem, rows: Block, *, copy: bool = False) -> tuple[Kernel, Points]:
     """The kernel, and the rows as it takes them."""
-    points, kind = as_points(rows), problem.kernel
+    points, kind = as_points(rows, copy=copy and problem.kernel != "precomputed"), problem.kernel
     gamma = 1 / rows.schema.n_features if problem.gamma is None else problem.gamma
     if not isinstance(kind, str):
         return kind if isinstance(kind, Kernel) else CustomKernel.probed(kind, points), points

@@ -1,37 +1,35 @@
-"""Blocked left-looking Cholesky, in place on the strips of a kernel matrix.
+"""Cholesky, in place on the strips of a kernel matrix.
 
 LAPACK would need the full square, cannot be interrupted, and indexes it with 32 bits.
 """
 
-from functools import partial
-
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from ..._base import Floats
-from ..._kernels.strips import eliminate, factor_corner
+from ..._kernels.strips import back_substitute
 from ..._runtime import blas_threads, mapped, require_memory
+from ..linalg.cholesky import factor_strips
 from .matrix import KernelMatrix
 from .tiles import stretches
 
-_solve_lower = partial(solve_triangular, lower=True, check_finite=False)
+_TARGETS_PER_TASK = 128
 
 
 def solve_by_cholesky(B: KernelMatrix, alpha: float, right: Floats) -> Floats | None:
     """The rows x with x (B + alpha I) = right, or None if that matrix is not positive definite."""
     require_memory(B.n_stored, f"Cholesky on {B.n:,} rows", 'Use method="cg" or "nystrom".')
     strips, B.strips = B.store(), None  # they are about to be overwritten
-    pairs = list(zip(strips, stretches(B.n), strict=True))
+    pairs, x = list(zip(strips, stretches(B.n), strict=True)), np.array(right, order="C")
+    for strip, rows in pairs:
+        strip[:, rows].flat[:: len(strip) + 1] += alpha
+    parts = [x[some] for some in stretches(len(x), _TARGETS_PER_TASK)]
+    if not factor_strips(strips, parts):
+        return None
+
+    def substitute_back(part: Floats) -> None:
+        for strip in reversed(strips):
+            back_substitute(strip, part)
+
     with blas_threads(1):
-        for index, (strip, rows) in enumerate(pairs):
-            strip[:, rows][np.diag_indices(len(strip))] += alpha
-            if not factor_corner(strip):
-                return None
-            mapped(partial(eliminate, strip), strips[index + 1 :])
-        x = right.T.copy()
-        for strip, rows in pairs:
-            x[rows] = _solve_lower(strip[:, rows], x[rows] - strip[:, : rows.start] @ x[: rows.start])
-        for strip, rows in reversed(pairs):
-            x[rows] = _solve_lower(strip[:, rows], x[rows], trans="T")
-            x[: rows.start] -= strip[:, : rows.start].T @ x[rows]
-    return x.T if np.isfinite(x).all() else None
+        mapped(substitute_back, parts)
+    return x if np.isfinite(x).all() else None

@@ -8,7 +8,7 @@ from ..._data.readers import Need, Reader
 from ..problem import Effort, KernelProblem, alpha_per_target
 from .arguments import kernel_for
 from .exact import DualSolution, solve_exact
-from .functions import Kernel, Points, PrecomputedKernel
+from .functions import CustomKernel, Kernel, Points, PrecomputedKernel, compact
 from .matrix import KernelMatrix
 from .model import KernelFit
 from .nystrom import NystromBasis, draw_sample, solve_on_features, warn_if_unrepeatable
@@ -28,18 +28,19 @@ def fit_kernel(reader: Reader, problem: KernelProblem, effort: Effort) -> Kernel
         return _as_fit(dual, basis.kernel, basis.centres, reader)
 
     rows = kernel_rows(reader, problem)
-    kernel, points = kernel_for(problem, rows)
+    kernel, points = kernel_for(problem, rows, copy=True)
     weights, Y = rows.weights(), rows.targets().T
     kept = np.flatnonzero(weights)
-    matrix = KernelMatrix(kernel, points[kept], np.sqrt(weights[kept]))
+    used = points if len(kept) == len(weights) else points[kept]
+    matrix = KernelMatrix(kernel, used if isinstance(kernel, CustomKernel) else compact(used), np.sqrt(weights[kept]))
     coef, intercept, duals = np.zeros(Y.shape), np.zeros(len(Y)), []
-    for alpha in np.unique(alphas).tolist():
+    for alpha in sorted(set(alphas.tolist())):
         targets = np.flatnonzero(alphas == alpha)
-        cells = np.ix_(targets, kept)
+        cells = np.ix_(targets, kept) if len(targets) * len(kept) < Y.size else ...
         duals.append(solve_exact(matrix, Y[cells], problem._replace(alpha=alpha), effort))
         coef[cells], intercept[targets] = duals[-1][:2]
     dual = duals[0]._replace(coef=coef, intercept=intercept, converged=all(dual.converged for dual in duals))
-    return _as_fit(dual, kernel, points.copy(), reader)
+    return _as_fit(dual, kernel, points, reader)
 
 
 def kernel_rows(reader: Reader, problem: KernelProblem) -> Block:

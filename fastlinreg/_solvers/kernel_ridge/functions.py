@@ -6,10 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._base import Floats
+from ..._base import Array, Floats
 from ..._data.blocks import Block
+from ..._kernels import gram
+from ..._kernels.centring import copy_by_columns
 from ..._kernels.jit import radial
+from ..._kernels.table import NATIVE_TYPES, DenseTable
+from ..._runtime import mapped, stretches
 from ..._stored import stored
+from ..linalg.products import row_products
 
 # Rows: C-contiguous float64, or CSR. For a precomputed kernel, row numbers.
 Points: TypeAlias = Any
@@ -17,11 +22,15 @@ Points: TypeAlias = Any
 # From this many features, a matrix product is quicker than differences, which take twice the operations.
 _MIN_PRODUCT_FEATURES = 128
 _MAX_CANCELLATION = 64.0
+_MAX_OFFSET_RATIO = 2  # of a squared norm to a squared distance
 _MAX_FUSED_TARGETS = 8
+_MIN_DENSITY_INVERSE = 20  # below which dense products are quicker than sparse ones
+_VALUES_PER_PART = 2**18
 
 
 class Kernel(ABC):
     is_threadsafe = True
+    is_symmetric = True  # without being checked
     cheap_below = 80  # features
 
     @abstractmethod
@@ -56,9 +65,11 @@ class PolynomialKernel(Kernel):
         if self.origin is not None:
             X, Y = _dense(X) - self.origin, _dense(Y) - self.origin
         with np.errstate(over="ignore", invalid="ignore"):
-            base = np.ascontiguousarray(_dense(X @ Y.T))
-            base *= self.gamma
-            base += self.coef0
+            is_symmetric = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray) and _are_same(X, Y)
+            base = _dot_products(X, Y)[0] if is_symmetric else np.ascontiguousarray(_dense(X @ Y.T))
+            if (self.gamma, self.coef0) != (1, 0):
+                base *= self.gamma
+                base += self.coef0
             if self.degree not in (1, 2, 3, 4):
                 return np.asarray(np.power(base, self.degree, out=base))
             result = base  # products are many times quicker than np.power
@@ -75,26 +86,25 @@ class RadialKernel(Kernel):
         self.gamma, self.manhattan = gamma, manhattan
 
     def tile(self, X: Points, Y: Points) -> Floats:
-        if self.manhattan or X.shape[1] < _MIN_PRODUCT_FEATURES:
-            return self._from_differences(X, Y)
-        is_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
-        with np.errstate(over="ignore", invalid="ignore"):
-            centre = _centre_if_far(Y[:: 1 + len(Y) // 9]) if is_dense else None
-            A, B = (X, Y) if centre is None else (X - centre, Y - centre)
-            K = np.ascontiguousarray(_dense(A @ B.T))
-            radial.from_dot_products(K, _squared_norms(A), _squared_norms(B), self.gamma, _MAX_CANCELLATION)
-            rows, columns = np.nonzero(np.isnan(K))
-            if len(rows) > 2 * max(K.shape):
-                return self._from_differences(X, Y)
-            if len(rows):
-                K[rows, columns] = np.exp(-self.gamma * _squared_norms(X[rows] - Y[columns]))
-        return K
+        out = np.empty((X.shape[0], Y.shape[0]))
+        self.write(X, Y, out, 0, 0)
+        return out
 
     def write(self, X: Points, Y: Points, out: Floats, top: int, left: int) -> None:
-        if self._is_direct(X, Y):
-            radial.block(X, Y, self.gamma, self.manhattan, out, top, left)
-        else:
-            super().write(X, Y, out, top, left)
+        if self.manhattan or X.shape[1] < _MIN_PRODUCT_FEATURES or not self.gamma:
+            self._from_differences(X, Y, out, top, left)
+            return
+        is_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
+        with np.errstate(over="ignore", invalid="ignore"):
+            centre = _centre_if_far(Y) if is_dense else None
+            A, B = (X, Y) if centre is None else (shifted := X - centre, shifted if _are_same(X, Y) else Y - centre)
+            n_cancelled = radial.from_dot_products(*_dot_products(A, B), self.gamma, _MAX_CANCELLATION, out, top, left)
+            if n_cancelled > 2 * max(X.shape[0], Y.shape[0]):
+                self._from_differences(X, Y, out, top, left)
+            elif n_cancelled:
+                K = out[top : top + X.shape[0], left : left + Y.shape[0]]
+                rows, columns = np.nonzero(np.isnan(K))
+                K[rows, columns] = np.exp(-self.gamma * _squared_norms(X[rows] - Y[columns]))
 
     def products(self, X: Points, Y: Points, V: Floats, U: Floats) -> tuple[Floats, Floats]:
         if self._is_direct(X, Y) and len(V) <= _MAX_FUSED_TARGETS:
@@ -108,21 +118,19 @@ class RadialKernel(Kernel):
         is_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
         return is_dense and (self.manhattan or X.shape[1] < _MIN_PRODUCT_FEATURES)
 
-    def _from_differences(self, X: Points, Y: Points) -> Floats:
-        if not (isinstance(X, np.ndarray) or isinstance(Y, np.ndarray)):
+    def _from_differences(self, X: Points, Y: Points, out: Floats, top: int, left: int) -> None:
+        if X.shape[1] >= _MIN_PRODUCT_FEATURES and not (isinstance(X, np.ndarray) or isinstance(Y, np.ndarray)):
             used = np.union1d(X.indices, Y.indices)
             X, Y = X[:, used], Y[:, used]
-        out = np.empty((X.shape[0], Y.shape[0]))
         X, Y = (np.ascontiguousarray(_dense(points)) for points in (X, Y))
-        radial.block(X, Y, self.gamma, self.manhattan, out, 0, 0)
-        return out
+        radial.block(X, Y, self.gamma, self.manhattan, out, top, left)
 
 
 @stored
 class CustomKernel(Kernel):
     """The user's function: of two matrices of rows, or else of two rows."""
 
-    is_threadsafe = False
+    is_threadsafe = is_symmetric = False
     cheap_below = 0
 
     def __init__(self, function: Callable[[Any, Any], Any], takes_matrices: bool) -> None:
@@ -152,6 +160,7 @@ class CustomKernel(Kernel):
 
 
 class PrecomputedKernel(Kernel):
+    is_symmetric = False
     cheap_below = 0
 
     def __init__(self, matrix: Points) -> None:
@@ -161,20 +170,63 @@ class PrecomputedKernel(Kernel):
         return np.ascontiguousarray(_dense(self.matrix[np.ix_(X, Y)]))
 
 
-def as_points(rows: Block) -> Points:
-    """The features, which may be the caller's own memory."""
-    X = rows.features()
-    if isinstance(X, np.ndarray):
-        return np.require(X, requirements=["C", "A"])
-    X = X.copy()
-    X.sum_duplicates()
-    return X
+def as_points(rows: Block, *, copy: bool = False) -> Points:
+    """The features, which may be the caller's own memory unless a copy is asked for."""
+    if rows.is_sparse:
+        X: Points = rows.features().copy()
+        X.sum_duplicates()
+        return X
+    stored = rows.stored_features()
+    if not copy and stored.dtype == np.float64 and stored.flags.c_contiguous and stored.flags.aligned:
+        return stored
+    points = np.empty(stored.shape)
+    if stored.strides[1] != stored.itemsize and stored.dtype in NATIVE_TYPES and stored.shape[1] >= 128:
+        mapped(lambda some: copy_by_columns(DenseTable((stored[some].T,), None), points[some]), _parts(stored))
+    else:
+        mapped(lambda some: np.copyto(points[some], stored[some]), _parts(stored))
+    return points
 
 
-def _centre_if_far(sample: Floats) -> Floats | None:
-    """None if the origin lies among the points anyway."""
-    centre: Floats = np.sort(sample, axis=0)[len(sample) // 2]
-    return None if centre @ centre <= np.median(_squared_norms(sample - centre)) else centre
+def compact(points: Points) -> Points:
+    """Points with the same kernel matrix: dense, on the columns that are used, if that is quicker."""
+    if isinstance(points, np.ndarray):
+        return points
+    n, d = points.shape
+    if d < _MIN_PRODUCT_FEATURES or n * d <= _MIN_DENSITY_INVERSE * points.nnz + _VALUES_PER_PART // 8:
+        return points.toarray()
+    if n * points.nnz > _VALUES_PER_PART:
+        return points
+    used, places = np.unique(points.indices, return_inverse=True)
+    dense = np.zeros((n, max(len(used), 1)))
+    dense[np.arange(n).repeat(np.diff(points.indptr)), places] = points.data
+    return dense
+
+
+def _parts(X: Array) -> list[slice]:
+    return stretches(len(X), max(8, _VALUES_PER_PART // X.shape[1]))
+
+
+def _centre_if_far(Y: Floats) -> Floats | None:
+    """The median of three rows, or None if the origin lies among the points anyway."""
+    a, b, c = Y[len(Y) // 6], Y[len(Y) // 2], Y[5 * len(Y) // 6]
+    spread = min(gap @ gap for gap in (a - b, b - c))
+    if b @ b <= _MAX_OFFSET_RATIO * spread:
+        return None
+    return np.asarray(np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)))
+
+
+def _dot_products(X: Points, Y: Points) -> tuple[Floats, Floats, Floats]:
+    """X Y', in the corner of a matrix that may be larger, and the squared norms of the rows of each."""
+    if not (isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)):
+        return np.ascontiguousarray(_dense(X @ Y.T)), _squared_norms(X), _squared_norms(Y)
+    if _are_same(X, Y):
+        products = gram.mirrored(row_products(X), len(X))
+        return products, (norms := products.diagonal().copy()), norms
+    return *gram.products(DenseTable((Y.T,), None), DenseTable((X.T,), None)), _squared_norms(Y)
+
+
+def _are_same(X: Floats, Y: Floats) -> bool:
+    return X.shape == Y.shape and X.strides == Y.strides and X.ctypes.data == Y.ctypes.data
 
 
 def _dense(matrix: Any) -> Any:

@@ -37,13 +37,16 @@ class KernelMatrix:
             def fill(rows: slice) -> None:
                 strip = strips[rows.start // tiles.TILE_ROWS]
                 tiles.fill(self.kernel, self.points[rows], self.points[: rows.stop], strip)
-                require_symmetric(require_finite(strip[:, rows]))
+                require_finite(corner := strip[:, rows])
+                if not self.kernel.is_symmetric:
+                    require_symmetric(corner)
                 if self._is_weighted:
                     strip *= self.sqrt_weights[rows, None]
                     strip *= self.sqrt_weights[: rows.stop]
 
             tiles.for_each_stretch(self.kernel, fill, self.n, last_first=True)
             self.strips = strips
+            vars(self).setdefault("diagonal", np.concatenate([strip[:, -len(strip) :].diagonal() for strip in strips]))
         return self.strips
 
     def whole(self) -> Floats:

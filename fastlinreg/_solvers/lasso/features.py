@@ -4,6 +4,7 @@ The stored matrix is never changed, so the folds of a cross-validation share it.
 """
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -55,6 +56,8 @@ class Features(ABC):
 
     def _pieces(self, columns: Indices) -> list[Indices]:
         """Runs of columns that cost the same, one for each thread that is worth waking."""
+        if self.matrix.size < _MIN_BYTES_PER_THREAD // 8:
+            return [columns]
         costs = np.cumsum(self.costs(columns))
         count = min(thread_count(), int(costs[-1]) // _MIN_BYTES_PER_THREAD) if len(columns) else 1
         if count <= 1:
@@ -89,15 +92,19 @@ class DenseFeatures(Features):
 class SparseFeatures(Features):
     def __init__(self, matrix: Sparse, means: Floats, sqrt_weights: Floats, kernel: SparseColumns) -> None:
         super().__init__(matrix, means, sqrt_weights)
-        self._kernel, self._lists, self._weights = kernel, RowLists(kernel), sqrt_weights * sqrt_weights
+        self._kernel, self._weights = kernel, sqrt_weights * sqrt_weights
         self._bytes = 16 * (np.diff(matrix.indptr).astype(np.intp) + _COLUMN_OVERHEAD)
+
+    @cached_property
+    def _lists(self) -> RowLists:
+        return RowLists(self._kernel)
 
     def combine(self, coef: Floats) -> Floats:
         return self.sqrt_weights * (self._kernel.combine(self.members, coef) - self.means[self.members] @ coef)
 
     def clear(self) -> None:
         super().clear()
-        self._lists = RowLists(self._kernel)
+        vars(self).pop("_lists", None)
 
     def costs(self, columns: Indices) -> Floats | Indices:
         return np.asarray(self._bytes[columns])

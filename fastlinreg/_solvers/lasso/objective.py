@@ -29,9 +29,11 @@ class Penalty:
         y_exponent = stats.scaling.targets[target - stats.d]
         factors = 1.0 if problem.penalty_factor is None else problem.penalty_factor
         with np.errstate(over="ignore", invalid="ignore"):
-            self.unit = np.ldexp(stats.weight * np.sqrt(units_squared), exponents - y_exponent)
+            self.unit = stats.weight * np.sqrt(units_squared)
+            self.l2 = (1 - problem.l1_ratio) * factors * stats.weight * units_squared
+            if not stats.scaling.is_identity:
+                self.unit, self.l2 = np.ldexp(self.unit, exponents - y_exponent), np.ldexp(self.l2, 2 * exponents)
             self.l1 = problem.l1_ratio * factors * self.unit
-            self.l2 = np.ldexp((1 - problem.l1_ratio) * factors * stats.weight * units_squared, 2 * exponents)
         self.positive, is_constant = problem.unpenalised.positive, ~stats.varies
         if not (np.isfinite(self.l2) & np.isfinite(self.unit) & (self.unit > 0) | is_constant).all():
             raise ValueError("X and y are so large or small that the penalty does not fit in float64. Rescale them.")
@@ -91,13 +93,15 @@ class LassoSolver(ABC):
     def whole_gradient(self) -> Floats:
         return self.gradient
 
-    def duality_gap(self, level: Level) -> float:
-        """A bound on the objective's excess over its minimum, from the residual scaled to be dual feasible."""
-        live = np.flatnonzero(np.isfinite(level.terms().l1))
-        w, gradient, (l1, l2, _, positive) = self.coef[live], self.whole_gradient()[live], level.terms(live)
-        correlations = gradient - l2 * w
-        if not l1.all():  # the dual of a smooth objective has no constraint to scale into
-            return float(correlations**2 @ np.divide(0.5, l2, out=np.zeros(len(w)), where=l2 > 0))
-        scale = 1 / max(1.0, ((correlations if positive else abs(correlations)) / l1).max(initial=0))
-        augmented_rss = self.rss() + l2 @ w**2
-        return max(0.0, float((1 - scale) ** 2 * augmented_rss / 2 + l1 @ abs(w) - scale * (w @ correlations)))
+
+def duality_gaps(terms: Terms, coef: Floats, gradient: Floats, rss: Floats) -> Floats:
+    """For each row, a bound on the objective's excess, from the residual scaled to be dual feasible."""
+    l1, l2, _, positive = terms
+    if not (live := np.isfinite(l1)).all():
+        l1, l2, coef, gradient = l1[live], l2[live], coef[:, live], gradient[:, live]
+    correlations = gradient - l2 * coef
+    if not l1.all():  # the dual of a smooth objective has no constraint to scale into
+        return np.asarray(correlations**2 @ np.divide(0.5, l2, out=np.zeros(len(l2)), where=l2 > 0))
+    scale = 1 / ((correlations if positive else abs(correlations)) / l1).max(axis=1, initial=1.0)
+    gaps = (1 - scale) ** 2 * (rss + coef**2 @ l2) / 2 + abs(coef) @ l1 - scale * (coef * correlations).sum(axis=1)
+    return np.asarray(np.maximum(gaps, 0))

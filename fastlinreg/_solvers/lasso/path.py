@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._base import Floats
+from ..._base import Floats, Indices
 from ..problem import AlphaGrid, Effort, LassoProblem, Models, Solution, in_user_units
 from .data import LassoData
-from .objective import Level, Penalty
+from .objective import Level, duality_gaps
 
 # Continuation: a distant alpha is reached through intermediate ones, solved loosely, so the support stays small.
 _ALPHA_RATIO = 0.6
@@ -24,7 +24,7 @@ class PathFollower:
     """Holds one target's solution, and moves it down the path from the least alpha at which it is 0."""
 
     def __init__(self, data: LassoData, target: int, problem: LassoProblem, effort: Effort) -> None:
-        self.solver, self._penalty = data.solver(target), Penalty(data.stats, target, problem)
+        self.solver, self._penalty = data.solver(target), data.penalty(target, problem)
         self._data, self._target, self._effort, self._is_lasso = data, target, effort, problem.l1_ratio == 1
         if problem.l1_ratio > 0 and problem.penalty_factor is not None and not problem.penalty_factor.all():
             self.solver.solve(self._penalty.at_infinity(), max(effort.max_iter, _MIN_UNPENALISED_ITER))
@@ -35,6 +35,7 @@ class PathFollower:
         # The Lasso has no use for more features than rows, and would take long to shed them.
         if self._is_lasso and np.count_nonzero(coef) > (self._data.n_rows or math.inf):
             return
+        coef = np.where(np.isfinite(self._penalty.l1), coef, 0)
         before, loss = self.solver.coef.copy(), self.solver.rss()
         self.solver.restart(coef)
         support = np.flatnonzero(coef)
@@ -43,6 +44,11 @@ class PathFollower:
             self.solver.restart(before)
         else:
             self._alpha = 0.0
+
+    def resume(self, coef: Floats, alpha: float) -> None:
+        """Go on from a rough solution at this alpha."""
+        self.solver.restart(coef)
+        self._alpha = min(alpha, self._alpha)
 
     def solve_at(self, alpha: float) -> tuple[int, bool]:
         """Return the iterations taken, and whether the optimality conditions hold."""
@@ -58,7 +64,8 @@ class PathFollower:
         return n_iter + n_more, converged
 
     def duality_gap(self, alpha: float) -> float:
-        return self.solver.duality_gap(Level(self._penalty, alpha, 0))
+        solver, terms = self.solver, Level(self._penalty, alpha, 0).terms()
+        return duality_gaps(terms, solver.coef[None], solver.whole_gradient()[None], np.array([solver.rss()])).item()
 
     def models(self, alphas: Sequence[float]) -> Models:
         """Go to each of these descending alphas in turn."""
@@ -69,10 +76,14 @@ class PathFollower:
             n_iter, converged = max(n_iter, steps), converged and is_optimal
             support = np.flatnonzero(self.solver.coef != 0)
             coef[i, support], rss[i] = self.solver.coef[support], self.solver.rss()
-        means = stats.shift + stats.remainder
-        intercept = means[self._target] - coef @ means[: stats.d] if stats.has_intercept else np.zeros(len(alphas))
-        solution = Solution(coef, intercept, rss, None, self._data.method, None, n_iter, converged)
-        return in_user_units(stats, [solution], np.full(len(alphas), self._target))
+        return as_models(self._data, coef, rss, np.full(len(alphas), self._target), n_iter, converged)
+
+
+def as_models(data: LassoData, coef: Floats, rss: Floats, targets: Indices, n_iter: int, converged: bool) -> Models:
+    stats = data.stats
+    means = stats.shift + stats.remainder
+    intercept = means[targets] - coef @ means[: stats.d] if stats.has_intercept else np.zeros(len(coef))
+    return in_user_units(stats, [Solution(coef, intercept, rss, None, data.method, None, n_iter, converged)], targets)
 
 
 def followers(data: LassoData, problem: LassoProblem, effort: Effort) -> Iterator[PathFollower]:

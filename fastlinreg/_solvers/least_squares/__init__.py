@@ -1,5 +1,5 @@
 """Ordinary least squares and ridge."""
 
 from .api import ols, ridge, ridge_path  # where release 0.1's pickles look for them
-from .entry import RidgeFit, fit_ridge, linear_solvers
+from .entry import RidgeFit, fit_ridge, with_linear_solver
 from .tall import TallSolver

@@ -10,6 +10,8 @@ from ..._models import Fit, Path
 from ..problem import AlphaGrid, Effort, RidgeProblem, require_row_count
 from .entry import fit_ridge, fit_ridge_path
 
+_AUTO, _LEAST_SQUARES = "auto", RidgeProblem()
+
 
 def ols(
     X: Any,
@@ -43,6 +45,8 @@ def ols(
         "auto" reads the rows again where the accuracy guarantee needs it, or where that costs next to
         nothing. True always does. False never does, whatever the accuracy.
     """
+    if fit_intercept is True and positive is False and rcond is None and refine is _AUTO:  # which a tiny fit notices
+        return fit_ridge(open_data(X, y, sample_weight), _LEAST_SQUARES)[0]
     if not isinstance(refine, str):
         refine = flag("refine", refine)
     elif refine != "auto":

@@ -1,95 +1,215 @@
-"""Sparse ridge by preconditioned conjugate gradients (Hestenes and Stiefel, 1952), where the penalty bounds the error.
+"""Sparse least squares and ridge by conjugate gradients, on the smaller side of X and for several systems at once.
 
-The system's matrix is at least the penalty P, so a gradient g leaves an error e with |sqrt(P) e| <= |g / sqrt(P)|.
+With D the preconditioner and `least` a bound on the eigenvalues of D^-1 A, a residual r leaves an error e
+with |e|_D <= |r|_(D^-1) / least. The penalty gives such a bound, and where that is weak a Probe gives a better one.
 """
 
 import math
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._base import Floats
+from ..._base import Floats, Mask
 from ..._data.readers import Reader
-from ..._models import Fit
-from ..._runtime import blas_threads
-from ..plan import Shape, cg_budget, thresholds
-from ..problem import (
-    EPS,
-    GUARANTEE,
-    Effort,
-    RidgeProblem,
-    Solution,
-    alpha_per_target,
-    as_fit,
-    in_user_units,
-    worst_ratio,
-)
-from ..problem.centring import Centred, centre
-from ..problem.gradient import RowGradient
+from ..._kernels.conjugate import Iteration, width_for
+from ..._runtime import blas_threads, mapped, stretches
+from ..linalg.eigen import Batch, PenaltyScaling
+from ..linalg.probe import Probe
+from ..linalg.sparse_normal import SparseNormalEquations
+from ..plan import Shape, cg_budget, is_guaranteed
+from ..problem import EPS, GUARANTEE, ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, StalledError
+from ..problem.centring import centre
+from .input_rounding import total_input_error
 
-# Below this share of the target's norm, a scaled gradient is all rounding.
-_MIN_RELATIVE_GRADIENT = 1e-15
-# In wide data, only a column with this many times the rows' mean squared norm makes an outlying eigenvalue.
-_OUTLIER_RATIO = 4
+_MIN_UNPROBED = 0.02  # of the penalty's own bound
+_MIN_STEPS_BETWEEN_CHECKS = 24
+_MIN_RSS_SHARE = 1e-3  # of the target's sum of squares. A smaller RSS is measured on the rows
+# Below these shares of where it started, a residual is all rounding. That is fatal only if the matrix is singular.
+_MIN_RESIDUAL, _MIN_SINGULAR_RESIDUAL = 1e-16, 1e-13
+# Outside the accuracy guarantee: for the error bound, and for the scaled gradient where there is none.
+_LOOSE_TOLERANCE, GRADIENT_TOLERANCE = 1e-7, 1e-11
 
 
-class ConjugateGradients:
-    def __init__(self, centred: Centred) -> None:
-        self._stats, self._rows = centred.stats, RowGradient(centred)
-        self._varies = self._stats.varies
-        self._sum_squares = np.where(self._varies, self._stats.sum_squares[: self._stats.d], 0)
-
-    def solve(self, alpha: float, target: int, max_iter: int, tolerance: float) -> Solution | None:
-        """None if the penalty is weak, or `max_iter` iterations do not bound the relative error within `tolerance`."""
-        stats, rows, sum_squares = self._stats, self._rows, self._sum_squares
-        penalty, excess = stats.penalty(alpha)
-        if penalty is None or not (penalty > thresholds().min_cg_penalty * sum_squares).all() or not self._varies.any():
-            return None
-        gain, y_norm = math.sqrt((sum_squares / penalty).max()), stats.norms.item(target)
-        inverse_penalty, inverse_diagonal = 1 / penalty, 1 / (sum_squares + penalty)
-        preconditioner = self._preconditioner(penalty)
-
-        with blas_threads(1):
-            w, direction, previous_rho = np.zeros(stats.d), np.zeros(stats.d), math.inf
-            neg_gradient = rows.neg_gradient(w, target) * self._varies
-            for n_iter in range(max_iter):  # noqa: B007
-                squared_gradient, size = neg_gradient * neg_gradient, math.sqrt(sum_squares @ (w * w))
-                if gain * math.sqrt(squared_gradient @ inverse_penalty) <= GUARANTEE / 4 * size:
-                    break
-                if math.sqrt(squared_gradient @ inverse_diagonal) <= _MIN_RELATIVE_GRADIENT * y_norm:
-                    break
-                rho = float(squared_gradient @ preconditioner)
-                direction, previous_rho = preconditioner * neg_gradient + rho / previous_rho * direction, rho
-                image = (penalty * direction - rows.neg_gradient(direction, None)) * self._varies
-                step = rho / float(direction @ image)
-                w += step * direction
-                neg_gradient -= step * image
-            else:
-                return None
-
-            # The recurrence drifts from the true gradient. That in turn is off by the rounding in the
-            # residuals, which the solve amplifies by `gain`, and in their products, by its square.
-            neg_gradient = (rows.neg_gradient(w, target) - penalty * w) * self._varies
-            rss = rows.rss()
-            rounding = 8 * EPS * (y_norm + size + math.sqrt(rss * (sum_squares @ inverse_penalty)))
-            error = worst_ratio([gain * (math.sqrt(neg_gradient**2 @ inverse_penalty) + rounding)], [size])
-        if error > tolerance:
-            return None
-        intercept = stats.intercepts(w[None], np.array([target]))
-        return Solution(w[None], intercept, np.array([rss]), error, "cg", excess, n_iter)
-
-    def _preconditioner(self, penalty: Floats) -> Floats:
-        """The inverse diagonal. Small columns of wide data are scaled alike, so that w stays in the row space."""
-        n, ratios = len(self._rows.weights), self._sum_squares / penalty
-        floor = _OUTLIER_RATIO * ratios.sum() / n if np.count_nonzero(ratios) > n else 0.0
-        return np.asarray(1 / (penalty * (np.maximum(ratios, floor) + 1)))
+class _Found(NamedTuple):
+    coef: Floats  # a row for each system
+    rss: Floats
+    errors: Floats  # relative. NaN where there is no bound
+    n_iter: Floats
 
 
-def fit_by_cg(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fit, None] | None:
-    """Return None unless every target meets the accuracy guarantee sooner than a direct solve would."""
-    centred, budget, solutions = centre(reader.collect(), problem), cg_budget(Shape.of(reader)), []
-    solver, targets = ConjugateGradients(centred), centred.stats.targets
-    for alpha, target in zip(alpha_per_target(problem.alpha, len(targets)).tolist(), targets.tolist(), strict=True):
-        if (solution := solver.solve(alpha, target, budget, GUARANTEE)) is None:
-            return None
-        solutions.append(solution)
-    return as_fit(in_user_units(centred.stats, solutions, targets), reader), None
+class _SingularError(Exception):
+    """Its argument is the mask of the features that may depend on each other."""
+
+
+class CgSolver(LinearSolver):
+    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort, shape: Shape) -> None:
+        if effort.refine is True:
+            raise StalledError
+        rows = reader.collect()
+        self.n_rows, self._centred = rows.n_rows, (centred := centre(rows, problem))
+        self.stats, self._scaling, self._precision = centred.stats, PenaltyScaling(centred.stats), rows.schema.precision
+        self._budget, self._is_guaranteed = cg_budget(shape), is_guaranteed(shape)
+        self._n_free = len(centred.sqrt_weights) - problem.fit_intercept
+        is_dual = len(self._scaling.columns) > self._n_free
+        needs_cond = self._is_guaranteed and effort.want_rank and effort.want_cond and not problem.is_penalised
+        if not (self._n_free and self._scaling.columns.size) or (is_dual and needs_cond):
+            raise StalledError
+        self._equations = SparseNormalEquations(centred, self._scaling, is_dual=is_dual)
+        self._Y = centred.targets()
+        self._least = 0.0  # as the probe has shown, at the least alpha
+        self._conditioning: tuple[int | None, float | None] = None, None
+
+    def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
+        batch, self._least = Batch(self._scaling, systems), 0.0
+        with blas_threads(1), np.errstate(divide="ignore", invalid="ignore"):
+            found = _Found(*map(np.concatenate, zip(*self._solve_all(batch), strict=True)))
+        order = np.argsort(np.argsort(batch.alphas, kind="stable"))
+        coef, rss, errors, n_iter = (values[order] for values in found) if len(systems) > 1 else found
+        coef = self._scaling.spread(coef)
+        intercept, solutions = self.stats.intercepts(coef, batch.targets), []
+        for i, stop in enumerate(accumulate(len(system.targets) for system in systems)):
+            own = slice(stop - len(systems[i].targets), stop)
+            error = None if np.isnan(worst := errors[own].max()) else float(worst)
+            steps = int(n_iter[own].max())
+            solutions.append(Solution(coef[own], intercept[own], rss[own], error, "cg", batch.excess(i), steps))
+        return solutions
+
+    def conditioning(self, *, want_cond: bool = True) -> tuple[int | None, float | None]:
+        return self._conditioning
+
+    def _solve_all(self, batch: Batch) -> list[_Found]:
+        """In order of alpha, so that those solved together converge together."""
+        order = np.argsort(batch.alphas, kind="stable")
+        alphas, rows = batch.alphas[order], batch.target_rows[order]
+        is_probed = bool(alphas[0] < _MIN_UNPROBED * self._equations.diagonal.max())
+        width = width_for(len(alphas) + is_probed)
+        is_probed &= width > 1  # a compiler without vectors has no lane to spare
+        if not (is_probed or alphas[0]):
+            raise StalledError
+        first = slice(width - is_probed)
+        try:
+            found = self._solve_block(alphas[first], self._Y[:, rows[first]], width, is_probed=is_probed)
+        except _SingularError as error:
+            if self._is_guaranteed or alphas.any():  # the rank needs more digits than a probe has
+                raise StalledError from None
+            return self._minimum_norm(self._Y[:, rows], *error.args)
+        alphas, rows = alphas[first.stop :], rows[first.stop :]
+        rest = stretches(len(alphas), width)
+        return [found, *mapped(lambda some: self._solve_block(alphas[some], self._Y[:, rows[some]], width), rest)]
+
+    def _solve_block(self, alphas: Floats, Y: Floats, width: int, *, is_probed: bool = False) -> _Found:
+        equations, k = self._equations, len(alphas)
+        lanes = np.append(alphas, np.full(width - k, alphas[0]))
+        iteration, right = self._begin(equations, lanes, equations.diagonal[:, None] + lanes, Y)
+        probe = Probe(iteration, equations.normal) if is_probed else None
+        iteration.start(right, iteration.solution if probe else None)
+        of_penalty, goals = alphas / (equations.diagonal.max() + alphas), np.zeros(width)
+        floors = _MIN_RESIDUAL * np.sqrt(iteration.rho[:k])
+        goals[:k], goals[k:] = floors * (GUARANTEE / _MIN_RESIDUAL), probe.goal if probe else 0
+
+        for n_steps in self._turns(iteration):
+            records = iteration.run(goals**2, n_steps)
+            if probe:
+                probe.record(records)
+                goals[-1], self._least = probe.goal, probe.least / 2
+                if probe.is_finished:
+                    self._conclude(probe, alphas.item(0))
+                    probe, goals[-1] = None, math.inf
+            least = np.maximum(of_penalty, self._least)
+            goals[:k] = np.maximum(GUARANTEE / 2 * self._tolerable(iteration, right, alphas, least), floors)
+            if probe is None and (iteration.rho[:k] <= goals[:k] ** 2).all():
+                break
+
+        iteration.start(right, iteration.solution)  # the recurrence drifts from the true residual
+        solution = iteration.solution[:, :k]
+        coef = equations.coefficients(solution)
+        errors = self._errors(iteration, coef, np.sqrt(_squares(Y)), least)
+        if not (errors <= (GUARANTEE if self._is_guaranteed else _LOOSE_TOLERANCE)).all():
+            raise StalledError
+        if equations.is_dual:
+            rss = _squares(alphas * solution)
+        else:
+            totals, explained = _squares(Y), coef * (right[:, :k] + iteration.residual[:, :k] + alphas * coef)
+            if ((rss := totals - explained.sum(axis=0)) < _MIN_RSS_SHARE * totals).any():
+                rss = _squares(Y - equations.times(coef))
+        return _Found(coef.T, rss, errors, np.full(k, iteration.n_steps))
+
+    def _begin(
+        self, equations: SparseNormalEquations, alphas: Floats, diagonal: Floats, Y: Floats
+    ) -> tuple[Iteration, Floats]:
+        """An iteration with this preconditioner, and the right-hand sides for all its lanes."""
+        iteration = equations.iteration(alphas)
+        np.divide(1, diagonal, out=iteration.inverse_diagonal)
+        right = np.zeros(iteration.solution.shape)
+        right[:, : Y.shape[1]] = equations.right_side(Y)
+        return iteration, right
+
+    def _turns(self, iteration: Iteration) -> Iterator[int]:
+        """The steps to take before each check, until the budget is spent."""
+        spent = 0
+        while spent < self._budget:
+            before = iteration.n_steps
+            yield min(max(_MIN_STEPS_BETWEEN_CHECKS, spent // 2), self._budget - spent)
+            spent += max(iteration.n_steps - before, 1)
+        raise StalledError
+
+    def _conclude(self, probe: Probe, alpha: float) -> None:
+        equations, stats = self._equations, self.stats
+        if not probe.has_vanished():
+            self._least = 0.0
+            if alpha == 0:
+                raise _SingularError(
+                    np.ones(len(self._scaling.columns), bool) if equations.is_dual else probe.null_support()
+                )
+        elif alpha == 0 and equations.is_dual:
+            self._conditioning = self._n_free, None
+        elif alpha == 0:
+            if self._is_guaranteed and self._least <= total_input_error(stats, self._precision) ** 2:
+                raise StalledError  # the weakest direction may be only the input's rounding
+            self._conditioning = len(equations.diagonal), math.sqrt(probe.largest / probe.least)
+
+    def _tolerable(self, iteration: Iteration, right: Floats, alphas: Floats, least: Floats) -> Floats:
+        """The residual norms that would bound the relative errors by 1."""
+        x, norms = iteration.solution[:, : len(alphas)], self._scaling.norms
+        if not self._equations.is_dual:
+            return np.asarray(least * np.sqrt(norms**2 @ x**2))
+        # It spares a sweep to guess the coefficients' scaled norm, from their plain one.
+        plain = np.einsum("ij,ij->j", x, right[:, : len(alphas)] - alphas * x).clip(0)
+        return np.asarray(np.sqrt(least * plain * (norms @ norms / len(norms))) / norms.max() / 2)
+
+    def _errors(self, iteration: Iteration, coef: Floats, y_norms: Floats, least: Floats) -> Floats:
+        equations, norms, k = self._equations, self._scaling.norms, len(least)
+        x_norms = np.sqrt(np.einsum("ij,ij->j", iteration.solution, iteration.solution / iteration.inverse_diagonal))
+        rounding = 8 * EPS * math.sqrt(equations.mean_length) * (x_norms[:k] + (0 if equations.is_dual else y_norms))
+        residuals = np.sqrt(iteration.rho[:k]) + rounding
+        # In the dual, the coefficients' error is at most the solution's in the norm of the matrix.
+        errors = residuals * (norms.max() / np.sqrt(least) if equations.is_dual else 1 / least)
+        return np.where(errors == 0, 0, errors / np.sqrt(norms**2 @ coef**2))
+
+    def _minimum_norm(self, Y: Floats, involved: Mask) -> list[_Found]:
+        """From 0, the iterates stay in the row space, so long as the dependent features are preconditioned alike."""
+        equations, norms, width = self._equations, self._scaling.norms, width_for(Y.shape[1])
+        if equations.is_dual:
+            equations = SparseNormalEquations(self._centred, self._scaling, is_dual=False)
+        if not involved.any():
+            raise StalledError
+        diagonal = np.where(involved, equations.diagonal[involved].mean(), equations.diagonal)[:, None]
+
+        def solve(some: slice) -> _Found:
+            own, k = Y[:, some], some.stop - some.start
+            iteration, right = self._begin(equations, np.zeros(width), diagonal, own)
+            iteration.start(right)
+            iteration.run(_MIN_SINGULAR_RESIDUAL**2 * iteration.rho, self._budget)
+            residuals = own - equations.times(coef := iteration.solution[:, :k])
+            tolerances = GRADIENT_TOLERANCE * np.linalg.norm(own, axis=0) + ROUNDING * (norms @ abs(coef))
+            if not (abs(equations.right_side(residuals)) <= np.outer(norms, tolerances)).all():
+                raise StalledError
+            return _Found(coef.T, _squares(residuals), np.full(k, np.nan), np.full(k, iteration.n_steps))
+
+        return mapped(solve, stretches(Y.shape[1], width))
+
+
+def _squares(columns: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", columns, columns))

@@ -102,9 +102,12 @@ class Escalation:
             intercept = stats.intercepts(coef, regressions.columns[m:])
             if not is_refined and (error > _MAX_ERROR or not rank_is_plausible(regressions, self.gram, self._sums)):
                 error = math.inf
-        else:
+        elif is_refined:
             coef, intercept = residuals.narrow(regressions.coef, regressions.columns, stats.shift)
             error = regressions.worst_error()
+        else:
+            coef, error = regressions.start, regressions.worst_error()
+            intercept = stats.intercepts(coef, regressions.columns)
         method = f"{factor.method}+refinement" if is_refined else factor.method
         return Solution(coef, intercept, regressions.rss[m:], error + EPS, method, factor.excess)
 
@@ -112,10 +115,11 @@ class Escalation:
         return cholesky(self.stats, self.gram, system, self.rounding)
 
     def _first_factors(self, systems: Sequence[LinearSystem]) -> list[Factor]:
-        """The BLAS's threads gain little within a pivoted factorisation, so ours take one each."""
+        """Each takes a thread, if there are several of some size."""
         if self.stats.d < thresholds().min_threaded_features:
             return [self._cholesky(system) for system in systems]
-        if self._want_rank and self._of_features is None and len(systems) == 1 and systems[0].alpha:
+        has_twin = len(systems) == 1 and systems[0].alpha and len(systems[0].targets) < self.stats.d / 4
+        if self._want_rank and self._of_features is None and has_twin:
             factor, self._of_features = mapped(self._cholesky, [systems[0], _FEATURES_ALONE])
             return [factor]
         return mapped(self._cholesky, systems)

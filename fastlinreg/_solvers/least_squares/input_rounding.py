@@ -38,10 +38,21 @@ _WARNING = (
 _Survey: TypeAlias = tuple[Mask, float, float]
 
 
-def total_rounding(norms: Floats, means: Floats, weight: float, precision: Precision) -> float:
-    """A bound on the norm of the stored values' errors, in columns scaled by their norms about these means."""
-    offsets, coarsest = means / norms, max(precision) if isinstance(precision, tuple) else precision
-    return _MAX_SLACK * _ULPS * coarsest * math.sqrt(len(norms) + weight * offsets.dot(offsets))
+def input_error(precision: Precision) -> float:
+    """A generous bound on the relative error of the stored values."""
+    return _MAX_SLACK * _ULPS * (max(precision) if isinstance(precision, tuple) else precision)
+
+
+def total_input_error(stats: ColumnStats, precision: Precision) -> float:
+    """The same for the Frobenius norm of the errors in the scaled features."""
+    offsets = stats.shift[: stats.d][stats.varies] / stats.norms[: stats.d][stats.varies]
+    return input_error(precision) * math.sqrt(stats.d + stats.weight * (offsets @ offsets))
+
+
+def has_large_terms(coef: Floats, stats: ColumnStats) -> bool:
+    """Whether some model's terms are far larger than their sum can be. A penalised fit is examined only then."""
+    terms = np.sqrt(np.einsum("...j,...j,j", coef, coef, stats.sum_squares[: stats.d]))
+    return bool((terms.reshape(-1, len(stats.norms) - stats.d) > _MAX_TERM_RATIO * stats.norms[stats.d :]).any())
 
 
 def solve_checking_rounding(
@@ -51,10 +62,8 @@ def solve_checking_rounding(
     stats, models = solver.stats, solve(solver)
     if not reader.schema.precision or (problem.rcond is not None and models.method == "svd"):
         return solver, models  # the user's own cut-off has dropped the weakest directions
-    if problem.is_penalised and stats.scaling.is_identity:
-        terms = np.linalg.norm(models.coef * stats.norms[: stats.d], axis=1)
-        if not (terms.reshape(-1, len(stats.targets)) > _MAX_TERM_RATIO * stats.norms[stats.d :]).any():
-            return solver, models
+    if problem.is_penalised and stats.scaling.is_identity and not has_large_terms(models.coef, stats):
+        return solver, models
     if (reduced := _reduced(solver, reader, problem.is_penalised)) is None:
         return solver, models
     others = solve(reduced)
@@ -67,11 +76,11 @@ def solve_checking_rounding(
 
 
 def _reduced(solver: LinearSolver, reader: Reader, is_penalised: bool) -> LinearSolver | None:
-    stats, (rank, cond), precision = solver.stats, solver.conditioning(), reader.schema.precision
+    stats, (rank, cond), precision = solver.stats, solver.conditioning(want_cond=False), reader.schema.precision
     norms, means = np.where(stats.varies, stats.norms[: stats.d], np.inf), stats.shift[: stats.d]
     # The least singular value is at least 1 / cond. After ridge, a lower rank may be all that shows of it.
     may_be_hidden = is_penalised and rank != stats.d
-    if cond is None or not (may_be_hidden or cond * total_rounding(norms, means, stats.weight, precision) >= 1):
+    if cond is None or not (may_be_hidden or cond * total_input_error(stats, precision) >= 1):
         return None
     data = solver.scaled_data()
     if data is None or not data.scaled.size:
@@ -143,7 +152,7 @@ class _Reduced(LinearSolver):
     def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
         return [solve_in_range(self.stats, self._data, system, self._basis, self._values) for system in systems]
 
-    def conditioning(self) -> tuple[int, float]:
+    def conditioning(self, *, want_cond: bool = True) -> tuple[int, float]:
         return len(self._basis), float(self._values[0] / self._values[-1])
 
     def triangle(self) -> Triangle:

@@ -1,7 +1,6 @@
 """LSMR (Fong and Saunders, 2011), for too many features for a Gram matrix, where conjugate gradients will not do."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,19 +10,16 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 
 from ..._base import Floats, Indices, Mask, Sparse
 from ..._data.readers import Reader
-from ..plan import thresholds
-from ..problem import ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, centre
-from .cg import ConjugateGradients
+from ..plan import Shape, lsmr_budget, thresholds
+from ..problem import ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, StalledError, centre
+from .cg import GRADIENT_TOLERANCE
 
 _TOLERANCE = 1e-15
 _ITERATIONS_PER_DIMENSION = 10
 _MAX_RESTARTS = 8
 _STOPPED_AT_MAX_ITER = 7  # LSMR's reason for stopping
-# Relative sizes below which a probe's component in the null space, and a gradient, count as 0.
-_NULL_SPACE_TOLERANCE = 1e-6
-_GRADIENT_TOLERANCE = 1e-11
-# For the bound on conjugate gradients' error, which assumes the worst of X. LSMR would do no better.
-_CG_TOLERANCE = 1e-7
+_NULL_SPACE_TOLERANCE = 1e-6  # below which a probe's component in the null space counts as 0
+_MIN_DECISIVE_PENALTY = 1e-5  # of a column's sum of squares. Less cannot steer to the minimum-norm solution
 
 
 class _Iterate(NamedTuple):
@@ -35,16 +31,18 @@ class _Iterate(NamedTuple):
 class LsmrSolver(LinearSolver):
     """Within this class, vectors have an entry for each feature that is not constant."""
 
-    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
+    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort, shape: Shape) -> None:
+        self._budget = lsmr_budget(shape, problem)
         if problem.rcond is not None or effort.refine is True:
+            if self._budget is not None:
+                raise StalledError
             option, d = "refine=True" if problem.rcond is None else "rcond", reader.schema.n_features
             raise ValueError(
                 f"{option} needs a direct solver, and these {d:,} features need an iterative one. Leave it out."
             )
         rows = reader.collect()
         self.n_rows, self._positive, self._max_iter = rows.n_rows, problem.positive, thresholds().max_lsmr_iterations
-        self.stats, _, _, means, self._sqrt_weights = self._centred = centre(rows, problem)
-        self._cg = ConjugateGradients(self._centred)
+        self.stats, _, _, _, means, self._sqrt_weights = self._centred = centre(rows, problem)
         self._columns = np.flatnonzero(self.stats.varies)
         self._means, self._norms = means[self._columns], self.stats.norms[self._columns]
         self._dependencies: dict[bytes, Indices] = {}
@@ -54,7 +52,7 @@ class LsmrSolver(LinearSolver):
 
     @cached_property
     def _x(self) -> Floats | Sparse:
-        return self._centred.matrix[:, self._columns]
+        return self._centred.features[:, self._columns]
 
     @cached_property
     def _x_transposed(self) -> Floats | Sparse:
@@ -62,16 +60,16 @@ class LsmrSolver(LinearSolver):
 
     @cached_property
     def _Y(self) -> Floats:
-        return (self._centred.targets() - self._centred.means[self.stats.d :]) * self._sqrt_weights[:, None]
+        return self._centred.targets()
 
     def _solve_one(self, alpha: float, target: int) -> Solution:
-        if not self._positive and (by_cg := self._cg.solve(alpha, target, self._max_iter // 10, _CG_TOLERANCE)):
-            return replace(by_cg, error=None)  # as after LSMR, which may solve the other targets
         stats, y = self.stats, self._Y[:, target - self.stats.d]
         diagonal, excess = stats.penalty(alpha)
         penalty = np.zeros(len(self._columns)) if diagonal is None else diagonal[self._columns]
         solve, method = (self._nonnegative, "l-bfgs-b+lsmr") if self._positive else (self._minimum_norm, "lsmr")
         result = solve(y, penalty) if len(self._columns) else _Iterate(np.empty(0), 0, True)
+        if not result.converged and self._budget is not None:
+            raise StalledError
 
         residual, coef = y - self._apply(result.coef), np.zeros((1, stats.d))
         coef[0, self._columns] = result.coef
@@ -106,13 +104,17 @@ class LsmrSolver(LinearSolver):
 
         operator = LinearOperator((n + m, d), apply, apply_transposed, dtype=float)
         residual = np.concatenate([y - self._apply(coef), -sqrt_penalty * coef[:m]])
-        limit = min(100 + _ITERATIONS_PER_DIMENSION * min(n + m, d), self._max_iter)
+        limit = min(100 + _ITERATIONS_PER_DIMENSION * min(n + m, d), self._max_iter, self._budget or self._max_iter)
         step, reason, n_iter, *_ = lsmr(operator, residual, atol=_TOLERANCE, btol=_TOLERANCE, conlim=0, maxiter=limit)
+        if self._budget is not None:
+            self._budget -= n_iter
+            if self._budget <= 0:
+                raise StalledError
         return _Iterate(coef + scaling * step, n_iter, reason != _STOPPED_AT_MAX_ITER)
 
     def _minimise(self, y: Floats, penalty: Floats, scaling: Floats) -> _Iterate:
         """LSMR's own test overlooks columns that `scaling` leaves small, so it is restarted until ours passes."""
-        coef, total, tolerance = np.zeros(len(scaling)), 0, _GRADIENT_TOLERANCE * np.linalg.norm(y)
+        coef, total, tolerance = np.zeros(len(scaling)), 0, GRADIENT_TOLERANCE * np.linalg.norm(y)
         for _ in range(_MAX_RESTARTS):
             coef, n_iter, converged = self._improve(coef, y, penalty, scaling)
             total += n_iter
@@ -138,7 +140,7 @@ class LsmrSolver(LinearSolver):
         Unless the penalty decides that, the features involved must keep their relative sizes.
         """
         scaling = self._scaling(penalty)
-        involved = self._dependent_among(penalty < thresholds().min_cg_penalty * self._norms**2)
+        involved = self._dependent_among(penalty < _MIN_DECISIVE_PENALTY * self._norms**2)
         if not involved.size:
             return self._minimise(y, penalty, scaling)
 
@@ -162,7 +164,7 @@ class LsmrSolver(LinearSolver):
             return loss, scaling * (self._apply_transposed(residual) + penalty * coef)
 
         start = np.zeros_like(scaling)
-        tolerance = _GRADIENT_TOLERANCE * abs(objective(start)[1]).max()
+        tolerance = GRADIENT_TOLERANCE * abs(objective(start)[1]).max()
         settings: Any = {"ftol": 0, "gtol": tolerance, "maxiter": self._max_iter // 10, "maxfun": self._max_iter}
         rough = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=Bounds(0), options=settings)
 

@@ -1,10 +1,8 @@
 """Least squares and ridge through the Gram matrix, for data with a modest number of features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from operator import methodcaller
 
-from ..._data.blocks import TARGETS_PER_GROUP
 from ..._data.readers import MappedReader, Reader
 from ..linalg import Factor, PenaltyScaling, Regressions, effect_of_penalty, solve_by_spectrum, solve_truncated
 from ..plan import refinement_goal, thresholds
@@ -20,7 +18,7 @@ class TallSolver(LinearSolver):
     def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
         if effort.refine is True and not reader.has_rows:
             raise ValueError("refine=True needs the rows, and Moments hold none. Pass the rows, or a Source.")
-        self.sums = sums = reader.sums()
+        self.sums = sums = reader.sums(for_fit=True)
         self.stats, self.n_rows, self._problem = ColumnStats.of(sums, problem), sums.n_rows, problem
         rows = reader if reader.has_rows and effort.refine is not False else None
         if rows is not None and not (scaling := sums.scaling).is_identity:
@@ -45,7 +43,7 @@ class TallSolver(LinearSolver):
                 solutions[i] = self._finish(systems[i], regressions)
         return [solutions[i] for i in range(len(systems))]
 
-    def conditioning(self) -> tuple[int, float]:
+    def conditioning(self, *, want_cond: bool = True) -> tuple[int, float]:
         if self._truncation is not None:
             return self._truncation
         factor = self._factor_of_features()
@@ -116,15 +114,3 @@ class TallSolver(LinearSolver):
     def _factor_of_features(self) -> Factor:
         self._unpenalised = self._unpenalised or self._escalation.factor_of_features()
         return self._unpenalised
-
-
-def tall_solvers(reader: Reader, problem: RidgeProblem, effort: Effort) -> Iterator[TallSolver]:
-    """Many targets go in groups, since the products among them are of no use."""
-    k, size = reader.schema.n_targets, max(TARGETS_PER_GROUP, reader.schema.n_features)
-    if k <= size or not reader.has_rows:
-        yield TallSolver(reader, problem, effort)
-        return
-    for start in range(0, k, size):
-        targets, names = range(start, min(start + size, k)), reader.schema.target_names[start : start + size]
-        schema = reader.schema._replace(n_targets=len(names), target_names=names)
-        yield TallSolver(MappedReader(reader, methodcaller("with_targets", targets, schema), schema), problem, effort)

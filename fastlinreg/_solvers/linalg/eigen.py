@@ -4,6 +4,7 @@ Columns of unequal size cost digits there, so a solution is returned only if it 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -19,19 +20,32 @@ class PenaltyScaling:
         self.stats = stats
         self.columns = np.flatnonzero(stats.varies)
         self.units, self.exponent = stats.relative_units(self.columns)
-        self.norms = stats.norms[self.columns] / self.units
-        self.diagonal = np.zeros(stats.d)  # the penalty's, for an alpha of 1
-        self.diagonal[self.columns] = self.units**2
+        self.has_units = bool((self.units != 1).any())
+        self.norms = self.select(stats.norms[None, : stats.d].copy())[0]
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """The penalty's, for an alpha of 1."""
+        diagonal = np.zeros(self.stats.d)
+        diagonal[self.columns] = self.units**2
+        return diagonal
+
+    def select(self, features: Floats) -> Floats:
+        """Those of these columns, in these units. It may overwrite its argument."""
+        features = features if len(self.columns) == self.stats.d else features[:, self.columns]
+        return np.divide(features, self.units, out=features) if self.has_units else features
 
     def penalties(self, alphas: Floats) -> tuple[Floats, Indices]:
         """The alphas in these units, and the excess of each."""
-        total = (self.norms**2).sum(keepdims=True)
+        if self.stats.takes_plainly(alphas.max()):
+            return alphas, np.zeros(len(alphas), np.intp)
+        total = np.array([self.norms @ self.norms])
         return self.stats.bounded_penalty(alphas, np.ones(1), np.array([self.exponent]), total)
 
     def spread(self, coef: Floats) -> Floats:
         """Coefficients in these units as coefficients of all the features."""
         if len(self.columns) == self.stats.d:
-            return np.divide(coef, self.units, order="C")
+            return np.divide(coef, self.units, order="C") if self.has_units else np.ascontiguousarray(coef)
         full = np.zeros((len(coef), self.stats.d))
         full[:, self.columns] = coef / self.units
         return full
@@ -47,17 +61,20 @@ class Batch:
         self.target_rows = self.targets - scaling.stats.d
         self.alphas = penalties.repeat(self._counts)
 
+    def excess(self, system: int) -> int | None:
+        return self._excess.item(system) or None
+
     def accurate_solutions(self, method: str, coef: Floats, errors: Floats, rss: Floats) -> dict[int, Solution]:
         """Those that meet the accuracy guarantee, by system index. `errors` bounds the norm of each row's error."""
         scaling, starts = self._scaling, [*accumulate(self._counts, initial=0)]
         with np.errstate(all="ignore"):
-            sizes = np.sqrt(np.einsum("ij,ij,j->i", coef, coef, scaling.norms**2))
+            sizes = np.sqrt(np.square(coef) @ scaling.norms**2)
             worst = np.maximum.reduceat(np.where(errors == 0, 0, errors * scaling.norms.max() / sizes), starts[:-1])
             full = scaling.spread(coef)
         intercept, solutions = scaling.stats.intercepts(full, self.targets), {}
         for i in np.flatnonzero(worst <= GUARANTEE).tolist():
-            rows, excess = slice(starts[i], starts[i + 1]), self._excess.item(i) or None
-            solutions[i] = Solution(full[rows], intercept[rows], rss[rows], worst.item(i), method, excess)
+            rows = slice(starts[i], starts[i + 1])
+            solutions[i] = Solution(full[rows], intercept[rows], rss[rows], worst.item(i), method, self.excess(i))
         return solutions
 
 
@@ -66,11 +83,11 @@ def solve_by_spectrum(
 ) -> dict[int, Solution]:
     """From X'X = V diag(eigenvalues) V', for tall data."""
     stats, batch = scaling.stats, Batch(scaling, systems)
-    rows = gram[scaling.columns] / scaling.units[:, None]
-    eigenvalues, vectors = decompose(rows[:, scaling.columns] / scaling.units)
+    columns = gram[:, scaling.columns] / scaling.units
+    eigenvalues, vectors = decompose(columns[scaling.columns] / scaling.units[:, None])
     with np.errstate(all="ignore"):
         shifted = eigenvalues + batch.alphas[:, None]
-        rotated = (rows[:, stats.d :].T @ vectors)[batch.target_rows] / shifted
+        rotated = (columns[stats.d :] @ vectors)[batch.target_rows] / shifted
         sizes = np.linalg.norm(rotated, axis=1)
         perturbation = eigenvalues[-1] * sizes + np.sqrt(eigenvalues.sum()) * stats.norms[batch.targets]
         errors = rounding * (perturbation / shifted[:, 0] + sizes)

@@ -1,6 +1,6 @@
 """Rank-revealing triangular factors of a LinearSystem.
 
-They come from Cholesky with pivoting (Higham, 2002, chapter 10), or from Householder QR with column
+They come from Cholesky, with pivoting if need be (Higham, 2002, chapter 10), or from Householder QR with column
 pivoting (Businger and Golub, 1965).
 """
 
@@ -13,9 +13,13 @@ from scipy.linalg.lapack import dtpqrt
 from ..._base import Floats, Indices
 from ..._data.readers import Reader
 from ..._kernels import qr, triangular
-from ..._kernels.extremes import singular_range
 from ..._kernels.regressions import contraction
 from ..problem import ROUNDING, ColumnStats, LinearSystem, Triangle
+from .cholesky import unpivoted_cholesky
+from .conditioning import singular_range
+
+_MIN_UNPIVOTED = 100  # features. For fewer, pivoting costs next to nothing
+PIVOT_MARGIN = 10  # for the error in the estimate of the smallest singular value
 
 
 @dataclass(slots=True)
@@ -77,14 +81,29 @@ def cholesky(stats: ColumnStats, gram: Floats, system: LinearSystem, rounding: f
     """Factor the Gram matrix. It cannot tell a distance of sqrt(rounding) from 0."""
     augmented = _Augmented(stats, system)
     penalty, allowed = augmented.penalty, augmented.allowed
+    if stats.d >= _MIN_UNPIVOTED and (factor := _without_pivoting(stats, gram, system, rounding, augmented)):
+        return factor
     lower, order = triangular.pivoted_cholesky(gram, penalty, stats.rounding_floor, rounding, system.targets, allowed)
     return augmented.factor("cholesky", lower, order, rounding)
 
 
+def _without_pivoting(
+    stats: ColumnStats, gram: Floats, system: LinearSystem, rounding: float, augmented: "_Augmented"
+) -> Factor | None:
+    """None unless the features are so far from dependent that pivoting would have kept them all."""
+    basis = np.flatnonzero(augmented.allowed)
+    order = np.append(basis, system.targets)
+    if not basis.size or (lower := unpivoted_cholesky(gram, augmented.penalty, order, len(basis))) is None:
+        return None
+    factor = augmented.factor("cholesky", lower, order, rounding)
+    tolerance = (stats.rounding_floor[basis] / augmented.sum_squares[basis]).max() + rounding * stats.d
+    return factor if factor.smallest**2 > PIVOT_MARGIN * tolerance else None
+
+
 def read_triangle(reader: Reader, stats: ColumnStats) -> Floats:
-    """The QR pass: a matrix with p columns and the same Gram matrix as [X y]."""
+    """The QR pass: a matrix with p columns, whose products with the first d are those of [X y]."""
     shift = stats.shift
-    triangle = reader.reduce(lambda block: qr.triangle(block.table(), shift), qr.merge, as_dense=True).T
+    triangle = reader.reduce(lambda block: qr.triangle(block.table(), shift, stats.d), qr.merge, as_dense=True).T
     # The first reflection, of the column of ones, centres the others.
     return triangle[1:, 1:] if stats.has_intercept else triangle[:, 1:]
 

@@ -49,7 +49,9 @@ def rank_is_plausible(regressions: Regressions, gram: Floats, sums: Sums) -> boo
     rounding = np.sqrt(stats.rounding_floor) + factor.rounding * factor.scale
     of_features = rounding[factor.dependent] + abs(combinations) @ rounding[factor.basis]
     of_targets = np.nan_to_num(stats.norms[targets]) + factor.largest * regressions.sizes[m:]
-    correlations = gram[np.ix_(factor.dependent, targets)] - factor.lower[rank : rank + m] @ factor.lower[rank + m :].T
+    correlations = (
+        gram[np.ix_(targets, factor.dependent)].T - factor.lower[rank : rank + m] @ factor.lower[rank + m :].T
+    )
     if (abs(correlations) > np.outer(of_features, of_targets)).any():
         return False
     if not stats.has_intercept:

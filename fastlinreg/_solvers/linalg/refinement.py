@@ -1,6 +1,7 @@
 """Iterative refinement by the corrected seminormal equations (Björck, 1987), with residuals in double-double."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -8,11 +9,14 @@ import numpy as np
 from ..._base import Floats, Indices
 from ..._data.blocks import Block, partition
 from ..._data.readers import Reader, reduce_pieces
-from ..._kernels import regressions, residuals
+from ..._kernels import regressions, residuals, triangular
+from ..._runtime import stretches
 from ..problem import ColumnStats
+from .cholesky import substituted
 from .factor import Factor
 
 MAX_STEPS = 12
+_MAX_SPARSE_TARGETS = 16  # each sweep over sparse rows reads all their targets
 _MAX_SUMS_PER_PIECE = 2**15  # more would be costly to add up over the pieces of a block
 
 
@@ -21,9 +25,13 @@ class Regressions(regressions.Regressions):
 
     def __init__(self, stats: ColumnStats, factor: Factor) -> None:
         self.stats, self.factor = stats, factor
-        of_factor = factor.lower, factor.order, factor.n_dependent, factor.penalty, factor.scale
-        of_errors = factor.largest, factor.smallest, factor.rounding, factor.method == "qr"
-        super().__init__(stats.weight, stats.sum_squares, stats.remainder, stats.has_intercept, *of_factor, *of_errors)
+        regress = partial(triangular.regress, factor.lower, factor.order, stats.d)
+        start = substituted(regress, len(factor.order) - factor.rank, factor.rank)
+        super().__init__(
+            stats.weight, stats.sum_squares, stats.remainder, stats.has_intercept,
+            factor.lower, factor.order, factor.n_dependent, factor.penalty, factor.scale,
+            factor.largest, factor.smallest, factor.rounding, factor.method == "qr", *start,
+        )  # fmt: skip
 
 
 def refine(reader: Reader, unfinished: Sequence[Regressions], goal: float) -> None:
@@ -42,10 +50,20 @@ def refine(reader: Reader, unfinished: Sequence[Regressions], goal: float) -> No
 
 def read_residuals(reader: Reader, stats: ColumnStats, targets: Indices, coef: Floats) -> Floats:
     """The refinement pass: see _kernels/residuals.pyx."""
-    shift, spreads = stats.shift, stats.norms / stats.weight**0.5
+    shift, spreads = stats.shift, stats.spreads
 
     def measure(block: Block) -> Floats:
+        if block.is_sparse and block.schema.n_targets > _MAX_SPARSE_TARGETS:
+            return np.concatenate([measure_some(block, some) for some in stretches(len(coef), _MAX_SPARSE_TARGETS)])
         return residuals.measure(block.table(), shift, targets, coef, spreads)
+
+    def measure_some(block: Block, some: slice) -> Floats:
+        columns = np.union1d(np.arange(stats.d + 1), targets[some])
+        block = block.with_targets(
+            columns[stats.d :] - stats.d, block.schema._replace(n_targets=len(columns) - stats.d)
+        )
+        places = columns.searchsorted(targets[some])
+        return residuals.measure(block.table(), shift[columns], places, coef[some], spreads[columns])
 
     def in_pieces(block: Block) -> Floats:  # sparse rows are copied for the kernel
         return reduce_pieces(block, partition.for_rows(block), measure, residuals.add)

@@ -3,6 +3,10 @@
 import numpy as np
 
 from ..._base import Floats
+from ..._kernels.centring import shift_and_scale
+from ..._runtime import mapped, stretches
+
+_VALUES_PER_PANEL, _MIN_PANEL_WIDTH = 2**19, 512
 
 
 class Reflector:
@@ -24,13 +28,14 @@ class Reflector:
 
     def reduce_in_place(self, rows: Floats, means: Floats) -> Floats:
         """The same from unweighted rows with these means. For all but the first row it is only another centre."""
-        sqrt_weights = self._sqrt_weights
+        sqrt_weights, centres = self._sqrt_weights, np.zeros(rows.shape[1])
         if self._normal is not None:
             share = sqrt_weights[0] / (sqrt_weights[0] + np.linalg.norm(sqrt_weights))
             rows, sqrt_weights, centres = rows[1:], sqrt_weights[1:], means + share * (rows[0] - means)
-            rows -= centres
-        if (sqrt_weights != 1).any():
-            rows *= sqrt_weights[:, None]
+        elif (sqrt_weights == 1).all():
+            return rows
+        panels = stretches(rows.shape[1], max(_MIN_PANEL_WIDTH, _VALUES_PER_PANEL // max(len(rows), 1)))
+        mapped(lambda columns: shift_and_scale(rows[:, columns], centres[columns], sqrt_weights), panels)
         return rows
 
     def restore(self, columns: Floats) -> Floats:

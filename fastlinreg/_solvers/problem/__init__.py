@@ -5,7 +5,7 @@ from .centring import Centred, centre, reweighted
 from .column_stats import MAX_PLAIN_ALPHA, ColumnStats
 from .gradient import RowGradient
 from .problems import DescentProblem, Effort, KernelProblem, LassoProblem, Problem, RidgeProblem, ValidationProblem
-from .solver import LinearSolver, ScaledData, Triangle
+from .solver import LinearSolver, ScaledData, StalledError, Triangle
 from .systems import LinearSystem, Solution
 from .tolerances import EPS, GUARANTEE, ROUNDING, STORED_ERROR, worst_ratio
 from .unscale import Models, as_fit, as_path, in_user_units, stack, warn_if_inaccurate

@@ -3,8 +3,6 @@
 Sums of squares come from the corrected two-pass algorithm (Chan, Golub and LeVeque, 1983).
 """
 
-import math
-from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,14 +10,17 @@ import numpy as np
 from ..._base import Array, Floats, Sparse
 from ..._data.blocks import Block, Scaling
 from ..._data.moments import require_weight
-from ..._kernels import csr
-from ..._runtime import for_each
+from ..._kernels import centring, csr
+from ..._kernels.table import DenseTable
+from ..._runtime import for_each, stretches
 from .column_stats import ColumnStats
 from .problems import RidgeProblem
 from .tolerances import EPS
 
-_VALUES_IN_CACHE = 2**16
-_MIN_PANEL_WIDTH = 64
+_VALUES_IN_CACHE = 2**17
+_MAX_UNSHARED = 2**19  # values. Starting a thread would take as long as it saves
+_MIN_PANEL_WIDTH = 256
+_MIN_TRANSPOSED_WIDTH, _MIN_TRANSPOSED_ROWS = 32, 256
 
 _Layout: TypeAlias = Literal["C", "F", None]
 
@@ -27,117 +28,129 @@ _Layout: TypeAlias = Literal["C", "F", None]
 class Centred(NamedTuple):
     stats: ColumnStats
     rows: Block  # those of positive weight, in the solver's units
-    matrix: Floats | Sparse  # [X y] of those rows, shifted
-    means: Floats  # what is still to subtract from `matrix`: small beside each column's spread
+    features: Floats | Sparse  # of those rows, shifted. If dense they are a copy, and if sparse, canonical CSR
+    Y: Floats  # likewise
+    means: Floats  # of [X y], still to be subtracted: small beside each column's spread
     sqrt_weights: Floats
 
     def targets(self) -> Floats:
-        """The last columns of `matrix`."""
-        Y = self.matrix[:, self.stats.d :]
-        return Y if isinstance(Y, np.ndarray) else Y.toarray()
+        """Centred and weighted."""
+        return (self.Y - self.means[self.stats.d :]) * self.sqrt_weights[:, None]
 
 
 def centre(rows: Block, problem: RidgeProblem, order: _Layout = None) -> Centred:
-    """`order` asks for the layout of a dense matrix. By default it is that of the rows."""
-    scaling = Scaling.identity(rows.schema.n_features, rows.schema.n_targets)
+    """`order` asks for the layout of dense features. By default it is that of the rows."""
+    d, scaling = rows.schema.n_features, Scaling.identity(rows.schema.n_features, rows.schema.n_targets)
     with np.errstate(all="ignore"):
-        matrix, weights, shift, remainder, sum_squares = _shifted(rows, problem, order)
-        sizes = np.sqrt(sum_squares / weights.sum()) + abs(shift)
-    zero_columns = matrix[:, np.flatnonzero(sizes == 0)]  # all zeros, unless their squares underflowed
-    if (
-        not (weights.min() > 0 and np.isfinite(sizes).all())
-        or not Scaling.for_sizes(sizes, weights.max(), rows.schema.n_features).is_identity
-        or abs(zero_columns).sum()
+        features, Y, weights, (shift, remainder, sum_squares) = _shifted(rows, problem, order)
+        mean_squares = sum_squares / weights.sum() + shift * shift
+    if not (
+        weights.min() > 0
+        and Scaling.is_needless(mean_squares, weights.max())
+        and _only_zeros(features, Y, mean_squares)
     ):
         rows.check()
         require_weight(weights.max())
         scaling = rows.safe_scaling()
         rows = rows.rescaled(scaling)
-        matrix, weights, shift, remainder, sum_squares = _shifted(rows, problem, order)
+        features, Y, weights, (shift, remainder, sum_squares) = _shifted(rows, problem, order)
 
-    means = np.column_stack([shift + remainder, (shift - (shift + remainder)) + remainder])
+    means = np.empty((len(shift), 2))
+    means[:, 0] = high = shift + remainder
+    means[:, 1] = (shift - high) + remainder
     stats = ColumnStats(float(weights.sum()), means, sum_squares, scaling, problem)
-    if not problem.fit_intercept:
-        matrix, remainder = rows.matrix() if shift.any() else matrix, np.zeros_like(remainder)
-    return Centred(stats, rows, matrix, remainder, np.sqrt(weights))
+    if problem.standardize and not problem.fit_intercept:  # the means served only for the variances
+        features, Y, _, _ = _shifted(rows, problem._replace(standardize=False), order)
+        remainder = np.zeros(d + Y.shape[1])
+    return Centred(stats, rows, features, Y, remainder, np.sqrt(weights))
 
 
-def _shifted(
-    rows: Block, problem: RidgeProblem, order: _Layout
-) -> tuple[Floats | Sparse, Floats, Floats, Floats, Floats]:
-    """Return [X y] - shift, the weights, the shift, the means minus the shift, and the centred sums of squares."""
-    weights, needs_means = rows.weights(), problem.fit_intercept or problem.standardize
+def _only_zeros(features: Floats | Sparse, Y: Floats, mean_squares: Floats) -> bool:
+    """Whether the columns whose squares add up to 0 are zeros, and have not merely underflowed."""
+    if mean_squares.all():
+        return True
+    of_x, of_y = mean_squares[: features.shape[1]] == 0, mean_squares[features.shape[1] :] == 0
+    values = features[:, of_x] if isinstance(features, np.ndarray) else features.data[of_x.take(features.indices)]
+    return not (values.any() or Y[:, of_y].any())
+
+
+def _shifted(rows: Block, problem: RidgeProblem, order: _Layout) -> tuple[Floats | Sparse, Floats, Floats, Floats]:
+    """Return X and Y less a shift, the weights, and as rows: the shift, the means after it, and the centred squares."""
+    weights, Y, d = rows.weights(), rows.targets(), rows.schema.n_features
+    total, origin = float(weights.sum()), int(weights.argmax()) if problem.fit_intercept or problem.standardize else -1
+    summary = np.empty((3, rows.schema.n_columns))
+    summary[:, d:] = centring.centre(Y, weights, total, origin)
+    features: Floats | Sparse
     if rows.is_sparse:
-        matrix, (shift, remainder, sum_squares) = _shifted_sparse(rows, weights, needs_means)
+        features, summary[:, :d] = _shifted_sparse(rows.features(), weights, total, origin >= 0)
     else:
-        matrix, (shift, remainder, sum_squares) = _shifted_dense(rows, weights, needs_means, order)
-    return matrix, weights, shift, remainder, np.maximum(sum_squares - weights.sum() * remainder**2, 0)
+        features = _shifted_dense(rows.stored_features(), weights, total, origin, order, summary)
+    np.maximum(summary[2] - total * summary[1] ** 2, 0, out=summary[2])
+    return features, Y, weights, summary
 
 
-def _shifted_dense(rows: Block, weights: Floats, needs_means: bool, order: _Layout) -> tuple[Floats, Floats]:
-    """Each panel of columns is read, centred in the cache, and written once."""
-    d, X = rows.schema.n_features, rows.stored_features()
-    matrix = np.empty((len(X), rows.schema.n_columns), order=order or ("C" if X.strides[1] == X.itemsize else "F"))
-    summary, width = np.empty((3, matrix.shape[1])), max(_MIN_PANEL_WIDTH, _VALUES_IN_CACHE // len(X))
+def _shifted_dense(X: Array, weights: Floats, total: float, origin: int, order: _Layout, summary: Floats) -> Floats:
+    """Each panel of columns is copied, and then centred while it is in the cache."""
+    is_by_rows = X.strides[1] == X.itemsize
+    features = np.empty(X.shape, order=order or ("C" if is_by_rows else "F"))
+    least = _MIN_PANEL_WIDTH if features.flags.c_contiguous else _MIN_TRANSPOSED_WIDTH if is_by_rows else 1
+    width = X.shape[1] if X.size <= _MAX_UNSHARED else max(least, _VALUES_IN_CACHE // len(X))
+    panels = stretches(X.shape[1], width)
+    is_transposed = is_by_rows and order == "F" and len(X) >= _MIN_TRANSPOSED_ROWS
 
-    def centre_columns(index: int) -> None:
-        columns = slice(index * width, min((index + 1) * width, d))
-        matrix[:, columns], summary[:, columns] = _centred(X[:, columns], weights, needs_means)
+    def centre_panel(index: int) -> None:
+        columns = panels[index]
+        if is_transposed:
+            centring.copy_by_columns(DenseTable((X[:, columns],), None), features.T[columns])
+        else:
+            features[:, columns] = X[:, columns]
+        summary[:, columns] = centring.centre(features[:, columns], weights, total, origin)
 
-    for_each(centre_columns, math.ceil(d / width))
-    matrix[:, d:], summary[:, d:] = _centred(rows.targets(), weights, needs_means)
-    return matrix, summary
+    for_each(centre_panel, len(panels))
+    return features
 
 
-def _shifted_sparse(rows: Block, weights: Floats, needs_means: bool) -> tuple[Sparse, Floats]:
+def _shifted_sparse(X: Sparse, weights: Floats, total: float, needs_means: bool) -> tuple[Sparse, Floats]:
     from scipy.sparse import csr_array
 
-    Y, of_targets = _centred(rows.targets(), weights, needs_means)
-    raw: Sparse = replace(rows, y=(Y,)).matrix()
-    matrix: Sparse = raw
-    d, p, total = rows.schema.n_features, rows.schema.n_columns, weights.sum()
-    present, sums, sum_squares = csr.column_sums(matrix.data, matrix.indices, matrix.indptr, weights, p)
+    def column_sums(matrix: Sparse) -> Floats:
+        return csr.column_sums(matrix.data, matrix.indices, matrix.indptr, weights, X.shape[1])
+
+    is_readable = all(array.flags.c_contiguous and array.flags.aligned for array in (X.data, X.indices, X.indptr))
+    if not (is_readable and X.indices.dtype == X.indptr.dtype and X.has_canonical_format):
+        X = csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
+        X.sum_duplicates()
+    sums = column_sums(X)
 
     # Shifting fills a column in. One that is half zeros needs none: its mean is within its spread.
-    filled, shift = (present > total / 2) & (np.arange(p) < d) & needs_means, np.zeros(p)
+    filled, shift, shifted = (sums[0] > total / 2) & needs_means, np.zeros(X.shape[1]), X
     for _ in range(2 if filled.any() else 0):  # the second round makes a constant column exactly 0
-        shift += np.where(filled, sums / total, 0)
-        matrix = raw - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
-        _, sums, sum_squares = csr.column_sums(matrix.data, matrix.indices, matrix.indptr, weights, p)
-    summary = np.array([shift, sums / total if needs_means else np.zeros(p), sum_squares])
-    summary[:, d:] = of_targets
-    return matrix, summary
-
-
-def _centred(columns: Array, weights: Floats, needs_means: bool) -> tuple[Floats, tuple[Floats, Floats, Floats]]:
-    """A shifted copy, and its shift, means and sums of squares. Shifting by a row first makes constants exactly 0."""
-    with np.errstate(all="ignore"):
-        work, total = columns.astype(np.float64), weights.sum()
-        shift = remainder = np.zeros(work.shape[1])
-        if needs_means:
-            shift = work[weights.argmax()].copy()
-            work -= shift
-            step = (shift + weights @ work / total) - shift
-            work -= step
-            shift, remainder = shift + step, weights @ work / total
-        sum_squares = np.einsum("ij,ij->j", work, work) if (weights == 1).all() else weights @ np.square(work)
-    return work, (shift, remainder, sum_squares)
+        shift += np.where(filled, sums[1] / total, 0)
+        shifted = X - csr_array(np.ones((len(weights), 1))) @ csr_array(shift[None])
+        sums = column_sums(shifted)
+    return shifted, np.array([shift, sums[1] / total if needs_means else np.zeros(len(shift)), sums[2]])
 
 
 def reweighted(centred: Centred, weights: Floats, problem: RidgeProblem) -> Centred:
-    """The same stored matrix under other weights, such as a fold's."""
-    matrix, stats, total = centred.matrix, centred.stats, float(weights.sum())
+    """The same stored columns under other weights, such as a fold's."""
+    stats, total = centred.stats, float(weights.sum())
+    of_x, of_y = _moments(centred.features, weights, total), _moments(centred.Y, weights, total)
+    means, sum_squares = np.hstack([of_x, of_y])
+    stored = np.column_stack([stats.shift + means, np.zeros(len(means))])
+    stats = ColumnStats(total, stored, sum_squares, stats.scaling, problem)
+    return centred._replace(stats=stats, means=means * problem.fit_intercept, sqrt_weights=np.sqrt(weights))
+
+
+def _moments(matrix: Floats | Sparse, weights: Floats, total: float) -> tuple[Floats, Floats]:
+    """The means and the centred sums of squares."""
     means = weights @ matrix / total
     if isinstance(matrix, np.ndarray):
-        sum_squares, step = np.empty(len(means)), max(1, _VALUES_IN_CACHE // len(weights))
-        for start in range(0, len(means), step):
-            deviations = matrix[:, start : start + step] - means[start : start + step]
-            sum_squares[start : start + step] = np.einsum("i,ij,ij->j", weights, deviations, deviations)
+        sum_squares = np.empty(len(means))
+        for columns in stretches(len(means), max(1, _VALUES_IN_CACHE // len(weights))):
+            deviations = matrix[:, columns] - means[columns]
+            sum_squares[columns] = np.einsum("i,ij,ij->j", weights, deviations, deviations)
         tolerance = (len(weights) * EPS) ** 2
     else:
         sum_squares, tolerance = weights @ matrix.power(2) - total * means**2, len(weights) * EPS
     sum_squares[sum_squares <= tolerance * total * means**2] = 0  # constant in these rows, though not in all
-
-    stored = np.column_stack([stats.shift + means, np.zeros(len(means))])
-    stats = ColumnStats(total, stored, sum_squares, stats.scaling, problem)
-    return centred._replace(stats=stats, means=means * problem.fit_intercept, sqrt_weights=np.sqrt(weights))
+    return means, sum_squares

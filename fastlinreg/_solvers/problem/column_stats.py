@@ -4,6 +4,7 @@ Solvers work in the units of a Scaling, which for ordinary data are the user's o
 coefficients w is |norms * w|, which does not depend on the columns' units.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ..._base import Floats, Indices, Mask
 from ..._data.blocks import Scaling
 from ..._data.moments import Sums, require_weight
-from ..._kernels import gram, residuals
+from ..._kernels import gram
 from ..._stored import stored
 from .arguments import AlphaGrid
 from .problems import RidgeProblem
@@ -48,7 +49,7 @@ class ColumnStats:
     @staticmethod
     def of(sums: Sums, problem: RidgeProblem) -> "ColumnStats":
         require_weight(sums.weight)
-        return ColumnStats(sums.weight, sums.means, sums.products.diagonal(), sums.scaling, problem)
+        return ColumnStats(sums.weight, sums.means, sums.squares, sums.scaling, problem)
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, tuple):  # from release 0.1, whose pickled Inference reads only these
@@ -61,6 +62,11 @@ class ColumnStats:
     def targets(self) -> Indices:
         """The targets' columns in [X y]."""
         return np.arange(self.d, len(self.sum_squares))
+
+    @property
+    def spreads(self) -> Floats:
+        """The root mean squares."""
+        return self.norms / math.sqrt(self.weight)
 
     def standardise_like(self, other: "ColumnStats") -> None:
         """Keep the variances of other rows, if the features are standardised."""
@@ -76,6 +82,8 @@ class ColumnStats:
 
     def relative_units(self, columns: Indices) -> tuple[Floats, int]:
         """(units, exponent): for these columns, that norm is |w units| 2**exponent."""
+        if self.scaling.is_identity and self._variances is None:  # and so no column is extreme
+            return np.ones(len(columns)), 0
         factors, exponents = (values[columns] for values in self.units())
         common = int(exponents.min()) if exponents.size else 0
         sizes = np.log2(self.norms[: self.d][columns] / np.sqrt(factors)) - exponents
@@ -87,9 +95,13 @@ class ColumnStats:
         """The diagonal that ridge adds to the Gram matrix, and its excess: see `bounded_penalty`."""
         if alpha == 0:
             return None, None
-        if self.scaling.is_identity and self._variances is None and not self._mean_loss and alpha < MAX_PLAIN_ALPHA:
+        if self.takes_plainly(alpha):
             return np.full(self.d, alpha), None
         return self.bounded_penalty(alpha, *self.units(), self.sum_squares[: self.d])
+
+    def takes_plainly(self, alpha: float) -> bool:
+        """Whether the penalty in the solver's units is just alpha."""
+        return self.scaling.is_identity and self._variances is None and not self._mean_loss and alpha < MAX_PLAIN_ALPHA
 
     def bounded_penalty(
         self, alpha: float | Floats, factor: Floats, exponent: Indices, sum_squares: Floats
@@ -122,4 +134,7 @@ class ColumnStats:
 
     def intercepts(self, coef: Floats, targets: Indices) -> Floats:
         """The intercepts that put each model through the means."""
-        return residuals.narrow(residuals.widen(coef, targets, self.remainder), targets, self.shift)[1]
+        if not self.has_intercept:
+            return np.zeros(len(coef))
+        of_shift, of_remainder = coef @ self.shift[: self.d], coef @ self.remainder[: self.d]
+        return np.asarray((self.shift[targets] - of_shift) + (self.remainder[targets] - of_remainder))

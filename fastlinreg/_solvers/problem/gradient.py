@@ -19,7 +19,7 @@ class RowGradient:
     """After each sweep, `residuals` holds those of the rows."""
 
     def __init__(self, centred: Centred) -> None:
-        matrix, self.means, self._d = centred.matrix, centred.means, centred.stats.d
+        matrix, self.Y, self.means, self._d = centred.features, centred.Y, centred.means, centred.stats.d
         self.matrix = np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else matrix
         n, p = matrix.shape
         self.weights, self.residuals = centred.sqrt_weights**2, np.empty(n)
@@ -39,14 +39,13 @@ class RowGradient:
         else:
             v = np.zeros(matrix.shape[1])
         np.negative(w, out=v[:d])
-        if target is not None:
-            v[target] = 1
-        offset, sums = float(np.einsum("i,i", self.means, v[: len(self.means)])), {}
+        offset, sums = float(np.einsum("i,i", self.means[:d], w)), {}
+        self.residuals[:] = offset if target is None else self.Y[:, target - d] + (offset - self.means[target])
 
         def sweep(index: int) -> None:
             index = len(self._parts) - 1 - index if self._backward else index
             rows = self._parts[index]
-            common = self.weights[rows], v, offset, self.residuals[rows]
+            common = self.weights[rows], v, self.residuals[rows]
             if isinstance(matrix, np.ndarray):
                 sums[index] = gradient.dense_sweep(matrix[rows], *common, self._backward)
             else:

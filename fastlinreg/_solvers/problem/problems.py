@@ -101,7 +101,8 @@ class Effort(NamedTuple):
     extra_refinement: bool = True  # take a small problem beyond the accuracy guarantee, at the cost of a pass
     tol: float = 0.0  # this and max_iter stop the Lasso and gradient descent
     max_iter: int = 0
-    want_rank: bool = True  # and the condition number, which for ridge take a factorisation of their own
+    want_rank: bool = True  # for ridge, it takes a factorisation of its own
+    want_cond: bool = True  # beside the rank
     want_singular_values: bool = False
     want_duality_gap: bool = False
     want_history: bool = False

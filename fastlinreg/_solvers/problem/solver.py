@@ -1,4 +1,4 @@
-"""The interface of the solvers that take any number of alphas: tall, wide and LSMR."""
+"""The interface of the solvers that take any number of alphas: tall, wide, conjugate gradients and LSMR."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -38,6 +38,10 @@ class Triangle(NamedTuple):
             return np.asarray(np.ldexp(values, common), dtype=np.float64)
 
 
+class StalledError(Exception):
+    """An iterative solver will not meet its tolerance as soon as the next solver in the plan would."""
+
+
 class LinearSolver(ABC):
     """A solver is made from (reader, problem, effort), and keeps its factorisations from one call to the next."""
 
@@ -48,8 +52,11 @@ class LinearSolver(ABC):
     def solve(self, systems: Sequence[LinearSystem]) -> list[Solution]:
         """Solutions whose rows, taken in order, are those of each system's targets in turn."""
 
-    def conditioning(self) -> tuple[int | None, float | None]:
-        """After `solve`: the rank of X, and the condition number of its scaled columns at that rank."""
+    def conditioning(self, *, want_cond: bool = True) -> tuple[int | None, float | None]:
+        """After `solve`: the rank of X, and the condition number of its scaled columns at that rank.
+
+        Unless the latter is wanted, any upper bound may stand for it.
+        """
         return None, None
 
     def scaled_data(self) -> ScaledData | None:

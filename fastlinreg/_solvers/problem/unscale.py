@@ -104,10 +104,8 @@ def warn_if_inaccurate(models: Models, *, had_rows: bool, convergence: type[Warn
 
 def _convert(stats: ColumnStats, solution: Solution, targets: Indices) -> Models:
     coef, intercept, error, method = solution.coef, solution.intercept, solution.error, solution.method
-    rss = [0.0 if residual < 0 else residual for residual in solution.rss.tolist()]
-    mse = np.array([residual / stats.weight for residual in rss])
-    pairs = zip(rss, stats.sum_squares[targets].tolist(), strict=True)
-    r2 = np.array([1 - residual / total if total != 0 else 1.0 for residual, total in pairs])
+    rss, totals = np.maximum(solution.rss, 0), stats.sum_squares[targets]
+    mse, r2 = rss / stats.weight, 1 - np.divide(rss, totals, out=np.zeros(len(rss)), where=totals != 0)
 
     if not stats.scaling.is_identity or solution.excess is not None:
         scaling = stats.scaling.select(np.append(np.arange(stats.d), targets))

@@ -12,11 +12,14 @@ import dask.array
 import numpy as np
 
 from ...._base import T
+from ...._runtime import MergeTree, stretches
 from ...columns.arrays import is_dask
 from ...columns.indexes import index_of, warn_of_misalignment
 from ...readers import Order
-from .order import lineage_of, order_of, reorderings, unsure_steps
+from .order import is_held, lineage_of, order_of, reorderings, unsure_steps
 from .tasks import Parcel, as_job, tasks
+
+_MERGED_AT_ONCE = 8  # a power of two, so that the tree is that of merging in pairs
 
 
 class Chunk(NamedTuple):
@@ -67,6 +70,10 @@ class Chunks:
         self.unpaired = [name for name, own in self._arguments.items() if own.unsure_steps != lazy["X"].unsure_steps]
         self.empty = _as_chunk(list(given), None, 0, *(pieces.empty for pieces in self._arguments.values()))
 
+    @cached_property
+    def are_held(self) -> bool:
+        return all(own.lineage is None or is_held(own.lineage) for own in self._arguments.values())
+
     def order(self) -> Order:
         lineages = [self._arguments[name].lineage for name in ["X", *self.unpaired]]
         return max(order_of(lineage) for lineage in lineages if lineage is not None)
@@ -101,17 +108,24 @@ class Chunks:
     def each(self, function: Callable[[Chunk], Any], job: str | None = None) -> list[Any]:
         """A task for each chunk."""
         names, weight = list(self._arguments), self._scalar_weight
-        task = tasks(lambda *parts: function(_as_chunk(names, weight, *parts)), job)
+        task = tasks(lambda *parts: function(_as_chunk(names, weight, *parts)), job, len(self.ranges))
         return [task(a, *(pieces.between(a, b) for pieces in self._arguments.values())) for a, b in self.ranges]
 
     def merged(self, function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        """The results of `each`, merged pairwise on the workers."""
+        """The results of `each`, merged pairwise. Each task costs milliseconds, so one does several levels."""
+
+        def merge_all(*parts: Parcel) -> Parcel:
+            tree = MergeTree(merge)
+            for index, part in enumerate(parts):
+                tree.add(index, part.content)
+            return Parcel(tree.total())
+
         with as_job() as job:
             results = self.each(lambda chunk: Parcel(function(chunk)), job)
-            task = tasks(lambda a, b: Parcel(merge(a.content, b.content)), job)
-            while len(results) > 1:
-                results = [*map(task, results[::2], results[1::2]), *results[len(results) // 2 * 2 :]]
-            total: T = results[0].compute().content
+            while len(results) > _MERGED_AT_ONCE:
+                task = tasks(merge_all, job, len(results) // _MERGED_AT_ONCE)
+                results = [task(*results[some]) for some in stretches(len(results), _MERGED_AT_ONCE)]
+            total: T = merge_all(*dask.compute(*results)).content
         return total
 
 

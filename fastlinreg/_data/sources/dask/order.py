@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import dask.array
+import numpy as np
 
 from ...readers import Order
 
@@ -66,8 +67,7 @@ def reorderings(lineage: Any) -> dict[str, Any]:
         seen.add(step._name)
         kinds = _kinds(step)
         if kinds & _HOLD_A_GRAPH:
-            is_persisted = "FromGraph" in kinds and len(step.operand("layer")) <= len(step.operand("keys"))
-            found |= {} if is_persisted else _reordering_tasks(step.__dask_graph__())
+            found |= {} if _is_persisted(step) else _reordering_tasks(step.__dask_graph__())
         elif reorderings(step.frame) if kinds & _SORTS else _reorders(step, kinds):
             found[step._name] = step
         else:
@@ -142,3 +142,19 @@ def _kinds(step: Any) -> set[str]:
 def _reordering_tasks(keys: Iterable[Any]) -> dict[str, None]:
     names = {key[0] if isinstance(key, tuple) else key for key in keys}
     return {name: None for name in names if isinstance(name, str) and _REORDERING_TASK.search(name)}
+
+
+def is_held(lineage: Any) -> bool:
+    """Whether it is persisted, or only picks columns of what is, so that no pass computes it again."""
+    if isinstance(lineage, dask.array.Array):
+        layers = lineage.dask.layers.values()
+        return all(layer.is_materialized() and all(map(_is_result, layer.values())) for layer in layers)
+    return all("Projection" in _kinds(step) or _is_persisted(step) for step in lineage.walk())
+
+
+def _is_persisted(step: Any) -> bool:
+    return "FromGraph" in _kinds(step) and len(step.operand("layer")) <= len(step.operand("keys"))
+
+
+def _is_result(node: Any) -> bool:
+    return isinstance(node, np.ndarray) or type(node).__name__ == "Future"

@@ -19,6 +19,7 @@ from ..base import EncodingSource
 from .chunks import Chunk, Chunks
 
 _REMEDY = "Sort the frame by a column that has no ties, or persist it, and then pass its columns, not their values."
+_ROWS_SAMPLED = 4096
 
 
 class DaskSource(EncodingSource):
@@ -61,6 +62,7 @@ class DaskReader(CheckedReader):
         self, chunks: Chunks, pipeline: FeaturePipeline, side: Mapping[str, str], *, with_y: bool, verify: bool
     ) -> None:
         self._chunks, self._read = chunks, partial(_as_block, pipeline, side, not with_y)
+        self._fingerprint = _sampled_fingerprint if chunks.are_held else fingerprint
         self.passes, self._needs_spans = Passes(chunks.order, _REMEDY, verify=verify), with_y
         empty = self._read(chunks.empty)
         self.schema, self.is_sparse, self.n_rows = empty.schema, empty.is_sparse, chunks.ranges[-1][1]
@@ -97,7 +99,7 @@ class DaskReader(CheckedReader):
             chunks = dask.persist(*chunks)
         for chunk in chunks:
             rows = self._read(chunk.compute())
-            found = found.merged(fingerprint(rows, self.passes.takes_checksums))
+            found = found.merged(self._fingerprint(rows, self.passes.takes_checksums))
             spans = merge_spans(spans, spans_of(rows) if self._needs_spans else None)
             yield from partition.pieces(rows)
         self._end_pass(found, spans)
@@ -108,10 +110,11 @@ class DaskReader(CheckedReader):
 
     def _pass(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T]) -> tuple[T, Fingerprint, Spans]:
         read, with_checksums, with_spans = self._read, self.passes.takes_checksums, self._needs_spans
+        take_fingerprint = self._fingerprint
 
         def of_chunk(chunk: Chunk) -> tuple[T, Fingerprint, Spans]:
             rows = read(chunk)
-            return summarise(rows), fingerprint(rows, with_checksums), spans_of(rows) if with_spans else None
+            return summarise(rows), take_fingerprint(rows, with_checksums), spans_of(rows) if with_spans else None
 
         self.n_passes += 1
         return self._chunks.merged(
@@ -120,6 +123,11 @@ class DaskReader(CheckedReader):
 
     def _checksum_pass(self) -> Fingerprint:
         return self._pass(lambda rows: None, lambda a, b: None)[1]
+
+
+def _sampled_fingerprint(rows: Block, with_checksums: bool) -> Fingerprint:
+    """Persisted rows change only if a worker is lost and they are computed again, which some of them will show."""
+    return fingerprint(rows.rows(0, min(rows.n_rows, _ROWS_SAMPLED)), with_checksums)._replace(n_rows=rows.n_rows)
 
 
 def _as_block(pipeline: FeaturePipeline, named: Mapping[str, str], allow_missing: bool, chunk: Chunk) -> Block:

@@ -12,6 +12,8 @@ import dask
 
 from ...._runtime import blas_threads, threads
 
+_MAX_COPIES = 16
+
 
 class Parcel:
     """A value that Dask does not look into. It travels as one string, since Dask's own buffers may be misaligned."""
@@ -26,9 +28,10 @@ class Parcel:
         self.content = cloudpickle.loads(state)
 
 
-def tasks(function: Callable[..., Any], job: str | None = None) -> Callable[..., Any]:
-    """The function is one node of the graph, and is not copied for each task."""
-    return partial(dask.delayed(_run, pure=False), dask.delayed(Parcel(function), pure=False, traverse=False), job)
+def tasks(function: Callable[..., Any], job: str | None, count: int) -> Callable[..., Any]:
+    """For so many tasks. Unless they are few, the function is one node of the graph, and is not copied for each."""
+    parcel = Parcel(function) if count <= _MAX_COPIES else dask.delayed(Parcel(function), pure=False, traverse=False)
+    return partial(dask.delayed(_run, pure=False), parcel, job)
 
 
 _change = threading.Condition()

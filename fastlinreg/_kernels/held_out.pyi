@@ -1,0 +1,3 @@
+from .._base.types import Array, Floats
+
+def squared_errors(Y: Floats, fitted: Array, factors: Floats) -> tuple[Floats, Floats]: ...

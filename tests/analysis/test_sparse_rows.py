@@ -1,0 +1,51 @@
+"""Diagnostics of sparse rows and categories, which are never made dense, against those of the same rows as an array."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from problems import gaussian
+from scipy.sparse import csr_array
+
+import fastlinreg as flr
+
+N = 900
+WEIGHTS = np.arange(N) % 7 * 0.5
+
+
+@pytest.fixture(params=["category", "sparse"])
+def forms(request):
+    X, y = gaussian(N, 2)
+    X[:, 0] += 1.7e9
+    levels = np.arange(N) % 60
+    dense = np.column_stack([X, np.eye(60)[levels][:, 1:]])
+    table = pd.DataFrame(X).add_prefix("x").assign(kind=pd.Categorical(levels))
+    return table if request.param == "category" else csr_array(dense), dense, y * (1 + levels)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cov": "HC1"},
+        {"cov": "HC3"},
+        {"cov": "HAC"},
+        {"cov": "cluster", "groups": np.arange(N) // 4},
+        {"cov": "cluster", "groups": [np.arange(N) // 2, np.arange(N) // 4]},
+    ],
+)
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_robust_errors(forms, options, weights):
+    ours, dense = (flr.inference(X, forms[2], sample_weight=weights, **options) for X in forms[:2])
+    assert_allclose(ours.std_err, dense.std_err, rtol=1e-9)
+    assert ours.f == pytest.approx(dense.f, rel=1e-8)
+
+
+def test_influence(forms):
+    ours, dense = (flr.influence(X, forms[2], sample_weight=WEIGHTS) for X in forms[:2])
+    assert_allclose(ours.leverage, dense.leverage, rtol=1e-10)
+    assert_allclose(ours.studentized, dense.studentized, atol=1e-10)
+
+
+def test_leave_one_out(forms):
+    X = flr.source(*forms[::2], drop_first=True) if isinstance(forms[0], pd.DataFrame) else flr.source(*forms[::2])
+    assert_allclose(flr.ridge_cv(X, alphas=5).mse, flr.ridge_cv(*forms[1:], alphas=5).mse, rtol=1e-10)
