@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard fastlinreg/_kernels/*.p[xy][dx] fastlinreg/_kernels/c/*)
 
-.PHONY: demo test lint bench bench-small bench-sweep bench-history clean
+.PHONY: demo test lint bench bench-small bench-sweep bench-shortcut bench-history clean
 
 demo: .venv/built
 	@$(BIN)/fastlinreg demo
@@ -15,14 +15,17 @@ test: .venv/built .venv/extra-test
 lint: .venv/built .venv/extra-lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" ci/lint
 
-bench: .venv/built .venv/extra-bench
+bench: .venv/built .venv/extra-bench .venv/adelie-tried
 	$(BIN)/pytest benchmarks --quiet --benchmark-quiet --benchmark-autosave --benchmark-storage=.benchmarks/runs $(ARGS)
 
 bench-small: .venv/built .venv/extra-bench
 	$(BIN)/pytest benchmarks --quiet --benchmark-quiet --small $(ARGS)
 
 bench-sweep: .venv/built .venv/extra-bench
-	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/sweep.py $(ARGS)
+
+bench-shortcut: .venv/built .venv/extra-bench
+	$(BIN)/python benchmarks/shortcut_sweep.py
 
 bench-history: .venv/extra-bench
 	@$(BIN)/python benchmarks/history.py
@@ -38,6 +41,12 @@ clean:
 .venv/built: .venv/created pyproject.toml setup.py $(KERNELS)
 	@echo "Installing dependencies and compiling the kernels, which takes about a minute."
 	$(PIP) --editable .
+	@touch $@
+
+# adelie needs NumPy 1, and has wheels for few systems.
+.venv/adelie-tried: .venv/created
+	$(PYTHON) -m venv .venv/adelie
+	.venv/adelie/bin/python -m pip install --quiet --disable-pip-version-check --only-binary adelie adelie || rm -rf .venv/adelie
 	@touch $@
 
 # Asking pip for ".[extra]" would compile the kernels again.

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastlinreg as flr
 
-collect_ignore = ["gate"]  # ci/compare-perf runs those
+collect_ignore = ["gate", "outside"]  # ci/compare-perf runs the first
 RESULTS = pytest.StashKey[list]()
 
 
@@ -59,7 +59,7 @@ def race(benchmark, request, small):
         def run_peers():
             for peer in peers:
                 time.sleep(pause)
-                times[peer.name].append(seconds(peer.call, iterations))
+                times[peer.name].append(peer.call() if peer.times_itself else seconds(peer.call, iterations))
             time.sleep(pause)
 
         answer = ours()

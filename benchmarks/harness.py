@@ -22,6 +22,7 @@ class Peer:
     name: str
     call: Callable[[], object]
     target: float | None = None
+    times_itself: bool = False  # whether `call` returns its own seconds, from another process
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ def speed_up(case):
         first = seconds(lambda: model.fit(X, y, **keywords))
         return first if first > 0.02 else seconds(lambda: model.fit(X, y, **keywords), int(0.02 / first))
 
+    models[0].fit(X, y, **keywords)  # imports and compilation stay out of the timings
     for _ in range(MAX_ROUNDS):
         times.append([timed(model) for model in models])
         ours, theirs = np.median(times, axis=0)
@@ -60,7 +61,7 @@ def main():
     parser.add_argument("--only", type=int, nargs="+", help="run the cases with these numbers, and draw nothing")
     parser.add_argument("--map", default=Path(__file__).parents[1] / "docs/sweep.svg")
     options, results, wrong = parser.parse_args(), [], []
-    warnings.filterwarnings("ignore", module="sklearn")
+    warnings.filterwarnings("ignore", module="sklearn|scipy|numpy")
     for index in options.only or range(options.cases):
         case = random_cases.draw(options.seed, index)
         try:

@@ -24,10 +24,8 @@ def check(case, ours, theirs):
     elif case.estimator in ("LassoCV", "ElasticNetCV"):  # as far as scikit-learn's tolerance can tell
         assert_allclose(ours.alphas_, theirs.alphas_, rtol=1e-3)
         assert_allclose(ours.mse_path_[:10], theirs.mse_path_[:10], rtol=0.05)
-    elif case.estimator == "LinearRegression" and case.d >= case.n and case.dtype == "float64":
-        # scikit-learn's answer stops short of the minimum-norm one, or drops its weakest directions.
-        if theirs.score(X, Y) > 1 - 1e-9:
-            assert np.linalg.norm(ours.coef_) <= np.linalg.norm(theirs.coef_) * (1 + 1e-3)
+    elif case.estimator == "LinearRegression" and case.d >= case.n and theirs.score(X, Y) > 1 - 1e-9:
+        assert np.linalg.norm(ours.coef_) <= np.linalg.norm(theirs.coef_) * (1 + 1e-3)  # both fit exactly
 
 
 def _check_optimum(model, X, Y, weights):

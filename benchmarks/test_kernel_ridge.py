@@ -11,9 +11,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 import fastlinreg as flr
 
 
-@pytest.mark.parametrize(("d", "target"), [(16, 4), (500, None)], ids=["5,000 x 16", "5,000 x 500"])
-def test_rbf_kernel(race, small, d, target):
-    X = workloads.gaussian(500 if small else 5_000, d)[0]
+@pytest.mark.parametrize(("n", "d", "target"), [(5_000, 16, 4), (4_000, 500, 2.5)], ids=["5,000 x 16", "4,000 x 500"])
+def test_rbf_kernel(race, small, n, d, target):
+    X = workloads.gaussian(500 if small else n, d)[0]
     K = race(
         lambda: flr.rbf_kernel(X),
         Peer("scikit-learn", lambda: rbf_kernel(X), target),

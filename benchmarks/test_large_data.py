@@ -73,6 +73,6 @@ def test_ols_on_dask(race, benchmark, rows, n):
             ).persist()
             for i, whole in enumerate((X, y))
         ]
-        fit = race(lambda: flr.ols(*chunked), Peer("in memory", lambda: flr.ols(X, y)))
+        fit = race(lambda: flr.ols(*chunked), Peer("in memory", lambda: flr.ols(X, y), 0.5))
     benchmark.extra_info["note"] = f"{len(pickle.dumps(flr.moments(X[:size], y[:size]))):,} bytes from each chunk"
     assert_allclose(fit.coef, flr.ols(X, y).coef)

@@ -1,7 +1,10 @@
-"""The Lasso and cross-validation beside scikit-learn, celer and skglm, on one grid and to one duality gap."""
+"""The Lasso and cross-validation beside their peers, on one grid and to one duality gap."""
+
+from contextlib import ExitStack
 
 import celer
 import numpy as np
+import outside_peers
 import pytest
 import skglm
 import workloads
@@ -16,6 +19,13 @@ PEER_TOL = 5e-7  # that gap, in scikit-learn's and celer's terms
 SLOW_ROUNDS = 3
 
 pytestmark = pytest.mark.filterwarnings("ignore:::celer", "ignore:::skglm", "ignore:::numba")
+
+
+@pytest.fixture
+def outside(tmp_path):
+    """adelie and glmnet, where they are installed."""
+    with ExitStack() as stack:
+        yield lambda X, y, alphas, **targets: outside_peers.start(stack, tmp_path, X, y, alphas, GAP, targets)
 
 
 def grid(X, y, count=100, eps=1e-2):
@@ -54,28 +64,38 @@ def test_ridge_leave_one_out(race, rows, n):
 
 
 @pytest.mark.parametrize(("kind", "target"), [("wide", 4), ("sparse", 6)], ids=["500 x 20k", "sparse 20k x 100k"])
-def test_lasso_path(race, small, kind, target):
+def test_lasso_path(race, outside, small, kind, target):
     if kind == "wide":
         X, y = workloads.wide_lasso(*((50, 1_000) if small else (500, 20_000)))
     else:
         X, y = workloads.sparse_lasso(*((500, 3_000, 20_000) if small else (20_000, 100_000, 2_000_000)))
     alphas = grid(X, y)
     peer = Peer("celer", lambda: celer.celer_path(X, y, "lasso", alphas=alphas, tol=PEER_TOL, max_iter=100), target)
-    path = race(lambda: flr.lasso_path(X, y, alphas=alphas, fit_intercept=False), peer)
+    path = race(
+        lambda: flr.lasso_path(X, y, alphas=alphas, fit_intercept=False), peer, *outside(X, y, alphas), rounds=3
+    )
     assert_solved(path.coefs, X, y, alphas)
 
 
-@pytest.mark.parametrize("shape", [(500, 20_000)], ids=["500 x 20k, alpha_max / 100"])
-def test_lasso_wide(race, small, shape):
+@pytest.mark.parametrize(
+    ("shape", "divisor", "targets"),
+    [
+        pytest.param((500, 20_000), 100, {"celer": 2, "skglm": 2}, id="500 x 20k, alpha_max / 100"),
+        pytest.param((1_000, 1_000), 10, {"adelie": 1.2}, id="1,000 x 1,000, alpha_max / 10"),
+        pytest.param((1_000, 1_000), 100, {"adelie": 1.2}, id="1,000 x 1,000, alpha_max / 100"),
+    ],
+)
+def test_lasso_one_alpha(race, outside, small, shape, divisor, targets):
     X, y = workloads.wide_lasso(*((50, 1_000) if small else shape))
-    alpha = grid(X, y)[-1]
+    alpha = grid(X, y)[0] / divisor
     # skglm's tol bounds the violation of the optimality conditions. It gets the loosest that reaches the gap.
     for tol in alpha * np.logspace(-2, -8, 13):
         theirs = skglm.Lasso(alpha, fit_intercept=False, tol=tol).fit(X, y)
         if relative_gap(theirs.coef_, X, y, alpha) <= GAP:
             break
     peers = (
-        Peer("celer", lambda: celer.Lasso(alpha, fit_intercept=False, tol=PEER_TOL).fit(X, y), 2),
-        Peer("skglm", lambda: theirs.fit(X, y), 2),
+        Peer("celer", lambda: celer.Lasso(alpha, fit_intercept=False, tol=PEER_TOL).fit(X, y), targets.get("celer")),
+        Peer("skglm", lambda: theirs.fit(X, y), targets.get("skglm")),
+        *outside(X, y, [alpha], **targets),
     )
     assert_solved([race(lambda: flr.lasso(X, y, alpha=alpha, fit_intercept=False), *peers).coef], X, y, [alpha])

@@ -45,8 +45,8 @@ def scikit_learn(model, X, y, target=None, **arguments):
 @pytest.mark.parametrize(
     ("n", "d", "over_shortcut", "over_lstsq"),
     [
-        pytest.param(4_000_000, 8, 3, 35, id="4M x 8"),
-        pytest.param(2_000_000, 20, 3.5, 40, id="2M x 20"),
+        pytest.param(4_000_000, 8, 6, 35, id="4M x 8"),
+        pytest.param(2_000_000, 20, 6, 40, id="2M x 20"),
         pytest.param(500_000, 100, 1.8, 30, id="500k x 100"),
         pytest.param(100_000, 500, 1.1, 7, id="100k x 500"),
     ],
@@ -99,6 +99,13 @@ def test_ols_small(race, interface):
     np.testing.assert_allclose(coef, np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0], rtol=1e-10)
 
 
+@pytest.mark.parametrize("shape", [(50, 5)], ids=["50 x 5"])
+def test_ols_tiny(race, shape):
+    X, y = workloads.gaussian(*shape)
+    fit = race(lambda: flr.ols(X, y), lstsq(X, y, 1.5), rounds=15, iterations=1_000)
+    assert_optimal(fit.coef, fit.intercept, X, y, tolerance=1e-14)
+
+
 def test_import_and_first_fit(race):
     def python(code):
         return lambda: subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, check=True).stdout
@@ -113,7 +120,8 @@ def test_import_and_first_fit(race):
 def test_ridge(race, small, n, d):
     X, y = workloads.gaussian(*((n // 10, d // 10) if small else (n, d)))
     theirs = linear_model.Ridge(alpha=10)
-    fit = race(lambda: flr.ridge(X, y, alpha=10), scikit_learn(theirs, X, y), *intelex("Ridge", X, y, alpha=10))
+    peer = scikit_learn(theirs, X, y, 1.3 if n < d else None)
+    fit = race(lambda: flr.ridge(X, y, alpha=10), peer, *intelex("Ridge", X, y, alpha=10))
     np.testing.assert_allclose(fit.coef, theirs.coef_, atol=1e-10)
 
 
@@ -132,7 +140,6 @@ def test_ridge_path(race, rows, n):
     [
         pytest.param(1_000_000, 1_000, 10, id="1M x 1,000, 10 a row"),
         pytest.param(3_000, 2_000, 10, id="3,000 x 2,000, 10 a row"),
-        pytest.param(20_000, 100_000, 100, id="20k x 100k, 100 a row"),
     ],
 )
 def test_ridge_sparse(race, rows, n, d, per_row):

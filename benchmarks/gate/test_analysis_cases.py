@@ -16,6 +16,11 @@ def test_inference(measure, cov):
     )
 
 
+def test_inference_with_a_category(measure):
+    X, y = workloads.with_category(10_000, 5, 200)
+    assert measure(lambda: flr.inference(X, y, cov="HC3")).std_err[1:6] == pytest.approx(len(y) ** -0.5, rel=0.2)
+
+
 def test_influence(measure):
     X, y = workloads.gaussian(100_000, 10)
     assert measure(lambda: flr.influence(X, y)).leverage.sum() == pytest.approx(11)

@@ -1,5 +1,6 @@
 """The performance gate's cases for the Lasso and cross-validation. See docs/performance-gate.md."""
 
+import numpy as np
 import pytest
 import workloads
 from checks import assert_optimal, relative_gap
@@ -26,6 +27,19 @@ def test_lasso_path(measure, problem):
 def test_lasso(measure):
     X, y = workloads.gaussian(100_000, 50)
     assert relative_gap(measure(lambda: flr.lasso(X, y, alpha=0.1, fit_intercept=False)).coef, X, y, 0.1) < 1e-6
+
+
+@pytest.mark.parametrize(("shape", "k"), [((300, 1_000), 1), ((100, 30), 100)], ids=["columns", "gram"])
+def test_lasso_by_plain_descent(measure, shape, k):
+    X, y = workloads.wide_lasso(*shape)
+    Y = y[:, None] * np.linspace(1, 2, k)
+    assert relative_gap(measure(lambda: flr.lasso(X, Y, alpha=0.4, fit_intercept=False)).coef[0], X, y, 0.4) < 1e-6
+
+
+def test_an_alpha_for_each_target(measure):
+    X, Y = workloads.embeddings(800, 100, 300)
+    model = measure(lambda: flr.RidgeCV(np.logspace(-2, 4, 12), alpha_per_target=True).fit(X, Y))
+    assert_optimal(model.coef_[0], model.intercept_[0], X.astype(float), Y[:, 0].astype(float), alpha=model.alpha_[0])
 
 
 def test_lasso_on_very_sparse_columns(measure):

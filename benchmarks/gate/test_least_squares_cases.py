@@ -90,6 +90,8 @@ PROBLEMS = {
     "sparse-dummies": sparse_dummies,
     "qr": lambda: workloads.conditioned(100_000, 20, 1e9),
     "wide": lambda: workloads.gaussian(150, 4_000),
+    "sparse-cg": lambda: workloads.sparse(20_000, 1_000, 10),
+    "sparse-narrow": lambda: workloads.sparse(300_000, 12, 3),
 }
 
 
@@ -119,7 +121,8 @@ RIDGE_PROBLEMS = {
     "tall": lambda: (*workloads.gaussian(200_000, 50), 10),
     "wide": lambda: (*workloads.gaussian(400, 2_000), 10),
     "cg": lambda: (*workloads.sparse(10_000, 1_500, 10), 10),
-    "lsmr": lambda: (*workloads.sparse(10_000, 3_000, 10), 1e-6),
+    "cg-weak-penalty": lambda: (*workloads.sparse(10_000, 3_000, 10), 1e-6),
+    "cg-dual": lambda: (*workloads.sparse(3_000, 20_000, 50), 1),
 }
 
 
@@ -128,6 +131,26 @@ def test_ridge(measure, problem):
     X, y, alpha = RIDGE_PROBLEMS[problem]()
     fit = measure(lambda: flr.ridge(X, y, alpha=alpha))
     assert_optimal(fit.coef, fit.intercept, X, y, alpha=alpha)
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_ridge_of_many_targets(measure, kind):
+    X, Y = workloads.embeddings(2_000, 300, 500)
+    X = X if kind == "dense" else workloads.sparse(2_000, 300, 10)[0]
+    fit = measure(lambda: flr.ridge(X, Y))
+    assert_optimal(fit.coef[-1], fit.intercept[-1], X.astype(float), Y[:, -1].astype(float), alpha=1)
+
+
+def test_lsmr(measure):
+    X, y = workloads.sparse(3_000, 2_500, 10)
+    fit = measure(lambda: flr.ridge(X, y, alpha=10, positive=True))
+    assert_optimal(fit.coef[fit.coef > 0], fit.intercept, X[:, fit.coef > 0], y, alpha=10, tolerance=1e-8)
+
+
+def test_predict_one_row(measure):
+    X, y = workloads.gaussian(200, 10)
+    model, row = flr.Ridge().fit(X, y), X[:1]
+    np.testing.assert_allclose(measure(lambda: model.predict(row)), row @ model.coef_ + model.intercept_)
 
 
 def test_ridge_path(measure):
