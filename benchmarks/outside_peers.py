@@ -49,8 +49,9 @@ def start(stack, folder, X, y, alphas, gap, targets):
     peers, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     for name, command in installed().items():
         fit = partial(_fit, stack.enter_context(subprocess.Popen([*command, folder], **pipes)))
-        tol = next(tol for tol in TOLERANCES if fit(tol, 1) and reaches_gap())
-        threads = min({1, flr.info()["threads"]}, key=partial(fit, tol))
+        tol = next((tol for tol in TOLERANCES if fit(tol, 1) and reaches_gap()), None)
+        assert tol is not None, f"{name} does not reach the gap at any tolerance"
+        threads = min((min(fit(tol, count) for _ in range(2)), count) for count in {1, flr.info()["threads"]})[1]
         peers.append(Peer(name, partial(fit, tol, threads), targets.get(name), times_itself=True))
     return peers
 

@@ -113,7 +113,7 @@ class Case:
 
 def draw(seed, index):
     """Sizes are uniform in their logarithms, among those that are affordable."""
-    random, shares = np.random.default_rng([seed, index, 0]), np.array(list(SHARES.values()))
+    random, shares = np.random.default_rng([seed, index, 1]), np.array(list(SHARES.values()))
     estimator = str(random.choice(list(SHARES), p=shares / shares.sum()))
     form = str(random.choice(["C", "F", "table", "csr", "csc"], p=[0.35, 0.2, 0.15, 0.2, 0.1]))
     dtype = str(random.choice(["float64", "float32"], p=[0.6, 0.4]))

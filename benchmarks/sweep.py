@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from sweep_checks import check
 
 NOISE = 0.9  # a speed-up below this is a loss
-CLEAR = 2.5  # and one above this needs no second round
+CLEAR = 1.5  # and one above this needs only two rounds
 MAX_ROUNDS = 5
 
 
@@ -28,11 +28,12 @@ def speed_up(case):
         first = seconds(lambda: model.fit(X, y, **keywords))
         return first if first > 0.02 else seconds(lambda: model.fit(X, y, **keywords), int(0.02 / first))
 
-    models[0].fit(X, y, **keywords)  # imports and compilation stay out of the timings
+    for model in models:  # imports, compilation and first touches of memory stay out of the timings
+        model.fit(X, y, **keywords)
     for _ in range(MAX_ROUNDS):
         times.append([timed(model) for model in models])
         ours, theirs = np.median(times, axis=0)
-        if theirs > CLEAR * ours or (theirs > 1.3 * ours and len(times) >= 2) or np.sum(times) > 5:
+        if len(times) >= 2 and (theirs > CLEAR * ours or np.sum(times) > 8):
             break
     check(case, *models)
     return theirs / ours, ours
@@ -59,7 +60,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", type=int, default=300)
     parser.add_argument("--only", type=int, nargs="+", help="run the cases with these numbers, and draw nothing")
-    parser.add_argument("--map", default=Path(__file__).parents[1] / "docs/sweep.svg")
+    parser.add_argument("--map", default=Path(__file__).parents[1] / ".benchmarks/sweep.svg", type=Path)
     options, results, wrong = parser.parse_args(), [], []
     warnings.filterwarnings("ignore", module="sklearn|scipy|numpy")
     for index in options.only or range(options.cases):
@@ -78,6 +79,7 @@ def main():
     print(f"{(ratios < 1).sum()} under 1x, {(ratios < NOISE).sum()} of them beyond the noise. {len(wrong)} wrong.")
     if not options.only:
         rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ""})
+        options.map.parent.mkdir(exist_ok=True)
         draw(results).savefig(options.map, metadata={"Date": None})
     return bool(wrong) or least < NOISE
 

@@ -15,15 +15,23 @@ def check(case, ours, theirs):
         misfit = K @ dual + alpha * dual / weights[:, None] - Y
         assert np.linalg.norm(misfit) <= 1e-9 * np.linalg.norm(Y) + 1e-14 * np.linalg.norm(K) * np.linalg.norm(dual)
     elif case.estimator == "LMSRegressor":
-        if not case.is_sparse:  # where scikit-learn damps the intercept's steps
-            assert_allclose(ours.coef_, clone(theirs).fit(X, Y[:, 0]).coef_, atol=1e-9 * abs(ours.coef_).max())
+        w, b = np.zeros(case.d), 0.0
+        for i in range(case.n):
+            entries = slice(*X.indptr[i : i + 2]) if case.is_sparse else None
+            columns, x = (X.indices[entries], X.data[entries]) if entries else (slice(None), X[i])
+            step = 2 * ours.step_size * (Y[i, 0] - b - w[columns] @ x)
+            w[columns], b = w[columns] + step * x, b + step
+        assert_allclose(ours.coef_, w, atol=1e-9 * abs(w).max())
     else:
         _check_optimum(ours, X, Y, weights)
     if case.estimator == "RidgeCV":
         assert_allclose(ours.best_score_, clone(theirs).fit(X, Y, sample_weight=weights).best_score_, rtol=1e-6)
-    elif case.estimator in ("LassoCV", "ElasticNetCV"):  # as far as scikit-learn's tolerance can tell
+    elif case.estimator == "KernelRidgeCV":
+        assert_allclose(ours.mse_, -theirs.cv_results_["mean_test_score"], rtol=1e-3)
+    elif case.estimator in ("LassoCV", "ElasticNetCV"):
         assert_allclose(ours.alphas_, theirs.alphas_, rtol=1e-3)
-        assert_allclose(ours.mse_path_[:10], theirs.mse_path_[:10], rtol=0.05)
+        tight = clone(theirs).set_params(alphas=ours.alphas_[:60:10], tol=1e-12, max_iter=10**5)
+        assert_allclose(ours.mse_path_[:60:10], tight.fit(X, Y[:, 0], sample_weight=weights).mse_path_, rtol=1e-3)
     elif case.estimator == "LinearRegression" and case.d >= case.n and theirs.score(X, Y) > 1 - 1e-9:
         assert np.linalg.norm(ours.coef_) <= np.linalg.norm(theirs.coef_) * (1 + 1e-3)  # both fit exactly
 

@@ -1,4 +1,4 @@
-"""Everyday shapes away from tall dense data. Estimators and their scikit-learn namesakes run at their defaults."""
+"""Everyday shapes away from tall dense data. Estimators and their scikit-learn namesakes get the same arguments."""
 
 import numpy as np
 import pytest

@@ -40,7 +40,8 @@ class Rows(NamedTuple):
     weights: Floats
 
     def leverage(self) -> Floats:
-        return np.asarray(self.weights * np.einsum("ij,ij->j", self.coordinates, self.coordinates))
+        squares = np.einsum("ij,ij->j", self.coordinates, self.coordinates)
+        return np.asarray(self.weights * np.where(self.weights > 0, squares, 0))  # a row without weight may overflow
 
 
 @stored

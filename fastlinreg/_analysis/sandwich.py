@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -13,15 +13,18 @@ from .._base import AccuracyWarning, Floats, Indices, warn
 from .._data.blocks import Block, Side, cells, concatenate_sides
 from .._data.readers import Need, Reader
 from .orthonormal import OrthonormalBasis, Regression, Rows
-from .scores import Part, scores_for
+from .scores import Part, Scores, from_scores
 
 _EIGENVALUE_TOLERANCE = 1e-12  # an eigenvalue this far below the largest may be only rounding
 
 
 def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -> Floats:
     """HC0 (White, 1980), and HC1 to HC3 (MacKinnon and White, 1985)."""
-    scores, tolerance = scores_for(reader, regression), regression.leverage_tolerance
+    total = from_scores(reader, regression, partial(_by_row, reader, kind, regression.leverage_tolerance))
+    return total * (n / (n - regression.basis.rank) if kind == "HC1" else 1)
 
+
+def _by_row(reader: Reader, kind: str, tolerance: float, scores: Scores) -> Floats | None:
     def summarise(part: Part) -> Floats:
         factors = part.factors
         if part.leverage is not None:
@@ -37,8 +40,7 @@ def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -
     def of_block(block: Block) -> Floats:
         return reduce(operator.add, map(summarise, scores.parts(block, with_leverage=kind in ("HC2", "HC3"))))
 
-    total = scores.in_coordinates(reader.reduce(of_block, operator.add, as_dense=scores.are_dense))
-    return total * (n / (n - regression.basis.rank) if kind == "HC1" else 1)
+    return scores.in_coordinates(reader.reduce(of_block, operator.add, as_dense=scores.are_dense))
 
 
 class _Cells(NamedTuple):
@@ -58,12 +60,16 @@ def clustered(reader: Reader, regression: Regression, ways: Sequence[str], n: in
 
     Several ways combine by inclusion and exclusion (Cameron, Gelbach and Miller, 2011).
     """
-    scores, basis = scores_for(reader, regression), regression.basis
+    covariance, counts = from_scores(reader, regression, partial(_by_cluster, reader, ways))
+    covariance *= min(counts) / (min(counts) - 1) * (n - 1) / (n - regression.basis.rank)
+    return covariance if len(ways) == 1 else _semi_definite(covariance, regression.basis), counts
 
+
+def _by_cluster(reader: Reader, ways: Sequence[str], scores: Scores) -> tuple[Floats, list[int]] | None:
     def of_block(block: Block) -> _Cells:
         codes = cells(ids := [block.side[way] for way in ways])
         n_cells = codes.max() + 1
-        totals: Any = np.zeros((n_cells, basis.rank)) if scores.are_dense else 0
+        totals: Any = np.zeros((n_cells, scores.basis.rank)) if scores.are_dense else 0
         has_weight = np.zeros(n_cells, bool)
         for offset, rows, factors, counted, _ in scores.parts(block):
             own = codes[offset - block.offset :][: len(counted)][counted]
@@ -77,7 +83,7 @@ def clustered(reader: Reader, regression: Regression, ways: Sequence[str], n: in
 
     ids, totals = reader.reduce(of_block, _Cells.merged, as_dense=scores.are_dense)
     counts = [len(np.unique(column.values)) for column in ids]
-    if (fewest := min(counts)) < 2:
+    if min(counts) < 2:
         raise ValueError("groups must name at least 2 clusters: the scores of a single one sum to 0.")
     products = np.zeros((totals.shape[1],) * 2)
     for size in range(1, len(ways) + 1):
@@ -86,8 +92,7 @@ def clustered(reader: Reader, regression: Regression, ways: Sequence[str], n: in
                 totals if size == len(ways) else _summed(cells(some), totals)
             )
     covariance = scores.in_coordinates(products)
-    covariance *= fewest / (fewest - 1) * (n - 1) / (n - basis.rank)
-    return covariance if len(ways) == 1 else _semi_definite(covariance, basis), counts
+    return None if covariance is None else (covariance, counts)
 
 
 def _summed(codes: Indices, rows: Any, factors: Floats | None = None, count: int | None = None) -> Any:

@@ -1,12 +1,12 @@
 """Rows' scores, weight * residual * row, in a form whose sums of products are cheap."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._base import Floats, Mask
+from .._base import Floats, Mask, T
 from .._data.blocks import Block, partition
 from .._data.readers import Reader
 from .._kernels import gram
@@ -15,6 +15,7 @@ from .._solvers.linalg.products import threaded_product
 from .orthonormal import OrthonormalBasis, Regression
 
 _MIN_SPARSE_RANK = 50
+_MIN_VARIANCE_RATIO = 1e-7
 
 
 class Part(NamedTuple):
@@ -45,7 +46,8 @@ class Scores:
             return np.asarray(rows.T @ rows)
         return gram.about(DenseTable((rows,), weights), np.zeros(rows.shape[1]))
 
-    def in_coordinates(self, products: Floats) -> Floats:
+    def in_coordinates(self, products: Floats) -> Floats | None:
+        """None if that has lost too many digits."""
         return products
 
 
@@ -73,12 +75,21 @@ class SparseScores(Scores):
         rows.sum_duplicates()
         return gram.about(SparseTable(rows, weights), np.zeros(rows.shape[1]))
 
-    def in_coordinates(self, products: Floats) -> Floats:
+    def in_coordinates(self, products: Floats) -> Floats | None:
         axes, d = self.basis.sparse_map(), self.basis.stats.d
         transform = np.vstack([axes.matrix[:d], -axes.offset])[:, : self.basis.rank]
-        return threaded_product(transform.T, threaded_product(products, transform))
+        covariance = threaded_product(transform.T, threaded_product(products, transform))
+        # A parameter whose own rows are far quieter than the rest is left with little but their rounding.
+        parameters = self.basis.of_parameters()
+        variances, sizes = (
+            (threaded_product(parameters, covariance) * parameters).sum(axis=1),
+            (parameters**2).sum(axis=1),
+        )
+        return covariance if (variances >= _MIN_VARIANCE_RATIO * covariance.diagonal().max() * sizes).all() else None
 
 
-def scores_for(reader: Reader, regression: Regression) -> Scores:
-    is_worthwhile = reader.is_sparse and regression.basis.rank >= _MIN_SPARSE_RANK
-    return (SparseScores if is_worthwhile and regression.is_well_conditioned else Scores)(regression.basis)
+def from_scores(reader: Reader, regression: Regression, compute: Callable[[Scores], T | None]) -> T:
+    """From the cheapest form of the scores that gives a result."""
+    is_worthwhile = reader.is_sparse and regression.basis.rank >= _MIN_SPARSE_RANK and regression.is_well_conditioned
+    result = compute(SparseScores(regression.basis)) if is_worthwhile else None
+    return cast(T, compute(Scores(regression.basis))) if result is None else result

@@ -22,7 +22,8 @@ from .._stored import public
 from .base import LinearModel
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# A fit that needed no Moments still takes them for partial_fit, up to this many columns (8 MB), or sparse features.
+# A fit that needed no Moments still takes them for partial_fit, up to this many columns (8 MB).
+# Least squares also does for as many sparse features as its guarantee covers.
 _MAX_COLUMNS_KEPT, _MAX_SPARSE_FEATURES_KEPT = 1024, 2048
 _EFFORTS = {
     (rank, values): Effort(
@@ -44,7 +45,7 @@ class _LeastSquares(LinearModel):
         """Fit to X (n x d) and y (n, or n x k), forgetting any earlier rows."""
         X, reader = self._training_rows(X, y, sample_weight)
         fit, triangle = self._solve(reader, reader.is_sparse)
-        seen = _to_keep(reader)
+        seen = _to_keep(reader, _MAX_SPARSE_FEATURES_KEPT if self._has_rank else 0)
         self._match_features(X, reset=True)
         self._moments = seen
         self._adopt(fit, triangle)
@@ -105,11 +106,11 @@ def _moments_of(reader: Reader) -> Moments:
     return Moments(reader.schema, reader.sums(for_fit=True))
 
 
-def _to_keep(reader: Reader) -> Moments | Block | None:
+def _to_keep(reader: Reader, max_sparse_features: int) -> Moments | Block | None:
     """What partial_fit will need of these rows."""
     d, p = reader.schema.n_features, reader.schema.n_columns
     if reader.known_sums is None:
-        if p > _MAX_COLUMNS_KEPT and not (reader.is_sparse and d <= _MAX_SPARSE_FEATURES_KEPT):
+        if p > _MAX_COLUMNS_KEPT and not (reader.is_sparse and d <= max_sparse_features):
             return None
         if isinstance(reader, ArrayReader):  # the solver found their sums too slow to form
             return reader.collect().copy()

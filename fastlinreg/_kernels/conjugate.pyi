@@ -6,8 +6,6 @@ def width_for(n_systems: int) -> int: ...
 
 class Lines:
     diagonal: Floats
-    n_entries: int
-    n_lines: int
     def __init__(
         self, matrix: Sparse, row_scales: Floats, column_scales: Floats, by_columns: bool, n_parts: int
     ) -> None: ...

@@ -50,7 +50,7 @@ cdef class Lines:
     """
 
     cdef readonly cnp.ndarray diagonal, lone_squares
-    cdef readonly Py_ssize_t n_entries, n_lines
+    cdef Py_ssize_t n_entries
     cdef cnp.ndarray entries, runs
 
     def __init__(self, matrix, row_scales, column_scales, bint by_columns, Py_ssize_t n_parts):
@@ -62,7 +62,6 @@ cdef class Lines:
         self.diagonal, self.lone_squares = zeros(m), zeros(m)
         lengths = count_entries(matrix.indices, matrix.indptr, column_scales, by_columns)
         totals = np.bincount(lengths, minlength=2)
-        self.n_lines = len(lengths) - totals[0]
         totals *= np.arange(len(totals))
         ends = np.cumsum(totals)
         self.n_entries = ends[len(ends) - 1]
@@ -159,7 +158,7 @@ cdef class Iteration:
     cdef const flr_cg_loops *loops
     cdef flr_cg cg
     cdef flr_team team
-    cdef bint has_leader
+    cdef bint has_leader, is_open
     cdef const flr_entry *entries
     cdef const Py_ssize_t *runs
     cdef Py_ssize_t n_runs
@@ -196,7 +195,8 @@ cdef class Iteration:
         """Step until each rho is at most its goal. Return steps x 2 x systems: the lengths, and the ratios of rhos."""
         cdef cnp.ndarray records = np.empty((max_steps, 2, self.loops.lanes))
         cdef Py_ssize_t before = self.n_steps, turn = max(1, ENTRIES_PER_TURN // (self.lines.n_entries + self.cg.m))
-        while (done := self.n_steps - before) < max_steps and (self.rho > goals).any():
+        self.is_open = (self.rho > goals).any()
+        while self.is_open and (done := self.n_steps - before) < max_steps:
             team_form(&self.team)
             self.has_leader = False
             self.for_each(partial(self.take_part, goals, records[done : done + turn]), self.cg.n_parts)
@@ -207,13 +207,13 @@ cdef class Iteration:
         cdef const double *goal = doubles(goals)
         cdef double *record = doubles(records)
         cdef Py_ssize_t n_steps = records.shape[0], done = 0
-        cdef bint is_open = True, is_leader = not self.has_leader
+        cdef bint is_leader = not self.has_leader
         self.has_leader = True
         with nogil:
-            while is_leader and is_open and done < n_steps:
+            while is_leader and self.is_open and done < n_steps:
                 team_offer(&self.team, self.cg.n_parts)
                 self.take_sweeps(True)
-                is_open = self.loops.step(&self.cg, goal, record + 2 * done * self.loops.lanes)
+                self.is_open = self.loops.step(&self.cg, goal, record + 2 * done * self.loops.lanes)
                 done += 1
             if is_leader:
                 team_dismiss(&self.team)

@@ -6,7 +6,7 @@ problem that ends before the exact solvers could have been set up.
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, log
 from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport daxpy, ddot
 
@@ -177,16 +177,22 @@ cdef struct Objective:
     bint positive
 
 
-cdef bint update(Coordinates x, const Objective *f, double level, Py_ssize_t j, double *w, double *g) noexcept nogil:
-    """Minimise along one coordinate, unless it is within its slack. Return whether it was not."""
+cdef double update(Coordinates x, const Objective *f, double level, Py_ssize_t j, double *w, double *g) noexcept nogil:
+    """Minimise along one coordinate, unless it is within its slack. Return its violation in slacks, or else 0."""
     g[j] = x.gradient(j)
     cdef double l1 = level * f.l1[j], l2 = level * f.l2[j]
-    if violation(g[j], w[j], l1, l2, f.positive) <= f.slack[j]:
-        return False
+    cdef double excess = violation(g[j], w[j], l1, l2, f.positive)
+    if excess <= f.slack[j]:
+        return 0
     cdef double moved = minimiser(g[j] + f.squares[j] * w[j], f.squares[j] + l2, l1, f.positive)
     x.move(j, moved - w[j])
     w[j] = moved
-    return True
+    return excess / f.slack[j] if excess > 0 else INFINITY  # NaN is never solved
+
+
+cdef inline bint is_too_slow(double earlier, double worst, double work, double work_left) noexcept nogil:
+    """Whether that work, if it goes on shrinking the worst violation by this ratio, will run over what is left."""
+    return not log(worst) * work < 2 * work_left * log(earlier / worst)
 
 
 cdef (double, Py_ssize_t) descend_one(
@@ -195,8 +201,8 @@ cdef (double, Py_ssize_t) descend_one(
 ) noexcept nogil:
     """Return the multiple of the penalty that was reached, or 0 for the solution, and the epochs."""
     cdef Py_ssize_t n_epochs = 0, size, kept, cycles, i, j
-    cdef double level = 0, sweep_ends
-    cdef bint moved = False
+    cdef double level = 0, sweep_ends, worst, earlier = 0, work_then = 0
+    cdef bint moved = False, is_due
     x.work = 0
     x.start(target, w)
     for j in range(x.d):
@@ -210,7 +216,7 @@ cdef (double, Py_ssize_t) descend_one(
         level, size, moved = max(1.0, level * LEVEL_RATIO), 0, False
         for j in range(x.d):
             if f.l1[j] < INFINITY:
-                moved |= update(x, f, level, j, w, g)
+                moved |= update(x, f, level, j, w, g) > 0
                 support[size] = j
                 size += w[j] != 0
         if level == 1 and not moved:
@@ -219,12 +225,17 @@ cdef (double, Py_ssize_t) descend_one(
         while moved and x.work < budget and n_epochs < max_epochs:
             if cycles >= CYCLES_PER_LEVEL if level > 1 else cycles >= MIN_CYCLES and x.work > sweep_ends:
                 break
-            moved, kept = False, 0
+            worst, kept = 0, 0
             for i in range(size):
-                moved |= update(x, f, level, support[i], w, g)
+                worst = max(worst, update(x, f, level, support[i], w, g))
                 support[kept] = support[i]
                 kept += w[support[i]] != 0
-            size, cycles, n_epochs = kept, cycles + 1, n_epochs + 1
+            moved, size, cycles, n_epochs = worst > 0, kept, cycles + 1, n_epochs + 1
+            if moved and level == 1 and cycles % (MIN_CYCLES - 1) == 1:
+                is_due = cycles > 1 and x.work > budget / 8
+                if is_due and is_too_slow(earlier, worst, x.work - work_then, budget - x.work):
+                    return level, n_epochs
+                earlier, work_then = worst, x.work
         if size > max_support:
             break
         x.start(target, w)
@@ -238,8 +249,9 @@ def descend(
     """For some targets: the coefficients, gradients, residual sums of squares, epochs, and levels.
 
     A level of 0 marks a solution. Any other is the multiple of the penalty at which the descent was given up.
+    While most targets fail, the next gets little of the budget.
     """
-    cdef Py_ssize_t k = stop - first, d = x.d, i
+    cdef Py_ssize_t k = stop - first, d = x.d, n_failed = 0, i
     if not len(squares) >= len(l1) == len(l2) == len(slack) == d:
         raise ValueError("the terms do not match the features")
     coef, gradients, rss, levels = zeros(k, d), zeros(k, d), zeros(k), zeros(k)
@@ -254,7 +266,9 @@ def descend(
     with nogil:
         for i in range(k):
             level[i], count[i] = descend_one(
-                x, &f, first + i, w + i * d, g + i * d, support, budget, max_epochs, max_support
+                x, &f, first + i, w + i * d, g + i * d, support, budget / (8 if 2 * n_failed > i else 1), max_epochs,
+                max_support,
             )
+            n_failed += level[i] > 0
             total[i] = max(x.rss(first + i, w + i * d), 0) if level[i] == 0 else 0
     return coef, gradients, rss, epochs, levels

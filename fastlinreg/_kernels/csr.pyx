@@ -61,9 +61,15 @@ def beside(
     return arrays
 
 
+cdef inline void add_term(double *total, double term) noexcept nogil:
+    """A plain sum of many equal terms would drift, so total[1] collects the rounding errors of total[0]."""
+    cdef double before = total[0], after = before + term
+    total[0], total[1] = after, total[1] + (term - (after - before))
+
+
 def column_sums(const double[::1] values, const index[::1] columns, const index[::1] starts, weights, Py_ssize_t d):
     """For each of d columns, the weighted sums of 1, x and x^2 over its entries, as three rows."""
-    cdef cnp.ndarray result = zeros(d, 3)
+    cdef cnp.ndarray result = zeros(d, 5)
     cdef const double *s = doubles(weights)
     cdef double *sums = doubles(result)
     cdef double *own
@@ -73,11 +79,34 @@ def column_sums(const double[::1] values, const index[::1] columns, const index[
         for i in range(starts.shape[0] - 1):
             weight = s[i]
             for at in range(starts[i], starts[i + 1]):
-                own, value = sums + 3 * <Py_ssize_t> columns[at], values[at]
+                own, value = sums + 5 * <Py_ssize_t> columns[at], values[at]
                 own[0] += weight
-                own[1] += weight * value
-                own[2] += weight * (value * value)
-    return result.T
+                add_term(own + 1, weight * value)
+                add_term(own + 3, weight * (value * value))
+    return np.array([result[:, 0], result[:, 1] + result[:, 2], result[:, 3] + result[:, 4]])
+
+
+def transposed_times(
+    const double[::1] values, const index[::1] columns, const index[::1] starts, Py_ssize_t d, const double[:, ::1] R
+):
+    """Z'R, by sums that do not drift."""
+    cdef Py_ssize_t k = R.shape[1], i, at, t
+    if R.shape[0] != starts.shape[0] - 1:
+        raise ValueError("the shapes do not match")
+    cdef cnp.ndarray result = zeros(d, k, 2)
+    cdef double *sums = doubles(result)
+    cdef double first
+    with nogil:
+        for i in range(R.shape[0]):
+            if k == 1:
+                first = R[i, 0]
+                for at in range(starts[i], starts[i + 1]):
+                    add_term(sums + 2 * <Py_ssize_t> columns[at], values[at] * first)
+                continue
+            for at in range(starts[i], starts[i + 1]):
+                for t in range(k):
+                    add_term(sums + 2 * (columns[at] * k + t), values[at] * R[i, t])
+    return result[:, :, 0] + result[:, :, 1]
 
 
 def sweep(

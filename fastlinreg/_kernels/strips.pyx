@@ -62,7 +62,7 @@ def eliminate(cnp.ndarray top, cnp.ndarray strip):
         substitute(True, above + done, width, ld_top, rows + done, n, ld)
 
 
-def back_substitute(cnp.ndarray top, cnp.ndarray strip):
+def substitute_strip(cnp.ndarray top, cnp.ndarray strip):
     """One step in multiplying rows by the inverse of the factor's transpose. The last of its strips goes first."""
     cdef int width = top.shape[0], ld_top = stride_of(top), n = strip.shape[0], ld = stride_of(strip)
     cdef int before = top.shape[1] - width

@@ -8,7 +8,7 @@ from .._base import Floats, Sparse
 from .._data.blocks import Block
 from .._data.readers import ArrayReader, Reader
 from .._runtime import require_memory, stretches
-from .._solvers.least_squares.wide import WideSolver
+from .._solvers.least_squares.wide import WideSolver, has_moderate_norms
 from .._solvers.linalg import PenaltyScaling, Reflector, decompose
 from .._solvers.linalg.products import threaded_product
 from .._solvers.problem import ROUNDING, Effort, RidgeProblem, centre
@@ -24,7 +24,7 @@ _MAX_DENSIFIED = 2**18  # values
 class WideLeaveOneOut(LeaveOneOut):
     """With few rows, 1 - h_i would cancel. But with A = (X X' + alpha I)^-1, the residual is (A y)_i / A_ii."""
 
-    solver: WideSolver | None
+    _wide: WideSolver | None = None
 
     def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
         rows = reader.collect()
@@ -56,7 +56,8 @@ class WideLeaveOneOut(LeaveOneOut):
     def _read(self, rows: Block, problem: RidgeProblem, effort: Effort) -> Floats | Sparse:
         """The features, in the PenaltyScaling's units. Dense ones are in the Reflector's coordinates."""
         if not rows.is_sparse or rows.n_rows * rows.schema.n_features <= _MAX_DENSIFIED:
-            self.solver = solver = WideSolver(ArrayReader(rows), problem, effort)
+            self._wide = solver = WideSolver(ArrayReader(rows), problem, effort)
+            self.solver = solver if has_moderate_norms(solver.stats) else None
             self.stats, self._scaling, self._reflector = solver.stats, solver.scaling, solver.reflector
             self._sqrt_weights, self._Y = solver.sqrt_weights, solver.Y
             return solver.features
@@ -79,8 +80,8 @@ class WideLeaveOneOut(LeaveOneOut):
         """That of X X'. Its small eigenvalues have few digits, so their directions are measured on X again."""
         if not isinstance(features, np.ndarray):
             eigenvalues, vectors = decompose(self._reduced(self._reduced((features @ features.T).toarray()).T))
-        elif self.solver and is_whole and features.size:
-            eigenvalues, vectors = map(np.copy, self.solver.dual.spectrum)  # the final fit uses it too
+        elif self._wide and is_whole and features.size:
+            eigenvalues, vectors = map(np.copy, self._wide.dual.spectrum)  # the final fit uses it too
         else:
             eigenvalues, vectors = decompose(features @ features.T)
         if (is_small := eigenvalues < _MIN_ACCURATE_RATIO * eigenvalues.max(initial=0)).any():

@@ -11,8 +11,7 @@ from .._data.blocks import is_one_block
 from .._data.moments import has_many_targets
 from .._runtime import blas_threads, thread_count, total_memory
 from . import costs
-from .costs import Shape as Shape
-from .problem import GUARANTEE, DescentProblem, KernelProblem, LassoProblem, Problem, RidgeProblem
+from .problem import GUARANTEE, DescentProblem, KernelProblem, LassoProblem, Problem, RidgeProblem, Shape as Shape
 
 Plan: TypeAlias = tuple[str, ...]
 Answer = TypeVar("Answer")
@@ -104,15 +103,15 @@ def plan(shape: Shape, problem: Problem, limits: Thresholds = _DEFAULTS) -> Plan
 
 
 def _for_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -> Plan:
-    n, d, k, sparse, in_memory, _, has_rows, _, _ = shape
-    if sparse:
+    if shape.is_sparse:
         return _for_sparse_ridge(shape, problem, limits)
-    if d > limits.always_tall and _is_wide(shape, limits):
+    n, d, k, alpha = shape.n_rows, shape.n_features, shape.n_targets, problem.alpha
+    if _is_wide(shape, limits):
         return ("wide",) if not problem.positive else ("lsmr",) if d > limits.max_wide_nnls else ("tall",)
-    alpha, _, positive, standardize, rcond, _, _ = problem
-    if d > limits.max_small or positive or standardize or rcond is not None or not isinstance(alpha, float):
+    is_plain = isinstance(alpha, float) and not (problem.positive or problem.standardize) and problem.rcond is None
+    if d > limits.max_small or not is_plain:
         return ("tall",)
-    if has_rows and not (in_memory and n and is_one_block(n, d + k) and (alpha or d < n)):
+    if shape.has_rows and not (shape.in_memory and n and is_one_block(n, d + k) and (alpha or d < n)):
         return ("tall",)
     return ("tall",) if k > 1 and has_many_targets(d, k, False) else ("small", "tall")
 
@@ -125,11 +124,11 @@ def _for_sparse_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -
         is_wide = _is_wide(shape, limits) and shape.n_features > limits.max_wide_nnls
         return ("tall",) if is_sure and not is_wide else ("lsmr",)
     if problem.rcond is not None:
-        return (direct or "lsmr",)
+        return direct or ("lsmr",)
     could_iterate = shape.n_features >= limits.min_cg and (shape.n_entries is not None or not is_sure)
     tries_cg = could_iterate and cost >= costs.cg_start(shape) + limits.usual_cg_steps * costs.cg_step(shape)
     tries_lsmr = not is_sure and cost >= limits.usual_lsmr_steps * shape.n_systems * costs.lsmr_step(shape)
-    return tuple(name for name in ("cg" * tries_cg, "lsmr" * tries_lsmr, direct) if name)
+    return (("cg",) if tries_cg else ()) + (("lsmr",) if tries_lsmr else ()) + direct
 
 
 def _for_lasso(shape: Shape, limits: Thresholds) -> Plan:
@@ -149,14 +148,15 @@ def _for_lasso(shape: Shape, limits: Thresholds) -> Plan:
     return ("working_set", "gram") if tries_columns else ("gram",)
 
 
-def _direct(shape: Shape, limits: Thresholds) -> tuple[str, float]:
-    """The cheaper direct solver for sparse data, and its cost. There is none if that, or its memory, is too much."""
-    n, d = shape.n, shape.n_features
-    name, cost, side = "tall", costs.tall(shape), d
-    if _is_wide(shape, limits) and (as_dense := costs.wide(shape)) < cost:
-        name, cost, side = "wide", as_dense, n
-    is_affordable = cost <= limits.max_direct_cost and 6 * 8 * side * d <= limits.max_direct_share * limits.memory
-    return (name, cost) if is_affordable or d <= limits.max_guaranteed_sparse else ("", math.inf)
+def _direct(shape: Shape, limits: Thresholds) -> tuple[Plan, float]:
+    """The direct solvers for sparse data, and the first one's cost. One that takes too long or too much is left out."""
+    d, found = shape.n_features, [(costs.tall(shape), "tall", shape.n_features)]
+    if _is_wide(shape, limits) and costs.wide(shape) < found[0][0]:
+        found.insert(0, (costs.wide(shape), "wide", shape.n))
+    if d > limits.max_guaranteed_sparse:
+        memory = limits.max_direct_share * limits.memory
+        found = [own for own in found if own[0] <= limits.max_direct_cost and 6 * 8 * own[2] * d <= memory]
+    return tuple(name for _, name, _ in found), found[0][0] if found else math.inf
 
 
 def _is_wide(shape: Shape, limits: Thresholds) -> bool:
@@ -196,7 +196,7 @@ def suits_plain_descent(n_values: int) -> bool:
 
 
 def kernel_cg_budget(shape: Shape, problem: KernelProblem, limits: Thresholds) -> int | None:
-    """The same for a kernel matrix. None if Cholesky is no alternative: the user or the memory rules it out."""
+    """As `cg_budget`, for a kernel matrix. None if the user or the memory rules Cholesky out."""
     n = shape.n_rows or 0
     if problem.method == "cg" or (problem.method == "auto" and 4 * n * n > limits.memory / 2):
         return None

@@ -49,3 +49,20 @@ def test_influence(forms):
 def test_leave_one_out(forms):
     X = flr.source(*forms[::2], drop_first=True) if isinstance(forms[0], pd.DataFrame) else flr.source(*forms[::2])
     assert_allclose(flr.ridge_cv(X, alphas=5).mse, flr.ridge_cv(*forms[1:], alphas=5).mse, rtol=1e-10)
+
+
+@pytest.mark.parametrize("quiet", [1e-3, 1e-6])
+def test_levels_far_quieter_than_the_rest_keep_their_digits(quiet):
+    levels = np.arange(N) % 60
+    y = 0.1 * levels + np.random.default_rng(0).standard_normal(N) * np.where(levels < 2, quiet, 1)
+    found = flr.inference(csr_array(np.eye(60)[levels][:, 1:]), y, cov="HC0").std_err[1]
+    assert found == pytest.approx(
+        np.sqrt((y[levels == 0].var() + y[levels == 1].var()) / 15), rel=1e-8 + 1e-16 / quiet**2
+    )
+
+
+def test_a_huge_row_without_weight():
+    X, y = gaussian(50, 2)
+    expected = flr.inference(X[1:], y[1:], cov="HC3").std_err
+    X[0] = 1e200
+    assert_allclose(flr.inference(X, y, cov="HC3", sample_weight=np.arange(50) > 0).std_err, expected)

@@ -292,3 +292,9 @@ def test_folds_equal_refits_where_rare_features_are_duplicates_once_standardised
     assert_allclose(
         found.mse, refitted_errors(refit, X, y, np.ones(60), as_pairs(3, 60), found.alphas).mean(axis=0), rtol=1e-7
     )
+
+
+def test_the_final_fit_of_wide_data_with_huge_columns():
+    X, y = gaussian(6, 12)
+    X[:, :3] *= 1e25
+    assert_allclose(flr.ridge_cv(X, y, alphas=[1.0]).fit.coef, exact_fit(X, y, alpha=1.0)[0], rtol=1e-9)

@@ -69,13 +69,15 @@ def test_a_weak_direction_that_the_target_hides_is_found(gap):
     assert error_of(fit, direct, X) <= 2e-10
 
 
-def test_dummies_past_the_guarantee_get_the_minimum_norm_solution():
-    X, Y = sparse_problem(2000, 280)
-    X = hstack([X, csr_array(dummies(2000, 5, 17) * 3)], format="csr")
+@pytest.mark.parametrize("alpha", [0, 1e-8])
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_dependencies_past_the_guarantee_get_the_minimum_norm_solution(alpha, is_wide):
+    X, Y = sparse_problem(100, 900) if is_wide else sparse_problem(2000, 280)
+    X = X[np.arange(100) % 90] if is_wide else hstack([X, csr_array(dummies(2000, 5, 17) * 3)], format="csr")
     with overridden(max_guaranteed_sparse=10, max_direct_cost=0):
-        fit = flr.ols(X, Y)
+        fit = flr.ridge(X, Y, alpha=alpha)
     assert (fit.method, fit.rank, fit.error_estimate) == ("cg", None, None)
-    assert_allclose(fit.coef, flr.ols(X.toarray(), Y).coef, atol=1e-9)
+    assert_allclose(fit.coef, flr.ridge(X.toarray(), Y, alpha=alpha).coef, atol=1e-9)
 
 
 @pytest.mark.parametrize("shape", [(30_000, 1500), (1500, 30_000)])
@@ -98,8 +100,49 @@ def test_a_path_shares_its_sweeps():
         assert_allclose(flr.ridge_path(X, Y, alphas=11).coefs, direct.coefs, atol=1e-9)
 
 
-@pytest.mark.parametrize("estimator", [flr.LinearRegression, flr.Ridge])
-@pytest.mark.parametrize("shape", [(4000, 1100), (30, 200)])
+@pytest.mark.parametrize("value", [1, 0.1])
+def test_long_sums_of_equal_terms_do_not_drift(value):
+    n, random = 10**6, np.random.default_rng(0)
+    levels, effects = np.where(random.random(n) < 0.2, 1, random.integers(2001, size=n)), random.normal(size=2001) / 3
+    X = csr_array((np.full(n, float(value)), levels, np.arange(n + 1)))[:, 1:]
+    with overridden({RidgeProblem: ("cg",)}):
+        fit = flr.ols(X, effects[levels])
+    exact, norms = (effects[1:] - effects[0]) / value, np.sqrt(np.bincount(levels)[1:])
+    assert np.linalg.norm((fit.coef - exact) * norms) / np.linalg.norm(exact * norms) <= fit.error_estimate <= 1e-10
+    assert fit.intercept == pytest.approx(effects[0], abs=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_empty_row_under_a_tiny_alpha(seed):
+    X, Y = sparse_problem(300, 1200, seed=seed)
+    X = csr_array(X * (np.arange(300) > 0)[:, None])
+    fit, direct = (flr.ridge(form, Y, alpha=1e-7) for form in (X, X.toarray()))
+    assert error_of(fit, direct, X) <= fit.error_estimate + direct.error_estimate <= 2e-10
+
+
+@pytest.mark.parametrize("gap", [1e-9, 1e-7, 1e-5])
+def test_past_the_guarantee_nearly_equal_columns_are_not_taken_for_equal(gap):
+    X, Y = sparse_problem(2000, 300)
+    twin = X[:, [0]]
+    twin.data *= 1 + gap * np.cos(np.arange(twin.nnz))
+    X = hstack([X, twin], format="csr")
+    with overridden({RidgeProblem: ("cg", "tall")}, max_guaranteed_sparse=10):
+        assert error_of(flr.ols(X, Y), flr.ols(X, Y, refine=True), X) <= 1e-7
+
+
+@pytest.mark.parametrize(("shape", "size"), [((3000, 400), 1e-200), ((3000, 400), 1e130), ((140, 200), 1e100)])
+def test_one_extreme_column(shape, size):
+    X, Y = sparse_problem(*shape, per_row=10 if shape[0] > 200 else 150)
+    X = csr_array(X * np.where(np.arange(shape[1]) == 3, size, 1))
+    with overridden({RidgeProblem: ("tall",)}):
+        direct = flr.ridge(X, Y)
+    assert_allclose(flr.ridge(X, Y).coef, direct.coef, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "shape"),
+    [(flr.LinearRegression, (4000, 1100)), (flr.Ridge, (2000, 900)), (flr.LinearRegression, (30, 200))],
+)
 @pytest.mark.parametrize("pickled", [False, True])
 def test_partial_fit_goes_on_from_a_fit_that_formed_no_sums(estimator, shape, pickled):
     X, Y = sparse_problem(2 * shape[0], shape[1])

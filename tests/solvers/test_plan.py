@@ -42,7 +42,7 @@ def sparse(n, d):
         (sparse(3000, 1100), OLS, "cg tall"),
         (sparse(3000, 1100)._replace(n_targets=500), OLS, "tall"),
         (sparse(10**6, 300), OLS, "tall"),
-        (sparse(30, 1100), RIDGE, "cg wide"),
+        (sparse(30, 1100), RIDGE, "cg wide tall"),
         (sparse(3000, 1100), RIDGE, "cg tall"),
         (sparse(3000, 1100), RidgeProblem(np.array([1.0, 0.0])), "cg tall"),
         (sparse(3000, 2048), RIDGE, "cg tall"),

@@ -127,3 +127,10 @@ def test_cond_of_wide_data_without_a_second_exact_gram_matrix(spread, alpha):
     X = (X + 0.3 * X[:, :1]) / (X + 0.3 * X[:, :1]).std(axis=0) * np.geomspace(1, spread, 1500)
     values, fit = np.linalg.svdvals(scaled_columns(X)[0]), flr.ridge(X, y, alpha=alpha)
     assert (fit.rank, fit.cond) == (319, pytest.approx(values[0] / values[318], rel=0.05))
+
+
+@pytest.mark.parametrize("shape", [(400, 420), (200, 260), (700, 1500)])
+def test_cond_of_nearly_square_data(shape):
+    X, y = gaussian(*shape)
+    values = np.linalg.svdvals(scaled_columns(X)[0])
+    assert flr.ridge(X, y, alpha=1e-3).cond == pytest.approx(values[0] / values[shape[0] - 2], rel=0.05)

@@ -122,23 +122,23 @@ static int flr_sparse_gram(const flr_csr *rows, const double *shift, double *out
 /* As flr_kernels.cross, a strip of Y's columns at a time. `loops` packs those. */
 static int flr_sparse_cross(const flr_csr *rows, const double *shift, const flr_table *y, const double *y_shift,
                             double *out, ptrdiff_t ld, double *squares, const flr_kernels *loops) {
-    enum { STRIP = 32, STRIDE = FLR_PACK_ROWS + FLR_MAX_LANES };
+    enum { TARGETS = 32, STRIDE = FLR_PACK_ROWS + FLR_MAX_LANES };
     const ptrdiff_t p = rows->n_columns + 1;
     const flr_column weight = {(const char *)rows->weight, sizeof(double), FLR_F64};
-    double *space = malloc(((STRIP + 2) * STRIDE + 2 * STRIP * (p + 1)) * sizeof(double));
+    double *space = malloc(((TARGETS + 2) * STRIDE + 2 * TARGETS * (p + 1)) * sizeof(double));
     sparse_entry *row = malloc(p * sizeof *row);
     int32_t *filled = filled_columns(rows, shift);
     const int allocated = space && row && filled;
-    for (ptrdiff_t first = 0; allocated && first < y->n_columns; first += STRIP) {
-        const ptrdiff_t k = y->n_columns - first < STRIP ? y->n_columns - first : STRIP;
+    for (ptrdiff_t first = 0; allocated && first < y->n_columns; first += TARGETS) {
+        const ptrdiff_t k = y->n_columns - first < TARGETS ? y->n_columns - first : TARGETS;
         const flr_table strip = {y->columns + first, rows->weight ? &weight : NULL, y->n_rows, k};
-        double *packed = space + -(uintptr_t)space % 64 / sizeof(double), *sums = packed + (STRIP + 1) * STRIDE;
+        double *packed = space + -(uintptr_t)space % 64 / sizeof(double), *sums = packed + (TARGETS + 1) * STRIDE;
         memset(sums, 0, 2 * k * (p + 1) * sizeof(double));
         for (ptrdiff_t i = 0; i < rows->n_rows; i++) {
             const ptrdiff_t left = rows->n_rows - i;
-            double values[STRIP], *own = sums + 2 * k * p;
+            double values[TARGETS], *own = sums + 2 * k * p;
             if (i % FLR_PACK_ROWS == 0)
-                loops->pack(&strip, i, left < FLR_PACK_ROWS ? left : FLR_PACK_ROWS, y_shift + first, packed + STRIP * STRIDE,
+                loops->pack(&strip, i, left < FLR_PACK_ROWS ? left : FLR_PACK_ROWS, y_shift + first, packed + TARGETS * STRIDE,
                             packed, STRIDE);
             for (ptrdiff_t t = 0; t < k; t++) values[t] = packed[t * STRIDE + i % FLR_PACK_ROWS];
             for (ptrdiff_t t = 0; t < k; t++) add_term(own + t, own + k + t, values[t] * values[t]);

@@ -6,7 +6,7 @@ LAPACK would need the full square, cannot be interrupted, and indexes it with 32
 import numpy as np
 
 from ..._base import Floats
-from ..._kernels.strips import back_substitute
+from ..._kernels.strips import substitute_strip
 from ..._runtime import blas_threads, mapped, require_memory
 from ..linalg.cholesky import factor_strips
 from .matrix import KernelMatrix
@@ -28,7 +28,7 @@ def solve_by_cholesky(B: KernelMatrix, alpha: float, right: Floats) -> Floats | 
 
     def substitute_back(part: Floats) -> None:
         for strip in reversed(strips):
-            back_substitute(strip, part)
+            substitute_strip(strip, part)
 
     with blas_threads(1):
         mapped(substitute_back, parts)

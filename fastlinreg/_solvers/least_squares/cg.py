@@ -19,13 +19,13 @@ from ..linalg.eigen import Batch, PenaltyScaling
 from ..linalg.probe import Probe
 from ..linalg.sparse_normal import SparseNormalEquations
 from ..plan import Shape, cg_budget, is_guaranteed
-from ..problem import EPS, GUARANTEE, ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, StalledError
+from ..problem import GUARANTEE, ROUNDING, Effort, LinearSolver, LinearSystem, RidgeProblem, Solution, StalledError
 from ..problem.centring import centre
 from .input_rounding import total_input_error
 
-_MIN_UNPROBED = 0.02  # of the penalty's own bound
+_MIN_UNPROBED, _NEGLIGIBLE = 0.02, 1e-6  # alpha over the largest of the diagonal, and over its median
 _MIN_STEPS_BETWEEN_CHECKS = 24
-_MIN_RSS_SHARE = 1e-3  # of the target's sum of squares. A smaller RSS is measured on the rows
+_MAX_RESTARTS = 2
 # Below these shares of where it started, a residual is all rounding. That is fatal only if the matrix is singular.
 _MIN_RESIDUAL, _MIN_SINGULAR_RESIDUAL = 1e-16, 1e-13
 # Outside the accuracy guarantee: for the error bound, and for the scaled gradient where there is none.
@@ -49,6 +49,8 @@ class CgSolver(LinearSolver):
             raise StalledError
         rows = reader.collect()
         self.n_rows, self._centred = rows.n_rows, (centred := centre(rows, problem))
+        if not centred.stats.scaling.is_identity:  # columns of extreme sizes may have no common unit
+            raise StalledError
         self.stats, self._scaling, self._precision = centred.stats, PenaltyScaling(centred.stats), rows.schema.precision
         self._budget, self._is_guaranteed = cg_budget(shape), is_guaranteed(shape)
         self._n_free = len(centred.sqrt_weights) - problem.fit_intercept
@@ -89,25 +91,28 @@ class CgSolver(LinearSolver):
         if not (is_probed or alphas[0]):
             raise StalledError
         first = slice(width - is_probed)
+        # A negligible penalty only hides a dependency, which is better found without it.
+        is_negligible = is_probed and alphas[0] < _NEGLIGIBLE * np.median(self._equations.diagonal)
         try:
-            found = self._solve_block(alphas[first], self._Y[:, rows[first]], width, is_probed=is_probed)
+            probed_at = 0.0 if is_negligible else alphas.item(0) if is_probed else None
+            found = self._solve_block(alphas[first], self._Y[:, rows[first]], width, probed_at)
         except _SingularError as error:
-            if self._is_guaranteed or alphas.any():  # the rank needs more digits than a probe has
-                raise StalledError from None
-            return self._minimum_norm(self._Y[:, rows], *error.args)
+            return self._minimum_norm(alphas, self._Y[:, rows], *error.args)
         alphas, rows = alphas[first.stop :], rows[first.stop :]
         rest = stretches(len(alphas), width)
         return [found, *mapped(lambda some: self._solve_block(alphas[some], self._Y[:, rows[some]], width), rest)]
 
-    def _solve_block(self, alphas: Floats, Y: Floats, width: int, *, is_probed: bool = False) -> _Found:
+    def _solve_block(self, alphas: Floats, Y: Floats, width: int, probed_at: float | None = None) -> _Found:
+        """`probed_at` is the alpha for a Probe."""
         equations, k = self._equations, len(alphas)
-        lanes = np.append(alphas, np.full(width - k, alphas[0]))
+        lanes = np.append(alphas, np.full(width - k, alphas[0] if probed_at is None else probed_at))
         iteration, right = self._begin(equations, lanes, equations.diagonal[:, None] + lanes, Y)
-        probe = Probe(iteration, equations.normal) if is_probed else None
+        probe = None if probed_at is None else Probe(iteration, equations.normal)
         iteration.start(right, iteration.solution if probe else None)
         of_penalty, goals = alphas / (equations.diagonal.max() + alphas), np.zeros(width)
-        floors = _MIN_RESIDUAL * np.sqrt(iteration.rho[:k])
+        floors, y_norms = _MIN_RESIDUAL * np.sqrt(iteration.rho[:k]), np.sqrt(_squares(Y))
         goals[:k], goals[k:] = floors * (GUARANTEE / _MIN_RESIDUAL), probe.goal if probe else 0
+        solution, n_restarts = iteration.solution[:, :k], 0
 
         for n_steps in self._turns(iteration):
             records = iteration.run(goals**2, n_steps)
@@ -115,25 +120,24 @@ class CgSolver(LinearSolver):
                 probe.record(records)
                 goals[-1], self._least = probe.goal, probe.least / 2
                 if probe.is_finished:
-                    self._conclude(probe, alphas.item(0))
+                    self._conclude(probe, lanes.item(-1), alphas.item(0))
                     probe, goals[-1] = None, math.inf
             least = np.maximum(of_penalty, self._least)
             goals[:k] = np.maximum(GUARANTEE / 2 * self._tolerable(iteration, right, alphas, least), floors)
-            if probe is None and (iteration.rho[:k] <= goals[:k] ** 2).all():
+            if probe or (iteration.rho[:k] > goals[:k] ** 2).any():
+                continue
+            # The recurrence drifts from the true residual, and so do the sweep's sums down long columns.
+            residuals = equations.residuals(Y, coef := equations.coefficients(solution))
+            true = np.zeros_like(right)
+            true[:, :k] = equations.right_side(residuals) - alphas * solution
+            iteration.start(true)
+            errors = self._errors(iteration, coef, y_norms, least)
+            if (errors <= GUARANTEE).all() or (n_restarts := n_restarts + 1) > _MAX_RESTARTS:
                 break
-
-        iteration.start(right, iteration.solution)  # the recurrence drifts from the true residual
-        solution = iteration.solution[:, :k]
-        coef = equations.coefficients(solution)
-        errors = self._errors(iteration, coef, np.sqrt(_squares(Y)), least)
+            goals[:k] = np.maximum(goals[:k] / 4, floors)
         if not (errors <= (GUARANTEE if self._is_guaranteed else _LOOSE_TOLERANCE)).all():
             raise StalledError
-        if equations.is_dual:
-            rss = _squares(alphas * solution)
-        else:
-            totals, explained = _squares(Y), coef * (right[:, :k] + iteration.residual[:, :k] + alphas * coef)
-            if ((rss := totals - explained.sum(axis=0)) < _MIN_RSS_SHARE * totals).any():
-                rss = _squares(Y - equations.times(coef))
+        rss = _squares(alphas * solution if equations.is_dual else residuals)
         return _Found(coef.T, rss, errors, np.full(k, iteration.n_steps))
 
     def _begin(
@@ -155,18 +159,19 @@ class CgSolver(LinearSolver):
             spent += max(iteration.n_steps - before, 1)
         raise StalledError
 
-    def _conclude(self, probe: Probe, alpha: float) -> None:
-        equations, stats = self._equations, self.stats
+    def _conclude(self, probe: Probe, probed_at: float, alpha: float) -> None:
+        equations = self._equations
         if not probe.has_vanished():
             self._least = 0.0
-            if alpha == 0:
-                raise _SingularError(
-                    np.ones(len(self._scaling.columns), bool) if equations.is_dual else probe.null_support()
-                )
+            if probed_at == 0:
+                # Within the guarantee, the rank needs more digits than a probe has.
+                if self._is_guaranteed or (involved := probe.null_support(equations.image_norm)) is None:
+                    raise StalledError
+                raise _SingularError(np.ones(len(self._scaling.columns), bool) if equations.is_dual else involved)
         elif alpha == 0 and equations.is_dual:
             self._conditioning = self._n_free, None
         elif alpha == 0:
-            if self._is_guaranteed and self._least <= total_input_error(stats, self._precision) ** 2:
+            if self._is_guaranteed and self._least <= total_input_error(self.stats, self._precision) ** 2:
                 raise StalledError  # the weakest direction may be only the input's rounding
             self._conditioning = len(equations.diagonal), math.sqrt(probe.largest / probe.least)
 
@@ -182,29 +187,28 @@ class CgSolver(LinearSolver):
     def _errors(self, iteration: Iteration, coef: Floats, y_norms: Floats, least: Floats) -> Floats:
         equations, norms, k = self._equations, self._scaling.norms, len(least)
         x_norms = np.sqrt(np.einsum("ij,ij->j", iteration.solution, iteration.solution / iteration.inverse_diagonal))
-        rounding = 8 * EPS * math.sqrt(equations.mean_length) * (x_norms[:k] + (0 if equations.is_dual else y_norms))
+        rounding = equations.rounding * (x_norms[:k] + (0 if equations.is_dual else y_norms))
         residuals = np.sqrt(iteration.rho[:k]) + rounding
         # In the dual, the coefficients' error is at most the solution's in the norm of the matrix.
         errors = residuals * (norms.max() / np.sqrt(least) if equations.is_dual else 1 / least)
         return np.where(errors == 0, 0, errors / np.sqrt(norms**2 @ coef**2))
 
-    def _minimum_norm(self, Y: Floats, involved: Mask) -> list[_Found]:
+    def _minimum_norm(self, alphas: Floats, Y: Floats, involved: Mask) -> list[_Found]:
         """From 0, the iterates stay in the row space, so long as the dependent features are preconditioned alike."""
         equations, norms, width = self._equations, self._scaling.norms, width_for(Y.shape[1])
         if equations.is_dual:
             equations = SparseNormalEquations(self._centred, self._scaling, is_dual=False)
-        if not involved.any():
-            raise StalledError
         diagonal = np.where(involved, equations.diagonal[involved].mean(), equations.diagonal)[:, None]
 
         def solve(some: slice) -> _Found:
             own, k = Y[:, some], some.stop - some.start
-            iteration, right = self._begin(equations, np.zeros(width), diagonal, own)
+            lanes = np.append(alphas[some], np.zeros(width - k))
+            iteration, right = self._begin(equations, lanes, diagonal + lanes, own)
             iteration.start(right)
             iteration.run(_MIN_SINGULAR_RESIDUAL**2 * iteration.rho, self._budget)
-            residuals = own - equations.times(coef := iteration.solution[:, :k])
+            residuals = equations.residuals(own, coef := iteration.solution[:, :k])
             tolerances = GRADIENT_TOLERANCE * np.linalg.norm(own, axis=0) + ROUNDING * (norms @ abs(coef))
-            if not (abs(equations.right_side(residuals)) <= np.outer(norms, tolerances)).all():
+            if not (abs(equations.right_side(residuals) - alphas[some] * coef) <= np.outer(norms, tolerances)).all():
                 raise StalledError
             return _Found(coef.T, _squares(residuals), np.full(k, np.nan), np.full(k, iteration.n_steps))
 

@@ -10,7 +10,7 @@ from ..._base import T
 from ..._data.readers import Reader
 from ..._models import Fit, Path
 from ..._runtime import require_memory
-from ..plan import Shape, blas_policy, first_answer
+from ..plan import Shape, blas_policy, first_answer, has_successor
 from ..problem import AlphaGrid, Effort, LinearSolver, RidgeProblem, StalledError, Triangle, alpha_per_target
 from ..problem.unscale import as_fit, as_path, warn_if_inaccurate
 from .input_rounding import solve_checking_rounding
@@ -87,7 +87,7 @@ def _fit_with(reader: Reader, problem: RidgeProblem, effort: Effort, solver: Lin
 def _wide(reader: Reader, problem: RidgeProblem, effort: Effort, shape: Shape) -> LinearSolver:
     from .wide import WideSolver  # a tall fit need not wait for these modules
 
-    return WideSolver(reader, problem, effort)
+    return WideSolver(reader, problem, effort, may_stall=has_successor("wide", shape, problem))
 
 
 def _cg(reader: Reader, problem: RidgeProblem, effort: Effort, shape: Shape) -> LinearSolver:

@@ -38,7 +38,7 @@ def fit_small(reader: Reader, problem: RidgeProblem, effort: Effort) -> tuple[Fi
     if error > GUARANTEE or (precision and alpha and has_large_terms(coef, ColumnStats.of(sums, problem))):
         return None
     method = "cholesky+refinement" if n_steps else "cholesky"
-    fit = Fit(
+    fit = Fit(  # keywords would cost a tiny fit a tenth of its time
         coef, intercept, mse, r2, n, names, method, reader.n_passes + n_steps, rank if cond else None, cond,
         error + reader.rounding, None, True, 0, None, None, pipeline, None, has_intercept,
     )  # fmt: skip

@@ -27,12 +27,14 @@ from ..linalg.row_space import RowSpace
 from ..linalg.truncated_svd import solve_truncated
 from ..plan import thresholds
 from ..problem import EPS, GUARANTEE, ROUNDING, Effort, LinearSystem, RidgeProblem, Solution, centre, worst_ratio
-from ..problem.solver import LinearSolver, ScaledData, Triangle
+from ..problem.column_stats import ColumnStats
+from ..problem.solver import LinearSolver, ScaledData, StalledError, Triangle
 
 _COPIES_OF_X = 6
 _SCRATCH_ROWS = 300  # the refinement kernel's, however few rows there are
 _MAX_STEPS = 10
-_MAX_LIKE_NORMS = 1.35
+_MAX_NORM_RATIO = 1e12
+_MAX_LIKE_NORMS, _MAX_RITZ_ERROR = 1.35, 0.05
 # Eigenvalues of X X' below this share of the largest have too few digits to report: in float64, and in float32.
 _MIN_EIGENVALUE_RATIO, _MIN_COARSE_RATIO = 1e-10, 1e-5
 
@@ -45,10 +47,16 @@ class _Range(NamedTuple):
     basis: Floats | None = None
 
 
+def has_moderate_norms(stats: ColumnStats) -> bool:
+    norms = stats.norms[: stats.d][stats.varies]
+    return stats.scaling.is_identity and norms.max(initial=0) <= _MAX_NORM_RATIO * norms.min(initial=np.inf)
+
+
 class WideSolver(LinearSolver):
     """`features` and `Y` are in the units of `scaling` and the coordinates of `reflector`."""
 
-    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort) -> None:
+    def __init__(self, reader: Reader, problem: RidgeProblem, effort: Effort, *, may_stall: bool = False) -> None:
+        """`may_stall` says that the tall solver follows, which copes better with columns of very different sizes."""
         rows = reader.collect()
         n, p = rows.n_rows, rows.schema.n_columns
         needed = (_COPIES_OF_X * n + _SCRATCH_ROWS) * p
@@ -57,6 +65,8 @@ class WideSolver(LinearSolver):
             rows = replace(rows, x=(rows.dense_features(),))
         self.n_rows, self._rcond, self._effort = n, problem.rcond, effort
         self.stats, self._rows, features, Y, means, self.sqrt_weights = centre(rows, problem)
+        if may_stall and not has_moderate_norms(self.stats):
+            raise StalledError
         self.scaling = scaling = PenaltyScaling(self.stats)
         self.reflector = Reflector(self.sqrt_weights, problem.fit_intercept)
         self.features = scaling.select(self.reflector.reduce_in_place(features, means[: self.stats.d]))
@@ -151,7 +161,7 @@ class WideSolver(LinearSolver):
     def _extremes_from_dual(self) -> tuple[float, float] | None:
         """Scaling features of like norms barely turns the extreme singular vectors, so X X' need not be formed again.
 
-        These are the Rayleigh-Ritz values on the unscaled vectors, and their error is of second order.
+        These are Rayleigh-Ritz values on the unscaled vectors. Their error is of second order beside the largest.
         """
         n, norms = len(self.features), self.scaling.norms
         if n <= MAX_EXACT_RANK or "dual" not in vars(self) or norms.max() > _MAX_LIKE_NORMS * norms.min():
@@ -161,7 +171,8 @@ class WideSolver(LinearSolver):
         with blas_threads(1):
             images = threaded_product(extreme_subspace(factor.lower), self.features) / norms
             values = np.linalg.eigvalsh(images @ images.T).clip(0)
-        return float(values[-1] ** 0.5), float(values[0] ** 0.5)
+        error = np.var((norms / norms.mean()) ** -2) * values[-1]
+        return (float(values[-1] ** 0.5), float(values[0] ** 0.5)) if error <= _MAX_RITZ_ERROR * values[0] else None
 
     @cached_property
     def _range(self) -> _Range:

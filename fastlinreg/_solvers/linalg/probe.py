@@ -6,6 +6,7 @@ the size of what is left (Kuczynski and Wozniakowski, 1992). If x stops short of
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ..._kernels.extremes import tridiagonal_extremes
 _MAX_LEFT = 1e-7
 _MIN_NULL_ENTRY = 1e-6
 _MIN_RELATIVE_RESIDUAL = 1e-14
+_MIN_CLEAR_EIGENVALUE = 1e-6
 
 
 class Probe:
@@ -30,6 +32,7 @@ class Probe:
         iteration.solution[:, -1] = start * self._scales
         self._records, self._floor = np.empty((0, 2)), _MIN_RELATIVE_RESIDUAL * math.sqrt(start @ start)
         self.largest = self.least = 1.0
+        self.goal, self._is_stuck = _MAX_LEFT / 10, False  # for the residual's norm
 
     def record(self, records: Floats) -> None:
         """The steps of conjugate gradients give Lanczos's tridiagonal matrix (Saad, 2003, section 6.7.3)."""
@@ -40,11 +43,10 @@ class Probe:
             diagonal = 1 / steps
             diagonal[1:] += ratios[:-1] / steps[:-1]
             self.largest, self.least = tridiagonal_extremes(diagonal, np.sqrt(ratios) / steps)
-
-    @property
-    def goal(self) -> float:
-        """For the residual's norm."""
-        return max(self.least * _MAX_LEFT / 10, self._floor)
+        # What is still left at the first goal is followed down to the rounding.
+        first = max(self.least * _MAX_LEFT / 10, self._floor)
+        self._is_stuck |= bool(self._iteration.rho[-1] <= first**2 and not self.has_vanished())
+        self.goal = self._floor if self._is_stuck else first
 
     @property
     def is_finished(self) -> bool:
@@ -53,6 +55,10 @@ class Probe:
     def has_vanished(self) -> bool:
         return bool(np.linalg.norm(self._iteration.solution[:, -1] / self._scales) <= _MAX_LEFT)
 
-    def null_support(self) -> Mask:
-        """Once it is finished: the unknowns that depend on each other."""
-        return np.asarray(abs(self._iteration.solution[:, -1]) > _MIN_NULL_ENTRY * self._scales)
+    def null_support(self, image_norm: Callable[[Floats], float]) -> Mask | None:
+        """Once it is finished: the unknowns that depend on each other. None unless they clearly do."""
+        left = self._iteration.solution[:, -1]
+        if self.least < _MIN_CLEAR_EIGENVALUE or image_norm(left) > 4 * self._floor / math.sqrt(self.least):
+            return None
+        support: Mask = abs(left) > _MIN_NULL_ENTRY * self._scales
+        return support if support.any() else None

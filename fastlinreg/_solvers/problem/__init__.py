@@ -5,6 +5,7 @@ from .centring import Centred, centre, reweighted
 from .column_stats import MAX_PLAIN_ALPHA, ColumnStats
 from .gradient import RowGradient
 from .problems import DescentProblem, Effort, KernelProblem, LassoProblem, Problem, RidgeProblem, ValidationProblem
+from .shape import Shape
 from .solver import LinearSolver, ScaledData, StalledError, Triangle
 from .systems import LinearSystem, Solution
 from .tolerances import EPS, GUARANTEE, ROUNDING, STORED_ERROR, worst_ratio
