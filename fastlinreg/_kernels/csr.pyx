@@ -73,17 +73,21 @@ def column_sums(const double[::1] values, const index[::1] columns, const index[
     cdef const double *s = doubles(weights)
     cdef double *sums = doubles(result)
     cdef double *own
+    cdef double[2] terms, after
     cdef double weight, value
-    cdef Py_ssize_t i, at
+    cdef Py_ssize_t i, at, power
     with nogil:
         for i in range(starts.shape[0] - 1):
             weight = s[i]
             for at in range(starts[i], starts[i + 1]):
                 own, value = sums + 5 * <Py_ssize_t> columns[at], values[at]
-                own[0] += weight
-                add_term(own + 1, weight * value)
-                add_term(own + 3, weight * (value * value))
-    return np.array([result[:, 0], result[:, 1] + result[:, 2], result[:, 3] + result[:, 4]])
+                terms[0], terms[1] = weight * value, weight * (value * value)
+                for power in range(2):  # as add_term, in a layout that vectorises
+                    after[power] = own[power] + terms[power]
+                for power in range(2):
+                    own[2 + power] += terms[power] - (after[power] - own[power])
+                own[0], own[1], own[4] = after[0], after[1], own[4] + weight
+    return np.array([result[:, 4], result[:, 0] + result[:, 2], result[:, 1] + result[:, 3]])
 
 
 def transposed_times(

@@ -52,5 +52,5 @@ def lsmr_step(shape: Shape) -> float:
 
 def plain_descent(shape: Shape) -> float:
     """A copy of the rows by column, and for each target some dozens of sweeps over a few of them."""
-    copy, sweeps = (12, 12) if shape.is_sparse else (1.5, 2)
+    copy, sweeps = (12, 12) if shape.is_sparse else (2.5, 4)
     return shape.entries * (copy + sweeps * shape.n_targets) + 30 * shape.n * shape.n_targets + 300_000

@@ -106,7 +106,7 @@ def _for_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -> Plan:
     if shape.is_sparse:
         return _for_sparse_ridge(shape, problem, limits)
     n, d, k, alpha = shape.n_rows, shape.n_features, shape.n_targets, problem.alpha
-    if _is_wide(shape, limits):
+    if n is not None and d > n and d > limits.always_tall:
         return ("wide",) if not problem.positive else ("lsmr",) if d > limits.max_wide_nnls else ("tall",)
     is_plain = isinstance(alpha, float) and not (problem.positive or problem.standardize) and problem.rcond is None
     if d > limits.max_small or not is_plain:

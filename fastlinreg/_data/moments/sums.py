@@ -79,7 +79,7 @@ def sums_of(block: Block, table: Table | None = None) -> Sums:
     weight, means, products, is_in_range = summary
     if is_in_range and block.weight is None:  # the usual case, which a tiny fit notices
         n, scaling = block.n_rows, Scaling.identity(block.schema.n_features, block.schema.n_targets)
-        return Sums._make((n, n, weight, means, products, scaling, 0, False, None))
+        return tuple.__new__(Sums, (n, n, weight, means, products, scaling, 0, False, None))
     return _checked(block, weight, means, products, is_in_range, None, _with_target_products)
 
 

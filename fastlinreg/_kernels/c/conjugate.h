@@ -18,20 +18,27 @@ INLINE void sweep_run(const flr_entry *entry, const flr_entry *end, const ptrdif
             odd = mul_add(splat(entry[i + 1].value), AT(v, entry[i + 1]), odd);
         }
         even += odd;
-        UNROLL for (ptrdiff_t i = 0; i < length; i++) {
+        UNROLL_FULLY for (ptrdiff_t i = 0; i < length; i++) {
             vec *sum = &AT(out, entry[i]);
             *sum = mul_add(splat(entry[i].value), even, *sum);
         }
     }
 }
 
+#define RUN(length) sweep_run(entries + run[0], entries + run[1], length, v, out)
+#define RUN_OF(length) case length: RUN(length); break;
+#define RUNS_OF(length) RUN_OF(length) RUN_OF(length + 1) RUN_OF(length + 2)
+
 /* out = M'M v, for some runs of M's rows. Within a run they have one length, so no branch is mispredicted. */
 static void sweep_lines(const flr_entry *entries, const ptrdiff_t *runs, ptrdiff_t n_runs, const double *v, double *out,
                         ptrdiff_t m) {
     memset(out, 0, m * sizeof(vec));
     for (const ptrdiff_t *run = runs; run < runs + 3 * n_runs; run += 3) {
-#define RUN(length) sweep_run(entries + run[0], entries + run[1], length, v, out)
-        run[2] == 2 ? RUN(2) : run[2] == 3 ? RUN(3) : run[2] == 4 ? RUN(4) : RUN(run[2]);
+        /* On a short line, the loops' own overhead would be half the work. */
+        switch (run[2]) {
+            RUNS_OF(2) RUNS_OF(5) RUNS_OF(8) RUNS_OF(11) RUNS_OF(14)
+            default: RUN(run[2]);
+        }
     }
 }
 

@@ -123,10 +123,12 @@ INLINE void add_chunk(const chunk_column *columns, const chunk_column *ones, con
 }
 
 INLINE void store_total(double *to, const dd *lanes) {
-    dd total = dd_splat(0, 0);
-    for (int lane = 0; lane < LANES; lane++) {
-        dd_store_lane(to, lanes, lane);
-        total = dd_add(total, dd_splat(to[0], to[1]));
+    dd total = *lanes;
+    UNROLL for (int half = LANES / 2; half; half /= 2) {
+        dd other = total;
+        UNROLL for (int lane = 0; lane < half; lane++)
+            LANE(other.high, lane) = LANE(total.high, lane + half), LANE(other.low, lane) = LANE(total.low, lane + half);
+        total = dd_add(total, other);
     }
     total = dd_normalise(total);
     dd_store_lane(to, &total, 0);

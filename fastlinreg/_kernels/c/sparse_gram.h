@@ -13,8 +13,8 @@
 
 /* A chunk should fit in L2, but also hold enough to pay for its sweep over the result. */
 #define SPARSE_CHUNK_ENTRIES 32768
-#define SPARSE_CHUNK_SHARE 32
-#define SPARSE_LOOK_AHEAD 12
+#define SPARSE_CHUNK_SHARE 16
+#define SPARSE_LOOK_AHEAD 8
 /* Up to here the whole result stays in the cache, so rows add to it directly. */
 #define SPARSE_NARROW 256
 

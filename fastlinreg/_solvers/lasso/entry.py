@@ -23,6 +23,8 @@ SOLVERS: dict[str, Callable[[Reader, RidgeProblem], LassoData]] = {
     "working_set": lambda reader, problem: RowData.of(reader.collect(), problem),
 }
 
+_MAX_RESUMED_SUPPORT = 64  # Newton steps would shed a larger one's wrong members too slowly
+
 
 class LassoFit(NamedTuple):
     """A Fit, and for each target what scikit-learn's estimators also report."""
@@ -73,7 +75,7 @@ def _fit(
             if w0 is not None:
                 start = np.ldexp(w0[i], stats.scaling.features - stats.scaling.targets[i])
                 follower.warm_start(start.clip(0) if problem.unpenalised.positive else start, alpha)
-            elif coef[i].any():
+            elif 0 < np.count_nonzero(coef[i]) <= _MAX_RESUMED_SUPPORT:
                 follower.resume(coef[i].copy(), levels[i] * alpha)
             n_iter[i], is_optimal = follower.solve_at(alpha)
             coef[i], rss[i], converged = follower.solver.coef, follower.solver.rss(), converged and is_optimal

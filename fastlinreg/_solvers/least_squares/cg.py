@@ -147,7 +147,7 @@ class CgSolver(LinearSolver):
         iteration = equations.iteration(alphas)
         np.divide(1, diagonal, out=iteration.inverse_diagonal)
         right = np.zeros(iteration.solution.shape)
-        right[:, : Y.shape[1]] = equations.right_side(Y)
+        right[:, : Y.shape[1]] = equations.right_side(Y, may_drift=True)  # the final check would show it
         return iteration, right
 
     def _turns(self, iteration: Iteration) -> Iterator[int]:

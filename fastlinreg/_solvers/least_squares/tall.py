@@ -1,5 +1,6 @@
 """Least squares and ridge through the Gram matrix, for data with a modest number of features."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -47,7 +48,7 @@ class TallSolver(LinearSolver):
         if self._truncation is not None:
             return self._truncation
         factor = self._factor_of_features()
-        return factor.rank, factor.condition()
+        return factor.rank, factor.condition() if want_cond else math.sqrt(self.stats.d) / factor.smallest
 
     def triangle(self) -> Triangle:
         return self._factor_of_features().triangle(self.stats)

@@ -48,9 +48,9 @@ class SparseNormalEquations:
     def iteration(self, alphas: Floats) -> Iteration:
         return Iteration(self._lines, alphas, self._downdate, self.normal, for_each)
 
-    def right_side(self, Y: Floats) -> Floats:
+    def right_side(self, Y: Floats, *, may_drift: bool = False) -> Floats:
         """Y must be centred."""
-        return Y if self.is_dual else self._transposed_times(Y)
+        return Y if self.is_dual else self._transposed_times(Y, may_drift=may_drift)
 
     def coefficients(self, solution: Floats) -> Floats:
         return self._transposed_times(solution) if self.is_dual else solution
@@ -71,8 +71,11 @@ class SparseNormalEquations:
         image = self._transposed_times(column) if self.is_dual else self.residuals(np.zeros(1), column)
         return float(np.linalg.norm(image))
 
-    def _transposed_times(self, R: Floats) -> Floats:
+    def _transposed_times(self, R: Floats, *, may_drift: bool = False) -> Floats:
         """R must be centred, and then the features need not be."""
         X, scaling = cast(Sparse, self._centred.features), self._scaling
         weighted = np.multiply(R, self._centred.sqrt_weights[:, None], order="C")
-        return scaling.select(csr.transposed_times(X.data, X.indices, X.indptr, X.shape[1], weighted).T).T
+        arrays = X.data, X.indices, X.indptr
+        return scaling.select(
+            (X.T @ weighted if may_drift else csr.transposed_times(*arrays, X.shape[1], weighted)).T
+        ).T
