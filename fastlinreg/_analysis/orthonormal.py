@@ -66,6 +66,8 @@ class OrthonormalBasis(NamedTuple):
                 mapped = of_sparse(part.matrix()).T
             else:
                 mapped = self.transform @ gram.packed(part.table(), self.stats.shift)
+            if not weights.all():
+                mapped[:, (weights == 0) & ~np.isfinite(mapped).all(axis=0)] = 0  # or 0 times infinity would spread
             yield Rows(block.offset + rows.start, mapped[: self.rank], mapped[self.rank :], weights)
 
     def scaled(self, block: Block) -> tuple[Block, Floats]:

@@ -66,3 +66,13 @@ def test_a_huge_row_without_weight():
     expected = flr.inference(X[1:], y[1:], cov="HC3").std_err
     X[0] = 1e200
     assert_allclose(flr.inference(X, y, cov="HC3", sample_weight=np.arange(50) > 0).std_err, expected)
+
+
+@pytest.mark.parametrize("cov", ["HC0", "HC3", "HAC"])
+def test_a_row_of_no_weight_may_hold_the_largest_numbers(cov):
+    X, y = np.hsplit(np.random.default_rng(0).standard_normal((300, 4)) / 100, [3])
+    expected = flr.inference(X, y[:, 0], cov=cov, sample_weight=np.arange(300) > 0).std_err
+    X[0] = 1e308
+    with np.errstate(all="ignore"):
+        found = flr.inference(X, y[:, 0], cov=cov, sample_weight=np.arange(300) > 0).std_err
+    np.testing.assert_allclose(found, expected, rtol=1e-10)

@@ -130,6 +130,24 @@ def test_past_the_guarantee_nearly_equal_columns_are_not_taken_for_equal(gap):
         assert error_of(flr.ols(X, Y), flr.ols(X, Y, refine=True), X) <= 1e-7
 
 
+def test_nor_are_they_beside_a_milder_dependence():
+    X, Y = sparse_problem(2000, 300)
+    twins = X[:, [5]], X[:, [0]]
+    for twin, gap in zip(twins, (5e-3, 2e-10), strict=True):
+        twin.data *= 1 + gap * np.cos(np.arange(twin.nnz))
+    X = hstack([X, *twins], format="csr")
+    with overridden({RidgeProblem: ("cg", "lsmr", "tall")}, max_guaranteed_sparse=10):
+        assert error_of(flr.ols(X, Y), flr.ols(X, Y, refine=True), X) <= 1e-7
+
+
+@pytest.mark.parametrize("size", [1e80, 1e110])
+def test_one_huge_column_in_wide_dense_rows_only_shrinks_its_coefficient(size):
+    X, y = np.hsplit(np.random.default_rng(0).standard_normal((10, 81)), [80])
+    units = np.where(np.arange(80) == 3, 1e20, 1), np.where(np.arange(80) == 3, size, 1)
+    expected, found = (flr.ridge(X * unit, y).coef * unit for unit in units)
+    np.testing.assert_allclose(found, expected, rtol=1e-10)
+
+
 @pytest.mark.parametrize(("shape", "size"), [((3000, 400), 1e-200), ((3000, 400), 1e130), ((140, 200), 1e100)])
 def test_one_extreme_column(shape, size):
     X, Y = sparse_problem(*shape, per_row=10 if shape[0] > 200 else 150)

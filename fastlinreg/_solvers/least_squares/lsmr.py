@@ -17,6 +17,7 @@ from .cg import GRADIENT_TOLERANCE
 _TOLERANCE = 1e-15
 _ITERATIONS_PER_DIMENSION = 10
 _MAX_RESTARTS = 8
+_MAX_TERM_RATIO = 1e5  # to y. It shows so large a condition number that a small gradient proves little
 _STOPPED_AT_MAX_ITER = 7  # LSMR's reason for stopping
 _NULL_SPACE_TOLERANCE = 1e-6  # below which a probe's component in the null space counts as 0
 _MIN_DECISIVE_PENALTY = 1e-5  # of a column's sum of squares. Less cannot steer to the minimum-norm solution
@@ -68,7 +69,8 @@ class LsmrSolver(LinearSolver):
         penalty = np.zeros(len(self._columns)) if diagonal is None else diagonal[self._columns]
         solve, method = (self._nonnegative, "l-bfgs-b+lsmr") if self._positive else (self._minimum_norm, "lsmr")
         result = solve(y, penalty) if len(self._columns) else _Iterate(np.empty(0), 0, True)
-        if not result.converged and self._budget is not None:
+        cancels = np.linalg.norm(result.coef * self._norms) > _MAX_TERM_RATIO * np.linalg.norm(y)
+        if (cancels or not result.converged) and self._budget is not None:
             raise StalledError
 
         residual, coef = y - self._apply(result.coef), np.zeros((1, stats.d))

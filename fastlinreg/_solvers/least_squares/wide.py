@@ -244,7 +244,10 @@ class WideSolver(LinearSolver):
         dual = self._row_space.combination(coef[:, scaling.columns, 0] * scaling.units)
         dual = self.reflector.restore(dual if basis is None else basis @ dual)
         # With a as the targets and no model, the refinement pass sums X'a.
-        rows = replace(self._rows, y=(dual / self.sqrt_weights[:, None],))
+        dual /= self.sqrt_weights[:, None]
+        sizes = np.frexp(abs(dual).max(axis=0))[1]  # beside one huge column, its squares would overflow
+        rows = replace(self._rows, y=(np.ldexp(dual, -sizes),))
         shift = np.append(stats.shift[: stats.d], np.zeros(len(coef)))
         sums = residuals.measure(rows.table(), shift, stats.d + np.arange(len(coef)), np.zeros_like(coef))
+        sums[:, :-1] = np.ldexp(sums[:, :-1], sizes[:, None, None])
         return residuals.gradient(sums, coef, scaling.diagonal, stats.remainder)

@@ -18,6 +18,7 @@ _MAX_LEFT = 1e-7
 _MIN_NULL_ENTRY = 1e-6
 _MIN_RELATIVE_RESIDUAL = 1e-14
 _MIN_CLEAR_EIGENVALUE = 1e-6
+_MAX_NULL_SINGULAR_VALUE = 2e-11
 
 
 class Probe:
@@ -58,7 +59,10 @@ class Probe:
     def null_support(self, image_norm: Callable[[Floats], float]) -> Mask | None:
         """Once it is finished: the unknowns that depend on each other. None unless they clearly do."""
         left = self._iteration.solution[:, -1]
-        if self.least < _MIN_CLEAR_EIGENVALUE or image_norm(left) > 4 * self._floor / math.sqrt(self.least):
+        if self.least < _MIN_CLEAR_EIGENVALUE:
+            return None
+        of_rounding, size = 4 * self._floor / math.sqrt(self.least), float(np.linalg.norm(left / self._scales))
+        if image_norm(left) > min(of_rounding, _MAX_NULL_SINGULAR_VALUE * size):
             return None
         support: Mask = abs(left) > _MIN_NULL_ENTRY * self._scales
         return support if support.any() else None
