@@ -59,7 +59,7 @@ class Case:
             operations = 15 * side**3 + 8 * (n + d) * side * (side + 3 * k)
             values += n * d * (n > d)
         elif self.estimator.endswith("CV"):
-            operations = 3e4 * (n * self.per_row + 10 * d)
+            operations = (3e5 if self.is_sparse else 3e4) * (n * self.per_row + 10 * d)
         elif self.is_sparse or self.estimator in ("Lasso", "ElasticNet"):
             operations = k * (2e3 * (n * self.per_row + n + d) + 3e7)
         else:

@@ -12,13 +12,13 @@ from sklearn.model_selection import GridSearchCV
 from .._base import Floats, flag, warn
 from .._data.blocks import Block
 from .._data.columns.arrays import is_dask
-from .._data.readers import Need, Reader
+from .._data.readers import Need, Reader, occupied
 from .._selection.entry import hold_out
 from .._selection.leave_one_out import LeaveOneOut
 from .._selection.ridge_folds import RidgeFolds
 from .._solvers.least_squares import fit_ridge
 from .._solvers.plan import blas_policy
-from .._solvers.problem import Effort, RidgeProblem, check_alphas
+from .._solvers.problem import Effort, RidgeProblem, check_alphas, widened
 from .._stored import public
 from .base import LinearModel
 from .least_squares import Ridge
@@ -79,6 +79,7 @@ class RidgeCV(LinearModel):
             X, reader, folds = self._training_folds(X, y, sample_weight, self.cv)
         else:
             (X, reader), folds = self._training_rows(X, y, sample_weight), None
+        schema, (reader, columns) = reader.schema, (self.cv is None and occupied(reader)) or (reader, None)
         if self.scoring is not None or self.store_cv_results:
             reader.require_order(Need("RidgeCV with scoring or store_cv_results"))
         held_out = hold_out(reader, folds, problem, effort) if self.cv is None or self.scoring is None else None
@@ -97,7 +98,7 @@ class RidgeCV(LinearModel):
 
         self._match_features(X, reset=True)
         self.alpha_, self.best_score_ = alpha, scores[best, np.arange(len(best))] if best.ndim else float(scores[best])
-        self._set_model(fit)
+        self._set_model(fit if columns is None else widened(fit, columns, schema))
         if results is not None and self.store_cv_results:
             self.cv_results_ = results[:, :, 0] if reader.schema.y_is_vector else results.swapaxes(1, 2)
         return self

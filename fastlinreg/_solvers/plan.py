@@ -51,6 +51,7 @@ class Thresholds(NamedTuple):
 
     # The Lasso.
     always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves
+    max_wide_sparse_lasso_gram: int = 800  # the same, for one alpha that plain descent has failed to solve
     max_gram_over_entries: float = 4  # of a sparse X
     max_copy: int = 2**22  # values of tall dense data that may be copied,
     max_copy_over_gram: float = 10  # or so many d x d matrices
@@ -134,6 +135,8 @@ def _for_sparse_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -
 def _for_lasso(shape: Shape, limits: Thresholds) -> Plan:
     """Before a Gram matrix that is slow to form, plain descent on the columns may solve one alpha."""
     n, d, entries = shape.n, shape.n_features, shape.entries
+    if shape.n_entries is not None and shape.n_alphas == 1 and n < d <= limits.max_wide_sparse_lasso_gram:
+        return "working_set", "gram"
     if d <= limits.always_lasso_gram and (d <= n or d <= limits.always_tall or shape.n_alphas > 1):
         on_gram = True
     elif shape.n_entries is None:

@@ -144,3 +144,17 @@ def test_an_empty_matrix(positive):
 def test_a_boolean_entry_stored_twice_is_one():
     X = scipy.sparse.csr_array(([True, True, True], [0, 0, 0], [0, 2, 3, 3]), shape=(3, 1))
     assert_allclose(flr.ols(X, [5, 5, 0]).coef, [5])
+
+
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet", "RidgeCV"])
+@pytest.mark.parametrize("targets", [(), (2,)])
+def test_columns_that_are_mostly_empty_give_the_dense_fit(name, targets):
+    random = np.random.default_rng(0)
+    X = np.where(random.random((20, 400)) < 0.01, random.standard_normal((20, 400)), 0)
+    y, options = random.standard_normal((20, *targets)), {} if name == "RidgeCV" else {"alpha": 0.03, "tol": 1e-12}
+    found, expected = (getattr(flr, name)(**options).fit(rows, y) for rows in (scipy.sparse.csr_array(X), X))
+    np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-8)
+    np.testing.assert_allclose(found.predict(X), expected.predict(X), atol=1e-8)
+    X[3, 399] = np.nan
+    with pytest.raises(ValueError, match="row 3, column 399"):
+        getattr(flr, name)().fit(scipy.sparse.csr_array(X), y)

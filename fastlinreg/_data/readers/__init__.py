@@ -1,6 +1,7 @@
 """One fit's passes over its rows."""
 
 from .expanded import ExpandedReader, trial_features
+from .occupied import occupied
 from .passes import Fingerprint, Need, NoRowsError, Order, Passes
 from .reader import ArrayReader, CheckedReader, MappedReader, Reader, SumsReader, reduce_pieces
 from .stream import StreamReader, prefetched

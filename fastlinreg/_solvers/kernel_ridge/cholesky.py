@@ -12,7 +12,7 @@ from ..linalg.cholesky import factor_strips
 from .matrix import KernelMatrix
 from .tiles import stretches
 
-_TARGETS_PER_TASK = 128
+_MIN_TARGETS_PER_TASK, _MIN_WORK_PER_TASK = 128, 2**23
 
 
 def solve_by_cholesky(B: KernelMatrix, alpha: float, right: Floats) -> Floats | None:
@@ -22,7 +22,7 @@ def solve_by_cholesky(B: KernelMatrix, alpha: float, right: Floats) -> Floats | 
     pairs, x = list(zip(strips, stretches(B.n), strict=True)), np.array(right, order="C")
     for strip, rows in pairs:
         strip[:, rows].flat[:: len(strip) + 1] += alpha
-    parts = [x[some] for some in stretches(len(x), _TARGETS_PER_TASK)]
+    parts = [x[some] for some in stretches(len(x), max(_MIN_TARGETS_PER_TASK, _MIN_WORK_PER_TASK // B.n**2))]
     if not factor_strips(strips, parts):
         return None
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base import Floats, warn
-from ..._data.readers import Reader
+from ..._data.readers import Reader, occupied
 from ..._models import Fit, Path
 from ..._runtime import blas_threads, require_memory
 from ..least_squares import fit_ridge
 from ..plan import Shape, first_answer, has_successor, suits_plain_descent
-from ..problem import AlphaGrid, Effort, LassoProblem, RidgeProblem, as_fit, as_path
+from ..problem import AlphaGrid, Effort, LassoProblem, RidgeProblem, as_fit, as_path, widened
 from .data import GramData, LassoData, RowData
 from .objective import Level, duality_gaps
 from .path import PathFollower, as_models, followers, lasso_alphas
@@ -43,6 +43,10 @@ def fit_lasso(
         fit, _ = fit_ridge(reader, problem.unpenalised._replace(alpha=alpha, mean_loss=True), effort)
         return LassoFit(fit, [fit.n_iter or 0] * k, np.zeros(k))
     problem = problem._replace(alpha=alpha)
+    if prepared is None and problem.penalty_factor is None and (narrowed := occupied(reader)):
+        narrow, columns = narrowed
+        own = fit_lasso(narrow, problem, effort, None if w0 is None else w0[:, columns])
+        return own._replace(fit=widened(own.fit, columns, reader.schema))
 
     def solve(name: str, read: Callable[[Reader, RidgeProblem], LassoData]) -> LassoFit | None:
         data = read(reader, problem.unpenalised)

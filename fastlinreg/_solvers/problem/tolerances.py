@@ -16,6 +16,10 @@ STORED_ERROR = 2 * EPS
 
 def worst_ratio(errors: Iterable[float], sizes: Iterable[float]) -> float:
     """The largest relative error. 0 / 0 counts as 0, and NaN as infinite."""
+    if isinstance(errors, np.ndarray) and isinstance(sizes, np.ndarray) and len(errors) > 32:
+        with np.errstate(all="ignore"):
+            ratios = np.where((sizes > 0) & (errors > 0), errors / sizes, np.inf)
+        return float(np.fmax.reduce(ratios[errors != 0], initial=0))
     worst = 0.0
     for error, size in zip(errors, sizes, strict=True):
         if error != 0:

@@ -1,6 +1,7 @@
 """Turning Solutions into models in the user's units, and warning where they fall short."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,13 @@ def as_fit(models: Models, reader: Reader, rank: int | None = None, cond: float 
         _pipeline=schema.pipeline,
         _has_intercept=models.has_intercept,
     )
+
+
+def widened(fit: Fit, columns: Indices, schema: Schema) -> Fit:
+    """From a fit of the `occupied` columns, that of them all."""
+    coef = np.zeros(schema.coef_shape)
+    coef[..., columns] = fit.coef
+    return replace(fit, coef=coef, feature_names=schema.feature_names, _pipeline=schema.pipeline)
 
 
 def as_path(groups: Sequence[Models], alphas: Floats, schema: Schema) -> Path:
