@@ -30,6 +30,7 @@ class Thresholds(NamedTuple):
     # Least squares and ridge.
     max_small: int = 60  # the BLAS keeps such matrices on one thread without being told
     always_tall: int = 64  # so small a Gram matrix costs next to nothing, even for wide data
+    min_surplus_for_wide: int = 16  # but without a penalty, each feature beyond the rows is a dependence to resolve
     min_coarse_rows: int = 300  # of wide data, from which its condition number is first sought in float32
     max_guaranteed_sparse: int = 2048  # up to here, no solver is tried that might miss the accuracy guarantee
     max_direct_share: float = 0.5  # of the memory, for a direct solver to follow an iterative one,
@@ -48,6 +49,9 @@ class Thresholds(NamedTuple):
     # columns times targets, of which a pass gets through about a thousand in a microsecond.
     max_tiny_pass: int = 2**12
     max_cheap_pass: int = 2**17
+
+    # Many fits.
+    max_lane_features: int = 128  # wider groups in memory go one by one, since a vector of them outgrows the cache
 
     # The Lasso.
     always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves
@@ -110,6 +114,8 @@ def _for_ridge(shape: Shape, problem: RidgeProblem, limits: Thresholds) -> Plan:
     if n is not None and d > n and d > limits.always_tall:
         return ("wide",) if not problem.positive else ("lsmr",) if d > limits.max_wide_nnls else ("tall",)
     is_plain = isinstance(alpha, float) and not (problem.positive or problem.standardize) and problem.rcond is None
+    if is_plain and not alpha and shape.in_memory and shape.has_rows and d - shape.n >= limits.min_surplus_for_wide:
+        return "wide", "tall"
     if d > limits.max_small or not is_plain:
         return ("tall",)
     if shape.has_rows and not (shape.in_memory and n and is_one_block(n, d + k) and (alpha or d < n)):
