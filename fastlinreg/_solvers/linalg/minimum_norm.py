@@ -16,6 +16,7 @@ from ..problem import EPS, ROUNDING, worst_ratio
 from .refinement import Regressions
 
 _MAX_TABLEAU_ENTRY = 2.0
+_MAX_ROUNDING_OVER_RESIDUAL = 100
 
 
 def minimum_norm_solution(regressions: Regressions) -> tuple[Floats, float]:
@@ -73,11 +74,11 @@ def _with_exact_zeros(regressions: Regressions, combinations: Floats) -> Floats:
     """Zero the entries of T that the data cannot tell from 0, unless together they matter to the fit."""
     factor = regressions.factor
     m, sizes = factor.n_dependent, abs(combinations) * factor.scale[factor.basis]
-    if regressions.n_steps:
-        residual_norms = np.sqrt(regressions.rss[:m])
-    else:
-        rounding = np.sqrt(regressions.stats.rounding_floor)
-        residual_norms = rounding[factor.dependent] + abs(combinations) @ rounding[factor.basis]
+    rounding = np.sqrt(regressions.stats.rounding_floor)
+    residual_norms = rounding[factor.dependent] + abs(combinations) @ rounding[factor.basis]
+    if regressions.n_steps:  # with few rows, most of the rounding may lie along the basis, and little be left
+        left = np.sqrt(regressions.rss[:m])
+        residual_norms = np.clip(residual_norms, left, _MAX_ROUNDING_OVER_RESIDUAL * left)
     tolerance = (residual_norms + regressions.errors[:m] + EPS**1.5 * regressions.sizes[:m])[:, None]
     is_small = sizes <= tolerance / factor.smallest
     effects = np.linalg.norm(np.where(is_small, combinations, 0) @ factor.lower[: factor.rank], axis=1, keepdims=True)
