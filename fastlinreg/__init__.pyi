@@ -9,6 +9,7 @@ from ._base.warnings import (
     ConvergenceWarning as ConvergenceWarning,
     DivergenceError as DivergenceError,
 )
+from ._batched.api import grouped as grouped, rolling as rolling
 from ._data.files.scan import scan as scan
 from ._data.moments.moments import Moments as Moments
 from ._data.sources.base import Source as Source
@@ -21,6 +22,7 @@ from ._estimators.kernel_ridge import KernelRidge as KernelRidge, KernelRidgeCV 
 from ._estimators.least_squares import LinearRegression as LinearRegression, Ridge as Ridge
 from ._estimators.online import LMSRegressor as LMSRegressor, RLSRegressor as RLSRegressor
 from ._estimators.ridge_cv import RidgeCV as RidgeCV
+from ._models.fits import Fits as Fits
 from ._models.results import CrossValidation as CrossValidation, Fit as Fit, Path as Path
 from ._runtime.cores import threads as threads
 from ._runtime.info import info as info

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from ._analysis.influence import Influence
-from ._base import Floats, listed, printable, require
+from ._base import Array, Floats, Indices, listed, printable, require
 from ._data.sources import as_source
-from ._models import CrossValidation, Fit, Path, fitted_and_observed
+from ._models import CrossValidation, Fit, Fits, Path, fitted_and_observed
 from ._solvers.kernel_ridge.model import KernelFit
 
-__all__ = ["convergence", "cross_validation", "influence", "path", "residuals"]
+__all__ = ["coefficients", "convergence", "cross_validation", "influence", "path", "residuals"]
 
 _MAX_NAMED = 10
 _MAX_CURVES = 500
+_MAX_SERIES, _MAX_KEYS = 30, 40
 _MAX_DOTS = 5_000
 _MAX_MARKED = 5
 _CELLS = 160, 120
@@ -34,9 +35,7 @@ def path(result: Path, *, ax: Any = None) -> Any:
     if len(others):
         ax.plot(result.alphas, coefs[:, others], color="0.8", linewidth=0.6)
     lines = ax.plot(result.alphas, coefs[:, named], marker="o" * (len(coefs) == 1))
-    labels = [_short(result.feature_names[j]) if result.feature_names else f"x{j}" for j in named]
-    for text, label in zip(ax.legend(lines, ["x"] * len(lines), fontsize="small").get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False, usetex=False)  # set late, since a legend hides names like "_id"
+    _name_features(ax, lines, result.feature_names, named)
     _alpha_axis(ax, result.alphas)
     ax.set(ylabel="coefficient", title="Regularisation path")
     return ax
@@ -118,6 +117,80 @@ def influence(result: Influence, *, ax: Any = None) -> Any:
     note = f"\nNo finite residual at {'rows' if hidden[1:] else 'row'} {listed(hidden, 4)}" if hidden else ""
     ax.set(xlabel="leverage", ylabel="studentized residual", title="Influence" + note)
     return ax
+
+
+def coefficients(fits: Fits, *, ax: Any = None) -> Any:
+    """The first ten features' coefficients over time, or across groups, with two standard errors either way.
+
+    Each target, and each of the first 30 groups of windows, has its own lines. Over 40 groups are drawn as quantiles.
+    """
+    _require_type(fits, Fits, "grouped or rolling")
+    ax, features = _axes(ax), np.arange(min(fits.coef.shape[-1], _MAX_NAMED))
+    shape = len(fits), -1, fits.coef.shape[-1]
+    coef, errors = fits.coef.reshape(shape), None if fits.std_err is None else fits.std_err.reshape(shape)
+    draw = _over_time if fits._labels.kind == "windows" else _by_key if len(fits) <= _MAX_KEYS else _quantiles
+    handles = [
+        draw(ax, fits, int(j), coef[:, :_MAX_SERIES, j], None if errors is None else errors[:, :_MAX_SERIES, j])
+        for j in features
+    ]
+    _name_features(ax, handles, fits.feature_names, features)
+    ax.set(ylabel="coefficient", title="Coefficients")
+    return ax
+
+
+def _over_time(ax: Any, fits: Fits, j: int, coef: Floats, errors: Floats | None) -> Any:
+    labels = fits._labels
+    times, name = labels.times, labels.time_name or ("row" if labels.times is None else "on")
+    if times is None and getattr(labels.row_index, "inferred_type", "") == "datetime64":
+        times, name = labels.row_index.to_numpy("M8[us]"), "time"
+    n_groups = 1 if labels.codes is None else min(len(labels.key_columns[0]), max(_MAX_SERIES // coef.shape[1], 1))
+    style = {"color": f"C{j}", "linewidth": 1.2 if n_groups * coef.shape[1] == 1 else 0.6}
+    for group in range(n_groups):
+        rows = np.arange(len(fits)) if labels.codes is None else np.flatnonzero(labels.codes == group)
+        for target in range(coef.shape[1]):
+            shown = _with_extremes(coef[rows, target])
+            x, y = shown if times is None else times[rows[shown]], coef[rows[shown], target]
+            (line,) = ax.plot(x, y, **style)
+            if errors is not None and n_groups * coef.shape[1] == 1:
+                reach = 2 * errors[rows[shown], target]
+                ax.fill_between(x, y - reach, y + reach, color=f"C{j}", alpha=0.2, linewidth=0)
+    ax.set_xlabel(_short(name), parse_math=False, usetex=False)
+    return line
+
+
+def _with_extremes(values: Floats) -> Indices:
+    """The places of few enough values to draw, among them each stretch's least and greatest."""
+    if len(values) <= _MAX_DOTS:
+        return np.arange(len(values))
+    length = -(-2 * len(values) // _MAX_DOTS)
+    stretches = np.pad(values, (0, -len(values) % length), constant_values=np.nan).reshape(-1, length)
+    extremes = [np.nan_to_num(sign * stretches, nan=-np.inf).argmax(axis=1) for sign in (1, -1)]
+    return np.unique(np.array(extremes) + length * np.arange(len(stretches)))
+
+
+def _by_key(ax: Any, fits: Fits, j: int, coef: Floats, errors: Floats | None) -> Any:
+    labels, places = fits._labels, np.arange(len(fits))
+    x = places.repeat(coef.shape[1]) + 0.06 * (j - (min(fits.coef.shape[-1], _MAX_NAMED) - 1) / 2)
+    dots = ax.errorbar(
+        x, coef.ravel(), None if errors is None else 2 * errors.ravel(), fmt="o", color=f"C{j}", markersize=4
+    )
+    columns: list[Array] = list(labels.key_columns) or [places]
+    keys = [_short(", ".join(map(str, key))) for key in zip(*columns, strict=True)]
+    ax.set_xticks(places, keys, rotation=90 * (sum(map(len, keys)) > 60), parse_math=False, usetex=False)
+    ax.set_xlabel(_short(", ".join(labels.key_names) or "problem"), parse_math=False, usetex=False)
+    return dots
+
+
+def _quantiles(ax: Any, fits: Fits, j: int, coef: Floats, errors: Floats | None) -> Any:
+    shares, values = np.linspace(0.005, 0.995, 199), coef[np.isfinite(coef)]
+    ax.set_xlabel(f"quantile among {len(fits):,} fits")
+    return ax.plot(shares, np.quantile(values, shares) if values.size else shares * np.nan, color=f"C{j}")[0]
+
+
+def _name_features(ax: Any, handles: list[Any], names: tuple[str, ...] | None, features: Indices) -> None:
+    labels = [_short(names[j]) if names else f"x{j}" for j in features]
+    for text, label in zip(ax.legend(handles, ["x"] * len(handles), fontsize="small").get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False, usetex=False)  # set late, since a legend hides names like "_id"
 
 
 def _axes(ax: Any) -> Any:

@@ -18,6 +18,7 @@ PLOTS = {
     "convergence": lambda: (flr.gradient_descent(X, y, history=True),),
     "residuals": lambda: (flr.kernel_ridge(X, y), flr.source(X, y)),
     "influence": lambda: (flr.influence(X, y),),
+    "coefficients": lambda: (flr.rolling(X, y, window=30, std_err=True),),
 }
 
 
@@ -83,3 +84,19 @@ def test_the_residuals_tick_labels_do_not_overlap(scale, shift, inches):
     ax.figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
     assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_many_fits_keep_their_spikes_and_their_keys():
+    X, y = gaussian(50_000, 1)
+    y[777] += 1000
+    fits = flr.rolling(X, y, window=5)
+    (line,) = drawn("coefficients", fits).lines
+    assert len(line.get_ydata()) <= 5_000
+    assert np.nanmax(abs(line.get_ydata())) == np.nanmax(abs(fits.coef))
+    keys = np.array([r"$\bad{$", "b"])[np.arange(50_000) % 2]
+    assert [text.get_text() for text in drawn("coefficients", flr.grouped(X, y, by=keys)).get_xticklabels()] == [
+        *keys[:2]
+    ]
+    assert len(drawn("coefficients", flr.rolling(X, y, window=9, by=keys)).lines) == 2
+    fits = flr.grouped(X, y, by=np.arange(50_000) // 10)
+    assert drawn("coefficients", fits).lines[0].get_ydata()[99] == pytest.approx(np.median(fits.coef))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -45,6 +46,10 @@ def _names(ctx: click.Context, option: click.Parameter, value: str | None) -> li
     return names
 
 
+def _all_names(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+    return [name for value in values for name in _names(ctx, option, value) or ()] or None
+
+
 def _name(ctx: click.Context, option: click.Parameter, value: str | None) -> str | None:
     if value is not None and not value.strip():
         raise click.BadParameter("it must name a column.")
@@ -57,6 +62,13 @@ def _alpha(ctx: click.Context, option: click.Parameter, value: str | None) -> fl
     if not 0 <= (alpha := click.FLOAT(value, option, ctx)) < math.inf:
         raise click.BadParameter("it must be a number of at least 0, or cv.")
     return alpha
+
+
+def _span(ctx: click.Context, option: click.Parameter, value: str | None) -> float | str | None:
+    for kind in int, float:
+        with suppress(ValueError):
+            return None if value is None else kind(value)
+    return value
 
 
 def _header(ctx: click.Context, option: click.Parameter, value: str) -> int | str:
@@ -149,7 +161,27 @@ def main() -> None:
 @click.option("--standardize", is_flag=True, help="Penalise as if every feature had variance 1.")
 @click.option("--degree", type=click.IntRange(min=1), default=1, metavar="K", help="Add products of up to K features.")
 @click.option("--no-intercept", is_flag=True, help="Put the model through the origin.")
-@click.option("--out", type=click.Path(dir_okay=False), metavar="MODEL", help="Save the model, for predict.")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="A,B",
+    callback=_all_names,
+    help="Fit each group of rows with the same values of these.",
+)
+@click.option(
+    "--window", metavar="N|SPAN|all", callback=_span, help="Fit at each row, on the last N rows or a span such as 30d."
+)
+@click.option(
+    "--half-life", metavar="N|SPAN", callback=_span, help="Fit at each row, with weights that halve so often."
+)
+@click.option("--on", metavar="COL", callback=_name, help="The times or numbers in which those spans are measured.")
+@click.option("--min-rows", type=click.IntRange(min=1), metavar="N", help="Leave a group or window of fewer unfitted.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False),
+    metavar="MODEL",
+    help="Save the model, for predict. Many fits go to a table if it ends in .csv or .parquet.",
+)
 @click.option(
     "--plot", type=click.Path(dir_okay=False), metavar="PNG", help="Draw the residuals, and the choice of alpha."
 )
@@ -160,13 +192,16 @@ def fit_command(**options: Any) -> None:
     """Fit a model to CSV, TSV, Parquet, Arrow or xlsx files of any size, also in folders and ZIP archives.
 
     Rows with a missing value are dropped and counted. With ols, the summary has standard errors,
-    and a category's first level is its reference.
+    and a category's first level is its reference. With --by or --window, the result is a table
+    with a row for each fit.
 
     \b
     fastlinreg fit houses.csv --target price --out price.flr
     fastlinreg fit 'sales/*.parquet' --target units --model lasso --alpha cv --standardize
+    fastlinreg fit returns.csv --target stock --by ticker --window 365d --on date > betas.csv
     """
-    from .fit import FitCommand, run
+    from .fit import run
+    from .fit_options import FitCommand
 
     run(FitCommand(**options))
 

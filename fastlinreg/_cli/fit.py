@@ -3,7 +3,6 @@
 import json
 import math
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,49 +20,13 @@ from .._solvers.least_squares.api import ols, ridge
 from .._storage.archive import write_archive
 from .._storage.atomic import replacing
 from .._storage.records import to_record
+from .fit_options import FitCommand
 from .terminal import progress, reporting, require_distinct, show
 
 _OF_SCAN = (
     *("target", "features", "categorical", "weight", "reference", "missing"),
     *("separator", "decimal", "encoding", "header", "na_values"),
 )
-
-
-@dataclass
-class FitCommand:
-    """The command's options."""
-
-    files: tuple[str, ...]
-    target: str
-    features: list[str] | None
-    categorical: list[str] | None
-    weight: str | None
-    model: str
-    alpha: Any
-    l1_ratio: float | None
-    standardize: bool
-    degree: int
-    no_intercept: bool
-    out: str | None
-    plot: str | None
-    as_json: bool
-    separator: str | None
-    decimal: str | None
-    encoding: str | None
-    header: Any
-    na_values: list[str]
-    missing: str
-    reference: dict[str, str]
-    explain: bool
-
-    def __post_init__(self) -> None:
-        if self.model == "ols" and (self.alpha is not None or self.standardize):
-            raise ValueError("--alpha and --standardize set a penalty, so they need --model ridge or --model lasso.")
-        if self.l1_ratio is not None and self.model != "lasso":
-            raise ValueError("--l1-ratio needs --model lasso.")
-        if self.l1_ratio == 0 and self.alpha == "cv":
-            raise ValueError("--l1-ratio 0 is ridge. To choose its alpha, use --model ridge --alpha cv.")
-        self.alpha = 1.0 if self.alpha is None else self.alpha
 
 
 def run(command: FitCommand) -> None:
@@ -79,6 +42,11 @@ def run(command: FitCommand) -> None:
             with progress():
                 explanation = rows.describe()
             show(explanation + "\n", to_errors=command.as_json)
+        if command.by or command.has_windows:
+            from .many import fit_many
+
+            fit_many(rows, command, figure, outputs)
+            return
         with progress():
             result = _fitted(rows, command)
             fit = result if isinstance(result, Fit) else result.fit

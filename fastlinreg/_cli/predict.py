@@ -13,7 +13,7 @@ from .._data.files.entries import located
 from .._data.files.scan import scan
 from .._data.moments import Moments
 from .._data.sources import Source
-from .._models import checked_model, features_of
+from .._models import Fits, checked_model, features_of
 from .._runtime import notice
 from .._storage import load
 from .._storage.atomic import replacing
@@ -28,6 +28,8 @@ def run(model: str, files: tuple[str, ...], out: str | None, **of_scan: Any) -> 
         require_distinct([out], [model, *paths])
         if out and Path(out).suffix.lower() in _NOT_CSV:
             raise ValueError(f"predict writes CSV, so {out!r} would be misnamed. End it in .csv.")
+        if isinstance(fitted, Fits) and not (fitted._labels.kind == "windows" or fitted._labels.are_keys_named):
+            raise ValueError(f"{model!r} holds fits whose groups were no named column, so a table cannot choose one.")
         if isinstance(fitted, Moments) or getattr(fitted, "_taps", None) or getattr(fitted, "_schema", True) is None:
             raise ValueError(f"{model!r} holds {fitted!r}, which cannot predict from the rows of a table.")
         rows = scan(files, **of_scan)
@@ -40,11 +42,18 @@ def run(model: str, files: tuple[str, ...], out: str | None, **of_scan: Any) -> 
 
 
 def _write(fitted: Any, rows: Source, write: Callable[[bytes], object]) -> None:
-    apply, n_missing = checked_model(fitted._model, allow_missing=True), 0
-    for block in features_of(rows, fitted._inputs).blocks():
+    if isinstance(fitted, Fits):
+        reader, apply = fitted._predictor(rows)
+    else:
+        reader, apply = features_of(rows, fitted._inputs), checked_model(fitted._model, allow_missing=True)
+    n_missing = 0
+    for block in reader.blocks():
         values = apply(block).reshape(block.n_rows, -1)
         names = ["prediction"] if values.shape[1] == 1 else [f"prediction_{j}" for j in range(values.shape[1])]
         write(pl.from_numpy(values, names, orient="row").write_csv(include_header=block.offset == 0).encode())
         n_missing += int(np.isnan(values[:, 0]).sum())
+    if isinstance(fitted, Fits):
+        fitted._require_length(reader.n_rows)
     if n_missing:
-        notice(f"{count(n_missing, 'row')} with a missing feature got NaN.")
+        cause = "a missing feature" + " or no fit" * isinstance(fitted, Fits)
+        notice(f"{count(n_missing, 'row')} with {cause} got NaN.")

@@ -1,9 +1,10 @@
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 
 cdef extern from "kernels.h" nogil:
     enum:
         FLR_F64, FLR_F32, FLR_I64, FLR_I32, FLR_I16, FLR_I8, FLR_U8, FLR_MAX_LANES, FLR_PACK_ROWS
+        FLR_MISSING, FLR_INVALID, FLR_DONE, FLR_DECLINED, FLR_INACCURATE
 
     ctypedef struct flr_column:
         const char *data
@@ -48,6 +49,38 @@ cdef extern from "kernels.h" nogil:
         double *n_steps
         double *cond
         double *factor
+
+    ctypedef struct flr_layout:
+        Py_ssize_t d, p, n_products, n_origin, n_sums, size
+
+    ctypedef struct flr_rows:
+        const flr_table *table
+        const Py_ssize_t *order
+        int flaws
+
+    ctypedef struct flr_ranges:
+        Py_ssize_t n
+        const Py_ssize_t *starts
+        const Py_ssize_t *stops
+        const Py_ssize_t *places
+
+    ctypedef struct flr_clock:
+        double rate
+        const int64_t *integers
+        const double *reals
+
+    ctypedef struct flr_many:
+        flr_layout layout
+        flr_stack solver
+        int precise
+        double min_rows
+        const double *least_spreads
+        double *std_err
+        double *intercept_std_err
+        Py_ssize_t *n_rows
+        Py_ssize_t *rank
+        int (*poll)(void *, Py_ssize_t) noexcept nogil
+        void *context
 
     ctypedef struct flr_centring:
         double *values
@@ -104,7 +137,17 @@ cdef extern from "kernels.h" nogil:
         void (*sparse_times)(const flr_csr *, const double *, Py_ssize_t, const double *, double *) noexcept nogil
         const flr_cg_loops *cg_few
         const flr_cg_loops *cg_many
+        int (*fit_groups)(const flr_many *, flr_rows *, const flr_ranges *, unsigned char *) noexcept nogil
+        int (*sum_groups)(const flr_many *, flr_rows *, const flr_ranges *, double *) noexcept nogil
+        int (*merge_groups)(const flr_many *, const double *, Py_ssize_t, const Py_ssize_t *, double *) noexcept nogil
+        int (*fit_summed)(
+            const flr_many *, const double *, Py_ssize_t, const Py_ssize_t *, unsigned char *
+        ) noexcept nogil
+        int (*fit_windows)(
+            const flr_many *, flr_rows *, const flr_ranges *, const flr_clock *, unsigned char *
+        ) noexcept nogil
 
+    flr_layout flr_layout_of(Py_ssize_t d, Py_ssize_t k)
     const flr_kernels *flr_supported(int i)
     int flr_solve_stack(const flr_stack *, const flr_kernels *)
 

@@ -15,7 +15,7 @@ from .._data.readers import ArrayReader, ExpandedReader, Need, Reader
 from .._data.sources import Source, as_source
 
 _MAX_VALUES_AT_ONCE = 2**14  # setting up a pass takes longer than predicting from so few
-_PREDICTING = Need("Matching predictions with their rows", "Or predict for one batch or partition at a time.")
+PREDICTING = Need("Matching predictions with their rows", "Or predict for one batch or partition at a time.")
 
 
 def predict_linear(X: Any, coef: Floats, intercept: float | Floats, pipeline: FeaturePipeline | None) -> Floats:
@@ -32,7 +32,7 @@ def predict_linear(X: Any, coef: Floats, intercept: float | Floats, pipeline: Fe
 def predict(X: Any, pipeline: FeaturePipeline, model: Callable[[Block], Floats], each: tuple[int, ...]) -> Floats:
     """Apply `model` to each block of features. A missing value is an error, unless X is a Source."""
     reader = features_of(X, pipeline)
-    reader.require_order(_PREDICTING)
+    reader.require_order(PREDICTING)
     return reader.map_rows(checked_model(model, allow_missing=isinstance(X, Source)), each)
 
 

@@ -48,16 +48,21 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_helpers.reset)
 
 
+def stop_if_interrupted() -> None:
+    """For a long task to call now and then."""
+    if (outer := _outer_interrupted.get()) is not None and outer.is_set():
+        raise InterruptedError("the work that this is part of was abandoned")
+
+
 def for_each(task: Callable[[int], None], n: int) -> None:
     """Run task(0) to task(n - 1). If some fail, raise the error of the first.
 
     The calling thread works too, so it needs no free helper and sees Ctrl-C after every task.
     Work nested in a task stays on its thread, since the others are busy.
     """
-    if (outer := _outer_interrupted.get()) is not None or n <= 1:
+    if _outer_interrupted.get() is not None or n <= 1:
         for index in range(n):
-            if outer is not None and outer.is_set():
-                raise InterruptedError("the work that this is part of was abandoned")
+            stop_if_interrupted()
             task(index)
         return
     queue = list(reversed(range(n)))
@@ -94,6 +99,8 @@ def for_each(task: Callable[[int], None], n: int) -> None:
             if n_helpers:
                 _helpers.invite(help_out, n_helpers)
             work(Exception)
+            with change:  # here, so that Ctrl-C during this wait stops the helpers too
+                change.wait_for(lambda: not helping)
         except BaseException:
             interrupted.set()
             raise

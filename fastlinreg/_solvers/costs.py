@@ -54,3 +54,21 @@ def plain_descent(shape: Shape) -> float:
     """A copy of the rows by column, and for each target some dozens of sweeps over a few of them."""
     copy, sweeps = (12, 12) if shape.is_sparse else (2.5, 4)
     return shape.entries * (copy + sweeps * shape.n_targets) + 30 * shape.n * shape.n_targets + 300_000
+
+
+# Many fits, on one thread. Double-double takes about so many times as long.
+PRECISE_FACTOR = 6
+
+
+def summed_row(d: int, k: int) -> float:
+    """Adding one row to its group's summary."""
+    return (d + k) * (0.3 + d / 60)
+
+
+def lane_fit(d: int, k: int) -> float:
+    """Solving one fit of a vector of them."""
+    return 15 + (d + k) * (1 + d / 4 + d * d / 100)
+
+
+def window_fit(d: int, k: int) -> float:
+    return 2 * summed_row(d, k) + lane_fit(d, k)

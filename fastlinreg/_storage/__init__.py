@@ -11,7 +11,7 @@ __all__ = ["load", "save"]
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
-    """Save a Fit, KernelFit, Moments, LMS or RLS, in a file that every later release will load.
+    """Save a Fit, Fits, KernelFit, Moments, LMS or RLS, in a file that every later release will load.
 
     The file holds no code. It is replaced in one step, so a failure leaves any old one as it was.
     """

@@ -25,7 +25,7 @@ def write_archive(record: dict[str, Any], file: BinaryIO) -> None:
         def encoded(value: Any) -> Any:
             if isinstance(value, np.ndarray):
                 name = f"{len(archive.namelist())}.npy"
-                array = value.astype("<f8" if value.dtype.kind == "f" else "<i8", order="C")
+                array = value.astype("<f8" if value.dtype.kind == "f" else "<i8", order="C", copy=False)
                 with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
                 return {"$array": name}
@@ -36,7 +36,8 @@ def write_archive(record: dict[str, Any], file: BinaryIO) -> None:
             value = value.item() if isinstance(value, np.generic) else value
             return {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
-        heading = {"format": FORMAT, "version": version_needed(record.get("columns")), "written_by": __version__}
+        version = 2 if record["kind"] == "Fits" else version_needed(record.get("columns"))
+        heading = {"format": FORMAT, "version": version, "written_by": __version__}
         archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(heading | encoded(record), indent=1, allow_nan=False))
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from .._data.blocks import Scaling
 from .._data.moments import Moments, Sums
-from .._models import CrossValidation, Fit, History
+from .._models import CrossValidation, Fit, Fits, History
 from .archive import shaped
 from .columns import pipeline_record, read_pipeline, read_schema, schema_record
+from .fits import fits_record, read_fits
 
 _OF_A_SOLVER = ("method", "n_passes", "rank", "cond", "error_estimate", "n_iter", "converged", "step_size")
 _OF_A_FIT = ("n_rows", "n_dropped", *_OF_A_SOLVER)
@@ -35,6 +36,8 @@ def to_record(obj: Any) -> dict[str, Any]:
             "fit_intercept": obj._has_intercept,
             "history": obj.history and {"loss": obj.history.loss, "coef": obj.history.coef, "rate": obj._rate},
         }
+    if isinstance(obj, Fits):
+        return fits_record(obj)
     if isinstance(obj, Moments):
         sums = obj._sums
         exponents = None if sums.scaling.is_identity else sums.scaling.exponents
@@ -47,12 +50,14 @@ def to_record(obj: Any) -> dict[str, Any]:
         if (record := compiled_record(obj)) is not None:
             return record
     hint = " Save its fit." if isinstance(obj, CrossValidation) or isinstance(getattr(obj, "fit", None), Fit) else ""
-    raise TypeError(f"save takes a Fit, KernelFit, Moments, LMS or RLS, not {type(obj).__name__}.{hint}")
+    raise TypeError(f"save takes a Fit, Fits, KernelFit, Moments, LMS or RLS, not {type(obj).__name__}.{hint}")
 
 
 def from_record(record: dict[str, Any]) -> Any:
     if record["kind"] == "Fit":
         return _fit(record)
+    if record["kind"] == "Fits":
+        return read_fits(record)
     if record["kind"] == "Moments":
         schema, exponents = read_schema(record), record["exponents"]
         p = schema.n_columns

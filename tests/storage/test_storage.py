@@ -50,6 +50,16 @@ def test_version_2_files_load(write, name, text, expected):
     assert_allclose(flr.load(path).predict(flr.scan(write(text))), expected)
 
 
+def test_saved_fits_load():
+    """Shop a has y = 1 + 2 x, and shop b y = 5 - x."""
+    groups, windows = (flr.load(VERSION_2 / f"{name}.flr") for name in ("groups", "windows"))
+    assert_allclose(groups.predict(pd.DataFrame({"x": [10.0, 10], "shop": ["b", "a"]})), [-5, 21])
+    table = windows.to_frame()
+    assert_allclose(table["x"], [np.nan, np.nan, 2, -1, 2, -1])
+    assert (table["shop"].tolist(), str(table["day"].max().date())) == (["a", "b"] * 3, "2024-01-06")
+    assert table.index.tolist() == list("uvwxyz")
+
+
 @pytest.mark.parametrize(
     "make",
     [

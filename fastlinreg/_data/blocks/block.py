@@ -182,7 +182,7 @@ class Block:
             raise ValueError(f"{argument} holds {_describe(matrix[row, column])} {where}. Drop that row or fill it in.")
 
         weights = self.weights()
-        bad = ~np.isfinite(weights) | (weights < 0)
+        bad = (np.isinf(weights) if allow_missing else ~np.isfinite(weights)) | (weights < 0)
         if bad.any():
             row = int(bad.argmax())
             found = f"{_describe(weights[row])} at row {self.offset + row}"

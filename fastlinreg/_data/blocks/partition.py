@@ -82,12 +82,12 @@ def pieces(rows: Block, count: int | None = None) -> Iterator[Block]:
     return (piece(rows, index, count) for index in range(count))
 
 
-def check_in_pieces(rows: Block) -> None:
+def check_in_pieces(rows: Block, *, allow_missing: bool = False) -> None:
     """`Block.check`, which copies what it checks, without a copy of all the rows."""
     if rows.is_evidently_sound():
         return
     for part in pieces(rows):
-        part.check()
+        part.check(allow_missing=allow_missing)
 
 
 def _power_of_two(at_least: int) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._base import Array, Indices
 from ..columns.dataframes import text_kind
-from ..columns.levels import Factorized, factorize, level_of
+from ..columns.levels import Factorized, exactly, factorize, level_of
+from ..columns.typed import with_own_type
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +43,26 @@ class Side:
         return Factorized(codes, [*map(str, texts), None])
 
 
+def is_key(argument: str) -> bool:
+    """Whether its values are handed back, so that they must keep their type and spelling."""
+    return argument.partition("[")[0] in ("by", "on")
+
+
 def side_of(
     argument: str, column: Any, locate: Callable[[int], str], spell: Callable[[Any], str | None] = level_of
 ) -> Side:
     """A column of any library, with no value missing. `spell` gives the text of a value that is no number."""
+    if is_key(argument):
+        column, spell = with_own_type(column), exactly
     if not (text_kind(column) or np.ma.is_masked(column)):
         values = np.asarray(column)
-        if values.dtype.kind in "biufmM" and not (values != values).any():
+        if values.dtype.kind in "biu" or (values.dtype.kind in "fmM" and not (values != values).any()):
             return Side(values)
     found = factorize(column, spell)
     if (missing := np.array([value is None for value in found.values])[found.codes]).any():
-        raise ValueError(f"{argument} has no label at {locate(int(missing.argmax()))}.")
+        raise ValueError(
+            f"{argument} has no {'time' if argument == 'on' else 'label'} at {locate(int(missing.argmax()))}."
+        )
     return _from_labels([found])
 
 

@@ -160,3 +160,9 @@ def as_floats(argument: str, value: object) -> Floats:
     if not np.isfinite(array).all():
         raise ValueError(f"{argument} must be finite, but it holds {array[~np.isfinite(array)][0]}.")
     return array
+
+
+def from_stack(argument: str, value: object) -> Array:
+    """Numbers with any number of axes, which are copied only if the kernels cannot read them."""
+    part = from_array(argument, value)
+    return part[:] if isinstance(part, Deferred) else part

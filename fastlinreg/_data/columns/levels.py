@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._base import Array, listed
+from ..._kernels.keys import first_seen, numbered
 from .limits import MAX_LEVELS
 
 MISSING, UNSEEN = -1, -2  # codes
@@ -79,9 +80,13 @@ def factorize(column: Any, spell: Callable[[Any], str | None] = level_of) -> Fac
     elif library == "polars":
         polars = sys.modules["polars"]
         text = (column.fill_nan(None) if column.dtype.is_float() else column).cast(polars.String)
-        values = text.drop_nulls().unique()
-        codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32).fill_null(-1)
-        values = ["0" if v == "-0.0" else plain_number(v) for v in values] if column.dtype.is_numeric() else values
+        codes, firsts = first_seen(text.hash().to_numpy())
+        if not (values := text.gather(firsts)).gather(codes).equals(text):  # two hashes have collided
+            return factorize(np.array(column.to_list(), object), spell)
+        values = values.to_list()
+        values = (
+            ["0" if v == "-0.0" else v and plain_number(v) for v in values] if column.dtype.is_numeric() else values
+        )
     elif library == "pyarrow":
         plain = _without_dictionary(column) if hasattr(column.type, "value_type") else column
         coded = (plain.combine_chunks() if hasattr(plain, "chunks") else plain).dictionary_encode()
@@ -91,7 +96,10 @@ def factorize(column: Any, spell: Callable[[Any], str | None] = level_of) -> Fac
         return Factorized(np.where(np.ma.getmaskarray(column), -1, codes), texts)
     elif column.dtype.kind == "O":
         places: dict[object, int] = {}
-        codes, values = np.array([places.setdefault(cell, len(places)) for cell in column], np.intp), places
+        codes, values = numbered(column, places), places
+    elif column.dtype.kind in "US":
+        codes, firsts = first_seen(column)
+        values = column[firsts]
     else:
         values, codes = np.unique(column, return_inverse=True)
     return Factorized(np.asarray(codes), [*map(spell, values), None])

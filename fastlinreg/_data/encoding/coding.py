@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from ..._base import listed, option
 from ..._runtime import notice
-from ..blocks import Categories, FeaturePipeline, Names
+from ..blocks import Categories, FeaturePipeline, Names, is_key
 from ..columns.arrays import NotNumericError
-from ..columns.dataframes import column_labels, library_of, stored_index
+from ..columns.dataframes import column_labels, from_table, library_of, stored_index
 from ..columns.levels import (
     MISSING_LEVEL,
     find_level,
@@ -35,6 +35,7 @@ class Coding:
     side: Mapping[str, str] = field(default_factory=dict)  # the column that an argument such as `groups` names
     index: tuple[str, ...] = ()  # the columns that hold pandas' index
     chosen: Mapping[str | int, str] = field(default_factory=dict)  # the reference levels that the user named
+    keeps_gaps: bool = False  # whether a row with a missing value keeps its place, for many fits to skip
 
     @property
     def names_no_column(self) -> bool:
@@ -51,6 +52,7 @@ class Coding:
             return self
         names = pick("X", column_labels(X), None)[1] if library_of(X) else None
         if names is None:
+            from_table("X", X)  # which refuses a LazyFrame
             name = next(iter(self.side.values()))
             raise TypeError(f"X has no column names, so {name!r} cannot name one. Pass a label for each row.")
         positions("X", names, list(self.side.values()))
@@ -65,7 +67,7 @@ class Coding:
         """Say which columns would otherwise have been features."""
         advice = "To make it one too, name it in flr.source(..., categorical=)."
         for argument, name in self.side.items():
-            if name in self.left_out and name not in self.index:
+            if name in self.left_out and name not in self.index and not is_key(argument):
                 notice(f"{argument} names the column {name!r}, so it is no feature. {advice}")
         if index := [name for name in self.index if name in self.left_out and name not in self.side.values()]:
             notice(f"Left out: {listed(index)} (pandas' index). To use it, call reset_index() before converting.")

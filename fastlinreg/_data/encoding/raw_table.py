@@ -104,7 +104,7 @@ def read_table(X: Any, y: Any, weight: Any, coding: Coding) -> Block:
     raw = RawTable(X, leave_out=coding.left_out)
     if not raw.n_rows:
         raise ValueError("X has no rows.")
-    rows = raw.encode(raw.survey(coding, weight).pipeline(coding), y, weight)
+    rows = raw.encode(raw.survey(coding, weight).pipeline(coding), y, weight, allow_missing=coding.keeps_gaps)
     rows.side = named_side(X, coding.side)
     return rows
 

@@ -13,6 +13,7 @@ Kind: TypeAlias = Literal["number", "number with a unit", "date", "text", "empty
 
 MISSING_MARKS = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 MISSING_NUMBER = [*MISSING_MARKS, "None", "na", "?"]  # as a level, these may mean something
+MICROSECONDS_IN_A_DAY = 86_400_000_000
 _SPACES = " \u00a0\u202f\u2009'\u2019"  # between thousands, under either decimal mark
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WHOLE_MONTH = (  # beside a bare number, a month's first letters would also fit "Market 12"
@@ -132,22 +133,34 @@ def _in_any_spelling(text: pl.Series, decimal: str | None) -> pl.Series:
 
 
 def as_days(column: pl.Series, name: str, locate: Callable[[int], str]) -> pl.Series:
+    return _days(_as_times(column, name, locate, "us")) if is_text(column) else as_numbers(column, name, ".", locate)
+
+
+def as_instants(column: pl.Series, name: str, decimal: str, locate: Callable[[int], str]) -> pl.Series:
+    """Text as integers, other numbers or times, with every digit."""
+    text = as_text(column)
+    if (integers := text.cast(pl.Int64, strict=False)).null_count() == text.null_count():
+        return integers
+    if kind_of(text.head(100)) == "number":
+        return as_numbers(text, name, decimal, locate)
+    return _as_times(text, name, locate, "ns" if text.str.contains(r"\.\d{7}").any() else "us")
+
+
+def _as_times(column: pl.Series, name: str, locate: Callable[[int], str], unit: Literal["us", "ns"]) -> pl.Series:
     """Only dates that put the year first, since 01/02/2024 is two different days."""
-    if not is_text(column):
-        return as_numbers(column, name, ".", locate)
     text = as_text(column)
     iso = text.str.replace(r"^(\d{4})[/.](\d\d?)[/.]", "$1-$2-").str.replace(" ", "T", literal=True)
     iso = iso.str.replace(r"^(\d{4})(\d\d)(\d\d)T(\d\d):?(\d\d):?(\d\d)", "$1-$2-${3}T$4:$5:$6").str.strip_suffix("Z")
-    days = pl.Series(values=[None] * len(text), dtype=pl.Float64)
+    times = pl.Series(values=[None] * len(text), dtype=pl.Datetime(unit))
     for form in ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S%.f%:z"):
-        if days.null_count() > text.null_count():
-            days = days.fill_null(_days(iso.str.to_datetime(form, strict=False, time_unit="us")))
-    if (bad := text.is_not_null() & (days.is_null() | ~text.str.contains(r"^\d{4}"))).any():
+        if times.null_count() > text.null_count():
+            times = times.fill_null(iso.str.to_datetime(form, strict=False, time_unit=unit).dt.replace_time_zone(None))
+    if (bad := text.is_not_null() & (times.is_null() | ~text.str.contains(r"^\d{4}"))).any():
         row = int(bad.arg_max() or 0)
         raise ValueError(
             f"Column {name!r} holds {text[row][:40]!r} at {locate(row)}. Write dates as 2024-01-31, or leave it out."
         )
-    return days
+    return times
 
 
 def kind_of(column: pl.Series, n_cells: int | None = None) -> Kind:
@@ -216,4 +229,4 @@ def _without(text: pl.Series, missing: list[str]) -> pl.Series:
 
 
 def _days(moments: pl.Series) -> pl.Series:
-    return moments.dt.epoch("us") / 86_400_000_000
+    return moments.dt.epoch("us") / MICROSECONDS_IN_A_DAY

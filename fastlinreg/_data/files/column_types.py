@@ -18,6 +18,7 @@ from .reading import Role, gaps, read, without
 from .units import common_unit
 
 _WITH_A_YEAR = re.compile(r"(?<!\d)(19|20)\d\d")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class Request(NamedTuple):
@@ -27,6 +28,8 @@ class Request(NamedTuple):
     categorical: tuple[str, ...]
     side: tuple[str, ...] = ()  # the columns that arguments such as `groups` name
     missing: Literal["drop", "error", "level"] = "drop"
+    by: tuple[str, ...] = ()  # those among them that hold keys,
+    on: str | None = None  # and times
 
     @property
     def numbers(self) -> dict[str, Role]:
@@ -39,8 +42,8 @@ class Plan:
 
     `features` has each one's role. `levels` has the values of the categorical ones in the complete
     rows, and `weighted_levels` in those of positive weight. `side` has the name under which each
-    side column is read, and `numerals` those in which "2" and "2.0" are one value. In the columns
-    `with_gaps`, a missing value is a level.
+    side column is read, and `numerals` those in which "2" and "2.0" are one value. The `integers` are
+    side columns of text that hold nothing else. In the columns `with_gaps`, a missing value is a level.
     """
 
     def __init__(self, files: Sequence[File], request: Request) -> None:
@@ -52,6 +55,7 @@ class Plan:
         self.levels: dict[str, set[str]] = {}
         self.weighted_levels: dict[str, set[str]] = {}
         self.numerals: set[str] = set()
+        self.integers: set[str] = set()
         self.left_out: dict[str, list[str]] = defaultdict(list)
         self._undecided: set[str] = set()  # text or blanks so far, which all the rows may show to be something else
 
@@ -94,7 +98,13 @@ class Plan:
             and first.find(name) not in first.index | declared
         }  # these would otherwise have been features
         is_text = not all(file.has_types for file in files)
-        self._spelled = [name for name, kind in kinds.items() if is_text and kind == "number"]
+        by, on = {self.side[name] for name in request.by}, request.on and self.side[request.on]
+        self._side_roles: dict[str, Role] = {name: "key" if name in {*by, on} else "levels" for name in kinds}
+        self._spelled = [
+            name
+            for name, kind in kinds.items()
+            if kind == "number" and name != on and (is_text or (name in by and first.find(name) >= first.n_stored))
+        ]
         while (self._spelled or "levels" in self.features.values()) and not self._survey(files):
             pass
         self._explain()
@@ -103,7 +113,7 @@ class Plan:
     @property
     def roles(self) -> dict[str, Role]:
         """Of every column that a fit reads."""
-        side: dict[str, Role] = {name: "levels" for name in self.side.values() if name not in self.features}
+        side = {name: role for name, role in self._side_roles.items() if name not in self.features}
         return self.features | self._request.numbers | side
 
     @property
@@ -151,7 +161,7 @@ class Plan:
             complete = without(piece, gaps(piece, [name for name in roles if name not in may_have_gaps]).values())
             has_weight = slice(None) if weight is None else (complete.frame[weight].cast(pl.Float64) != 0).to_numpy()
             for name in surveyed:
-                factorized = factorize(complete.frame[name])
+                factorized = factorize((complete if name in counts else piece).frame[name])
                 by_file[name][piece.file].update(found := factorized.counts())
                 if name in may_have_gaps and factorized.has_gaps(has_weight):
                     self.with_gaps.add(name)
@@ -170,6 +180,13 @@ class Plan:
             if not all(file.has_types for file in files)
             and are_numbers(self.levels[name])
             and not any(map(respelled, found.values()))
+        }
+        self.integers = {
+            name
+            for name in {*surveyed} - {*names}
+            if all(
+                _INTEGER.fullmatch(plain_number(text) if name in self.numerals else text) for text in self.levels[name]
+            )
         }
         for levels in self.levels, self.weighted_levels:
             levels |= {name: set(map(plain_number, levels[name])) for name in self.numerals if name in levels}

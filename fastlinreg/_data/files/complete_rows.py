@@ -1,6 +1,8 @@
 """Passes over the rows that have every value, with an account of all other lines."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 import polars as pl
@@ -27,21 +29,26 @@ class CompleteRows:
         may_have_gaps: Collection[str],
         known: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        self.files, self._paths, self._roles, self._missing, self._known = files, paths, roles, missing, known
+        self.files, self._paths, self.roles, self._missing, self._known = files, paths, roles, missing, known
         self._required = [name for name in roles if name not in may_have_gaps]
         self._numeric = [name for name, role in roles.items() if role == "number"]
         self._stamp, self._has_reported = stamp(paths), False
         self.dialect, self.n_dropped = Dialect(), 0
 
-    def pieces(self, account: Account, *, keep_all: bool = False) -> Iterator[Piece]:
+    def pieces(self, account: Account, *, keep_all: bool = False, blanked: Collection[str] = ()) -> Iterator[Piece]:
+        """With `blanked` columns, an incomplete row keeps its place though it counts as dropped, and those are null."""
         self._require_unchanged()
-        for piece in read(self.files, self._roles, "Reading", self._known):
+        for piece in read(self.files, self.roles, "Reading", self._known):
             masks = gaps(piece, self._required)
             if masks and self._missing == "error":
                 raise self._gap_error(piece, masks)
             complete = piece if keep_all else without(piece, masks.values())
             account.add(piece, len(complete.frame), masks)
-            if len(complete.frame):
+            if blanked and masks:
+                is_kept = ~reduce(or_, masks.values())
+                columns = [pl.when(is_kept).then(piece.frame[name]).alias(name) for name in blanked]
+                yield piece._replace(frame=piece.frame.with_columns(columns))
+            elif len(complete.frame):
                 yield complete
         self._require_unchanged()
         if not account.n_kept:
@@ -64,7 +71,7 @@ class CompleteRows:
         if not account.n_dropped:
             return ValueError("There are no rows.")
         remedy = f"Fill them in, or leave those columns out of {option('features')}."
-        if self._known is None and any(self._roles[name] == "levels" for name in account.gaps):
+        if self._known is None and any(self.roles[name] == "levels" for name in account.gaps):
             remedy += f" To make a gap in a categorical column a level of its own, set {option('missing', 'level')}."
         return ValueError(f"Every row has a missing value ({account.where_missing()}). {remedy}")
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
@@ -36,8 +37,11 @@ class Entry:
         return self._path.absolute()
 
 
-def located(paths: Any) -> list[Located]:
-    """A pattern's matches and a folder's files are sorted. A name that exists is no pattern, whatever it holds."""
+def located(paths: Any, *, by_number: bool = False) -> list[Located]:
+    """A pattern's matches and a folder's files are sorted: as text, or with numbers by value, so that 2 precedes 10.
+
+    A name that exists is no pattern, whatever it holds.
+    """
     found: list[Located] = []
     are_several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes) and not hasattr(paths, "shape")
     for given in paths if are_several else [paths]:
@@ -45,7 +49,7 @@ def located(paths: Any) -> list[Located]:
             raise TypeError(f"paths must be paths, patterns or a LazyFrame, not {type(given).__name__}.")
         name = os.path.expanduser(given)
         if os.path.isdir(name):
-            found += _in_folder(Path(name))
+            found += _in_order(_in_folder(Path(name)), by_number)
             continue
         if not (matches := [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))):
             raise FileNotFoundError(f"There is no file {name!r}.")
@@ -54,10 +58,17 @@ def located(paths: Any) -> list[Located]:
                 raise ValueError(f"{name!r} matches the folder {str(path)!r}. Name a folder itself, or only files.")
             if not path.is_file():
                 raise ValueError(f"{str(path)!r} is not a file that can be read more than once. Save it first.")
-            found.append(Located(path, {}))
+        found += _in_order([Located(Path(path), {}) for path in matches], by_number)
     if not found:
         raise ValueError("paths is empty.")
     return found
+
+
+def _in_order(files: list[Located], by_number: bool) -> list[Located]:
+    def words_and_numbers(file: Located) -> list[str | int]:
+        return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", unquote(str(file.path))))]
+
+    return sorted(files, key=words_and_numbers) if by_number else files
 
 
 def _in_folder(folder: Path) -> list[Located]:

@@ -1,6 +1,7 @@
 """Files as a Source, and its Reader."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +9,14 @@ import polars as pl
 
 from ..._base import folded, listed
 from ..._runtime import notice
-from ..blocks import Block, Dialect, FeaturePipeline, Side, side_of
+from ..blocks import Block, Dialect, FeaturePipeline, Side, is_key, side_of
 from ..columns.arrays import EXACT_INTEGERS
 from ..columns.levels import WHOLE_NUMBER
 from ..encoding import Coding, RawTable
 from ..readers import Passes, Reader, StreamReader
 from ..sources import EncodingSource
 from .account import Account
+from .cells import MICROSECONDS_IN_A_DAY, as_instants, is_text
 from .column_types import Plan, Request
 from .columnar import Lazy
 from .complete_rows import CompleteRows
@@ -32,15 +34,29 @@ _REMEDY = "Sort the LazyFrame by a column that has no ties, and keep that column
 class FileSource(EncodingSource):
     def __init__(self, paths: Any, form: Format, request: Request, coding: Coding, y_is_vector: bool) -> None:
         self._lazy = paths if isinstance(paths, pl.LazyFrame) else None
-        self._located = [] if isinstance(paths, pl.LazyFrame) else located(paths)
+        self._given = list(paths) if isinstance(paths, Iterator) else paths
+        self._located = [] if isinstance(paths, pl.LazyFrame) else located(self._given)
         self._paths = [path for path, _ in self._located]
         self._format, self._asked, self._coding, self._y_is_vector = form, request, coding, y_is_vector
         # By the side columns, for unchanged files.
-        self._planned: dict[tuple[str, ...], tuple[object, list[File], Plan]] = {}
+        self._planned: dict[Request, tuple[object, list[File], Plan]] = {}
 
     @property
     def _request(self) -> Request:
-        return self._asked._replace(side=tuple(self._coding.side.values()))
+        side = self._coding.side
+        by = tuple(name for argument, name in side.items() if is_key(argument) and argument != "on")
+        return self._asked._replace(side=tuple(side.values()), by=by, on=side.get("on"))
+
+    def _as_series(self) -> "FileSource":
+        series = copy(self)
+        if self._lazy is None:
+            known = set(self._paths)
+            series._located = [file for file in located(self._given, by_number=True) if file.path in known]
+            series._paths = [path for path, _ in series._located]
+        return series if len(series._paths) == len(self._paths) else self
+
+    def _drops_rows(self) -> bool:
+        return self._asked.missing != "error"
 
     def describe(self) -> str:
         files, plan = self._plan()
@@ -58,7 +74,7 @@ class FileSource(EncodingSource):
         rows = self._planned_rows(files, plan)
         pipeline = self._pipeline(files, plan)._replace(dialect=rows.dialect)
         for argument, name in self._coding.side.items():
-            if plan.side[name] in plan.set_aside:
+            if plan.side[name] in plan.set_aside and not is_key(argument):
                 notice(f"{argument} names the column {name!r}, so it is no feature unless features names it too.")
         return _FileReader(self, rows, pipeline, plan, with_y=True, once=once)
 
@@ -101,6 +117,7 @@ class FileSource(EncodingSource):
             name: "levels" if j in factors else "date" if j in pipeline.dates else "number"
             for j, name in enumerate(names)
         }
+        roles |= {name: "key" for name in self._coding.side.values() if name not in roles}
         rows = CompleteRows(
             self._files(form),
             self._paths,
@@ -121,15 +138,15 @@ class FileSource(EncodingSource):
 
     def _plan(self) -> tuple[list[File], Plan]:
         request, now = self._request, stamp(self._paths)
-        if self._lazy is not None or self._planned.get(request.side, [None])[0] != now:
+        if self._lazy is not None or self._planned.get(request, [None])[0] != now:
             files = self._files(self._format)
             unread = {part for path, keys in self._located if not keys for part in path.parent.parts if "=" in part}
             if len(unread) > 1:
                 notice(
                     f"Folders such as {min(unread)!r} are not read as columns. For that, name the folder above them."
                 )
-            self._planned[request.side] = now, files, Plan(files, request)
-        return self._planned[request.side][1:]
+            self._planned[request] = now, files, Plan(files, request)
+        return self._planned[request][1:]
 
     def __repr__(self) -> str:
         return f"<Source of {listed([str(path) for path in self._paths], 3) or 'a LazyFrame'}>"
@@ -158,6 +175,9 @@ class _FileReader(StreamReader):
         request, names = source._request, pipeline.input_names or ()
         self._rows, files = rows, rows.files
         targets, weight = (list(request.targets), request.weight) if with_y else ([], None)
+        side, blanked = source._coding.side, []
+        if plan is not None and source._coding.keeps_gaps:  # a level that only such rows hold has no dummy
+            blanked = [*targets, *(name for name in plan.levels if name not in plan.side.values())]
 
         def as_block(piece: Piece) -> Block:
             frame = piece.frame if files[piece.file].has_types or not with_y else _with_integers(piece.frame)
@@ -168,23 +188,31 @@ class _FileReader(StreamReader):
                     f"Column {weight!r} holds a negative weight at {piece.locate(int(negative.arg_max() or 0))}."
                 )
             y = None if not targets else frame[targets[0]] if source._y_is_vector else frame[targets]
-            block = table.encode(pipeline, y, weight and frame[weight], allow_missing=not with_y)
-            if plan is not None:
-                block.side = {key: _side(key, plan, name, piece) for key, name in source._coding.side.items()}
+            block = table.encode(pipeline, y, weight and frame[weight], allow_missing=bool(blanked) or not with_y)
+            block.side = {key: _side(key, name, piece, rows, plan) for key, name in side.items()}
             return block
 
+        def blocks() -> Iterator[Block]:
+            return map(as_block, rows.pieces(Account(), keep_all=not with_y, blanked=blanked))
+
         passes = Passes(files[0].order, _REMEDY, verify=source._lazy is not None and not once)
-        super().__init__(lambda: map(as_block, rows.pieces(Account(), keep_all=not with_y)), passes, with_y=with_y)
+        super().__init__(blocks, passes, with_y=with_y)
 
     @property
     def n_dropped(self) -> int:  # type: ignore[override]
         return self._rows.n_dropped
 
 
-def _side(argument: str, plan: Plan, name: str, piece: Piece) -> Side:
-    column = piece.frame[plan.side[name]]
-    if column.name in plan.numerals and column.dtype == pl.String:
+def _side(argument: str, name: str, piece: Piece, rows: CompleteRows, plan: Plan | None) -> Side:
+    column = piece.frame[name := name if plan is None else plan.side[name]]
+    if plan is not None and name in plan.numerals and column.dtype == pl.String:
         column = column.str.replace(f"^{WHOLE_NUMBER.pattern}$", "$1")
+    if plan is not None and name in plan.integers and is_key(argument):
+        column = column.cast(pl.Int64)
+    elif rows.roles[name] == "date" and is_key(argument):  # it is a feature too, in days
+        column = (column * MICROSECONDS_IN_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    elif argument == "on" and is_text(column):
+        column = as_instants(column, name, rows.files[piece.file].numbers.decimal or ".", piece.locate)
     return side_of(argument, column, piece.locate)
 
 

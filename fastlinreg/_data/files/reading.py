@@ -17,7 +17,7 @@ from .grid import Grid
 from .piece import Piece
 from .totals import TotalsCheck
 
-Role: TypeAlias = Literal["number", "date", "levels"]
+Role: TypeAlias = Literal["number", "date", "levels", "key"]
 
 
 def read(
@@ -42,6 +42,8 @@ def read(
                     elif role == "levels" and frame[name].dtype in (pl.String, pl.Categorical, pl.Enum):
                         levels = known[name] if known else MISSING_MARKS if file.has_types else ()
                         frame = frame.with_columns(as_text(frame[name], levels))
+                    elif role == "key" and not file.has_types and frame[name].dtype == pl.String:
+                        frame = frame.with_columns(as_text(frame[name]))
                 found = piece._replace(frame=frame, share=(number + piece.share) / len(files), file=number)
                 if totals is not None and len(frame):
                     totals.add(found, found)
@@ -62,7 +64,7 @@ def _check_across(files: Sequence[File], roles: Mapping[str, Role]) -> TotalsChe
         return None
     if not all(isinstance(file, Grid) for file in files):
         return None
-    labels = [at for at, role in enumerate(roles.values()) if role == "levels"]
+    labels = [at for at, role in enumerate(roles.values()) if role in ("levels", "key")]
     return TotalsCheck(numeric, labels, is_across_files=True)
 
 

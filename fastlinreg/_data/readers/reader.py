@@ -29,6 +29,7 @@ class Reader(ABC):
     n_passes: int = 0
     n_dropped: int = 0  # the rows that a whole pass has left out for their missing values
     has_rows = True  # False for Moments, which can give only `sums`
+    is_local = True  # whether `blocks` moves no rows between processes
     known_sums: Sums | None = None  # once a pass has yielded them
     passes: Passes | None = None  # None for rows in memory, which cannot change between passes
     rounding: float = 0.0  # after a pass: the error of the values' conversion to float64, relative to their range
@@ -210,6 +211,7 @@ class MappedReader(Reader):
     n_rows: Any = property(attrgetter("_inner.n_rows"))
     n_passes: Any = property(attrgetter("_inner.n_passes"))
     n_dropped: Any = property(attrgetter("_inner.n_dropped"))
+    is_local: Any = property(attrgetter("_inner.is_local"))
     rounding: Any = property(attrgetter("_inner.rounding"))
 
     def __init__(self, inner: Reader, transform: Callable[[Block], Block], schema: Schema) -> None:

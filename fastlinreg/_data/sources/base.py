@@ -71,6 +71,18 @@ class Source(ABC):
     def _with_references(self, has_intercept: bool) -> "Source":
         """These rows with no more dummies than can be identified."""
 
+    @abstractmethod
+    def _with_gaps(self) -> "Source":
+        """These rows, of which those that have a missing value keep their place, and hold NaN."""
+
+    def _as_series(self) -> "Source":
+        """These rows with any files in the order of the numbers in their names."""
+        return self
+
+    def _drops_rows(self) -> bool:
+        """Whether it would otherwise leave those out."""
+        return False
+
 
 class EncodingSource(Source):
     """A Source that reads raw columns, and encodes the categorical ones."""
@@ -85,6 +97,9 @@ class EncodingSource(Source):
         reference = "all" if has_intercept else "but the first"
         return self if self._coding.reference == "all" else self._recoded(reference=reference)
 
+    def _with_gaps(self) -> Source:
+        return self._recoded(keeps_gaps=True)
+
     def _recoded(self, **changes: Any) -> Self:
         other = copy(self)
         other._coding = replace(self._coding, **changes)
@@ -92,18 +107,29 @@ class EncodingSource(Source):
 
 
 class ExpandedSource(Source):
-    def __init__(self, inner: Source, feature_map: Polynomial | Function) -> None:
-        self._inner, self._map = inner, feature_map
+    def __init__(self, inner: Source, feature_map: Polynomial | Function, *, keeps_gaps: bool = False) -> None:
+        self._inner, self._map, self._keeps_gaps = inner, feature_map, keeps_gaps
 
     def _open(self, *, once: bool = False) -> Reader:
         reader, apply = self._inner._open(once=once), self._map
         d, names = reader.schema.n_features, reader.schema.feature_names
         if isinstance(apply, Polynomial):
             step = Step(apply, apply.width(d), apply.names(d, names))
-            return ExpandedReader(reader, step, precision=_of_monomials(apply, reader.schema.precision))
-        trial = trial_features(apply, reader.head())
-        step = Step(apply, trial.schema.n_features, trial.schema.feature_names, trial.is_sparse)
-        return ExpandedReader(reader, step, precision=trial.schema.precision)
+            precision = _of_monomials(apply, reader.schema.precision)
+        else:
+            trial = trial_features(apply, reader.head())
+            step = Step(apply, trial.schema.n_features, trial.schema.feature_names, trial.is_sparse)
+            precision = trial.schema.precision
+        return ExpandedReader(reader, step, allow_missing=self._keeps_gaps, precision=precision)
+
+    def _with_gaps(self) -> Source:
+        return ExpandedSource(self._inner._with_gaps(), self._map, keeps_gaps=True)
+
+    def _as_series(self) -> Source:
+        return ExpandedSource(self._inner._as_series(), self._map)
+
+    def _drops_rows(self) -> bool:
+        return self._inner._drops_rows()
 
     def _with_side(self, columns: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
         inner, others = self._inner._with_side(columns)

@@ -28,18 +28,18 @@ class BatchSource(EncodingSource):
             except NotNumericError:
                 if not any(survey.counts for survey in self._surveys()):
                     raise
-        pipeline, side = reduce(Survey.merged, self._surveys()).pipeline(self._coding), self._coding.side
-
-        def read(X: Any, *rest: Any) -> Block:
-            rows = read_for(pipeline, X, *rest)
-            rows.side = named_side(X, side)
-            return rows
-
+        read = partial(
+            self._read, reduce(Survey.merged, self._surveys()).pipeline(self._coding), self._coding.keeps_gaps
+        )
         return read_batches(self._function, read, once=once, with_y=True, coding=self._coding)
 
     def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
-        read = partial(read_for, pipeline, allow_missing=not with_y)
-        return read_batches(self._function, read, once=True, with_y=with_y)
+        return read_batches(self._function, partial(self._read, pipeline, not with_y), once=True, with_y=with_y)
+
+    def _read(self, pipeline: FeaturePipeline, allow_missing: bool, X: Any, *rest: Any) -> Block:
+        rows = read_for(pipeline, X, *rest, allow_missing=allow_missing)
+        rows.side = named_side(X, self._coding.side)
+        return rows
 
     def _outline(self) -> tuple[Sequence[str], int | None]:
         return next(_each(self._function(), lambda X, *_: column_names(X))), None

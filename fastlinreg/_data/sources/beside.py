@@ -99,8 +99,7 @@ def length_error(argument: str, n_labels: int, n_rows: object) -> ValueError:
 def coded_labels(argument: str, value: Any) -> Indices:
     """Each row's label as its place among the sorted labels."""
     if is_dask(value):
-        _warn_unless_ordered(argument, value)
-        value = value.compute()
+        value = computed(argument, value)
     if getattr(value, "nlevels", 1) > 1:
         value = _pairs(argument, value)
     labels = np.asarray(value)
@@ -126,9 +125,10 @@ def _pairs(argument: str, index: Any) -> Any:
     return np.where((np.array(index.codes) < 0).any(axis=0), np.nan, index.factorize(sort=True)[0])
 
 
-def _warn_unless_ordered(argument: str, collection: Any) -> None:
+def computed(argument: str, collection: Any) -> Any:
     from .dask.order import lineage_of, order_of
 
     if order_of(lineage_of(collection)) == Order.OPEN:
         finding = f"{argument} is matched with X by position, and Dask leaves the order of its rows open."
         warn(f"{finding} Put the labels in a column of X, and pass its name.", UserWarning)
+    return collection.compute()

@@ -8,7 +8,7 @@ import numpy as np
 from ..blocks import Block, FeaturePipeline, report_rounding, spans_of
 from ..columns.dataframes import column_names, library_of
 from ..columns.indexes import warn_if_misaligned
-from ..encoding import Coding, read_for, read_table
+from ..encoding import Coding, named_side, read_for, read_table
 from ..readers import ArrayReader, Reader
 from .base import EncodingSource
 
@@ -26,6 +26,7 @@ class MemorySource(EncodingSource):
 
     def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
         rows = read_for(pipeline, *self._arrays, allow_missing=not with_y)
+        rows.side = named_side(self._arrays[0], self._coding.side)
         return reader_to_fit(rows, *self._arrays) if with_y else ArrayReader(rows)
 
     def _outline(self) -> tuple[Sequence[str], int | None]:

@@ -9,6 +9,10 @@
 #define FLR_X86 1
 #endif
 
+#define FLR_MAX_LANES 8
+#define FLR_PADDED(n) (((n) + FLR_MAX_LANES - 1) / FLR_MAX_LANES * FLR_MAX_LANES)
+#define FLR_PACK_ROWS 128
+
 enum { FLR_F64, FLR_F32, FLR_I64, FLR_I32, FLR_I16, FLR_I8, FLR_U8 };
 
 /* One column of any array: this is how every layout looks to the packer. */
@@ -66,6 +70,54 @@ typedef struct {
     double *cond;                /* of X alone, which must then have that rank. It may be NULL, */
     double *factor;              /* and so may this: [d][d], the lower Cholesky factor of X'X + alpha I */
 } flr_stack;
+
+/* The sizes of a summary of rows with d features in p columns: see summary.h. */
+typedef struct {
+    ptrdiff_t d, p, n_products;
+    ptrdiff_t n_origin, n_sums, size; /* with padding. It holds the origin, the sums, and their low parts */
+} flr_layout;
+
+static inline flr_layout flr_layout_of(ptrdiff_t d, ptrdiff_t k) {
+    const ptrdiff_t n_products = (d + 2) * (d + 1 + 2 * k) / 2, n_counts = 3;
+    const ptrdiff_t n_origin = FLR_PADDED(d + k), n_sums = FLR_PADDED(n_products + n_counts);
+    return (flr_layout){d, d + k, n_products, n_origin, n_sums, n_origin + 2 * n_sums};
+}
+
+enum { FLR_MISSING = 1, FLR_INVALID = 2 };        /* flaws: NaN, and infinity or a negative weight */
+enum { FLR_DONE, FLR_DECLINED, FLR_INACCURATE }; /* the outcome of one of many fits */
+
+/* A table's rows in some order. */
+typedef struct {
+    const flr_table *table;
+    const ptrdiff_t *order; /* NULL for the table's own */
+    int flaws;              /* of those that have been read */
+} flr_rows;
+
+/* Ranges of such rows, each with the place of its result. */
+typedef struct {
+    ptrdiff_t n;
+    const ptrdiff_t *starts, *stops, *places;
+} flr_ranges;
+
+/* A row's weight halves every so often. Its time is in one of the arrays, or else is its number. */
+typedef struct {
+    double rate; /* the inverse of that half-life */
+    const int64_t *integers;
+    const double *reals;
+} flr_clock;
+
+/* Many fits. A fit with too few rows, with no weight, or that is declined gets NaN. */
+typedef struct {
+    flr_layout layout;
+    flr_stack solver; /* its tolerances, one alpha for all, and the arrays from `coef` to `r2` */
+    int precise;      /* whether to work in double-double */
+    double min_rows;
+    const double *least_spreads;         /* [p], below which a column makes a fit inaccurate. It may be NULL, */
+    double *std_err, *intercept_std_err; /* and so may these */
+    ptrdiff_t *n_rows, *rank;
+    int (*poll)(void *context, ptrdiff_t n_done); /* long calls make this now and then, and stop unless it gives 0 */
+    void *context;
+} flr_many;
 
 /* A matrix to centre in place. Its rows or its columns are contiguous, and `ld` apart. */
 typedef struct {
@@ -135,10 +187,15 @@ typedef struct flr_kernels {
     /* out = rows dense - offset, where `dense` and `out` have rows of this width. */
     void (*sparse_times)(const flr_csr *, const double *dense, ptrdiff_t width, const double *offset, double *out);
     const flr_cg_loops *cg_few, *cg_many; /* for one or two systems, and for more */
+    /* Fit groups of rows, or add them to their summaries, add other summaries to those, and fit these. */
+    int (*fit_groups)(const flr_many *, flr_rows *, const flr_ranges *, unsigned char *outcomes);
+    int (*sum_groups)(const flr_many *, flr_rows *, const flr_ranges *, double *summaries);
+    int (*merge_groups)(const flr_many *, const double *others, ptrdiff_t n, const ptrdiff_t *places, double *summaries);
+    int (*fit_summed)(const flr_many *, const double *summaries, ptrdiff_t n, const ptrdiff_t *places,
+                      unsigned char *outcomes);
+    /* The windows are not empty, and their starts and stops never go back. The clock may be NULL. */
+    int (*fit_windows)(const flr_many *, flr_rows *, const flr_ranges *, const flr_clock *, unsigned char *outcomes);
 } flr_kernels;
-
-#define FLR_MAX_LANES 8
-#define FLR_PACK_ROWS 128
 
 /* The i-th best instruction set that this CPU runs, or NULL after the last. */
 const flr_kernels *flr_supported(int i);

@@ -7,10 +7,12 @@
 #include "cross.h"
 #include "gram_columns.h"
 #include "gram_panels.h"
+#include "groups.h"
 #include "householder.h"
 #include "residuals.h"
 #include "small.h"
 #include "sparse_times.h"
+#include "windows.h"
 
 /* Dot products win while a chunk and their sums stay in L1. */
 #define MAX_COLUMNS_FOR_DOTS 24
@@ -31,6 +33,7 @@ static const flr_cg_loops cg_loops = CG_LOOPS;
 
 #define KERNELS(name, blas_columns) \
     {name, blas_columns, gram, dense_residuals, sparse_residuals, pack_for_blas, read_column, absorb_chunk, \
-     cross, centre, shift_and_scale, solve_stack, sparse_times, &FEW_SYSTEMS, &cg_loops}
+     cross, centre, shift_and_scale, solve_stack, sparse_times, &FEW_SYSTEMS, &cg_loops, \
+     fit_groups, sum_groups, merge_groups, fit_summed, fit_windows}
 
 #endif

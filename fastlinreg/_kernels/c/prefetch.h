@@ -58,6 +58,12 @@ INLINE prefetcher prefetch_after(prefetcher plan, ptrdiff_t start, ptrdiff_t tot
     return plan;
 }
 
+/* That plan, aimed at up to its own number of rows. */
+INLINE prefetcher prefetch_from(prefetcher plan, ptrdiff_t first_row, ptrdiff_t n_rows, ptrdiff_t total_rows) {
+    plan.lines_per_call = CEIL_DIV(plan.lines_per_call * n_rows, plan.n_rows), plan.n_rows = n_rows;
+    return prefetch_after(plan, first_row - n_rows, total_rows);
+}
+
 INLINE void prefetch_some(prefetcher *p) {
     for (ptrdiff_t i = p->lines_per_call; i > 0; i--) {
         if (p->next >= p->stop) {

@@ -12,7 +12,6 @@
 #include "kernels.h"
 #include "small_matrix.h"
 
-#define EACH(j, n) for (ptrdiff_t j = 0; j < (n); j++)
 /* The relative error of the refinement pass's sums. */
 #define SUM_ERROR (16 * DBL_EPSILON * DBL_EPSILON)
 
@@ -25,14 +24,16 @@ typedef struct {
 /* LANES problems, from `first`. Vectors have an entry for each column of [X y]. */
 typedef struct {
     const flr_stack *stack;
-    ptrdiff_t d, p, problem[LANES];
-    vec weight, alpha;
+    ptrdiff_t d, p;
+    const ptrdiff_t *problem; /* [LANES] */
+    vec weight, alpha, rank;
     vec *shift, *remainder, *squares, *raw_squares;
-    vec *gram;    /* d x p */
+    vec *gram;    /* d x p, above the diagonal */
     vec *norms;   /* of the features, with the penalty */
     vec *scale;   /* their inverses, and 0 for a constant */
     vec *factor;  /* d x d */
     vec *work;    /* d x d, and 3 d */
+    vec *variances; /* of d coefficients and the intercept, for many fits */
     vec least, contraction, basis_norm; /* the least eigenvalue, and the Frobenius norm without the penalty */
     lane_fit *fits;
     dd *sums;     /* of the refinement pass: d + 2 for each target */
@@ -51,6 +52,13 @@ INLINE void scatter(const lane_problems *q, double *to, ptrdiff_t stride, vec va
 
 INLINE dd less_product(dd total, dd a, vec b) { return dd_add(total, dd_multiply(a, (dd){-b, splat(0)})); }
 
+/* Without an intercept, products are about 0. */
+static void uncentre(lane_problems *q) {
+    const ptrdiff_t p = q->p;
+    EACH(i, q->d) for (ptrdiff_t j = i + 1; j < p; j++) q->gram[i * p + j] += q->weight * q->shift[i] * q->shift[j];
+    EACH(j, p) q->shift[j] = q->remainder[j] = splat(0);
+}
+
 static void read_sums(lane_problems *q) {
     const flr_stack *s = q->stack;
     const ptrdiff_t d = q->d, p = q->p;
@@ -61,21 +69,19 @@ static void read_sums(lane_problems *q) {
         const vec centred = gather(q, s->products + j * p + j, p * p);
         q->raw_squares[j] = centred + q->weight * mean * mean;
         q->squares[j] = s->has_intercept ? centred : q->raw_squares[j];
-        q->remainder[j] = s->has_intercept ? gather(q, s->means + 2 * j + 1, 2 * p) : splat(0);
+        q->remainder[j] = gather(q, s->means + 2 * j + 1, 2 * p);
     }
-    EACH(i, d) for (ptrdiff_t j = i; j < p; j++) q->gram[i * p + j] = gather(q, s->products + j * p + i, p * p);
-    if (s->has_intercept) return;
-    EACH(i, d) for (ptrdiff_t j = i; j < p; j++) q->gram[i * p + j] += q->weight * q->shift[i] * q->shift[j];
-    EACH(j, p) q->shift[j] = splat(0);
+    EACH(i, d) for (ptrdiff_t j = i + 1; j < p; j++) q->gram[i * p + j] = gather(q, s->products + j * p + i, p * p);
+    if (!s->has_intercept) uncentre(q);
 }
 
 INLINE truth varies(const lane_problems *q, ptrdiff_t j) {
     return q->squares[j] > q->stack->stored_error * q->stack->stored_error * q->raw_squares[j];
 }
 
-/* Write the Gram matrix plus alpha I, with a unit diagonal, to `to`. A constant feature gets a row of the identity.
- * Return the eigenvalue up to which the features might be dependent but for rounding. */
-static vec scaled_gram(lane_problems *q, vec alpha, vec *to) {
+/* Write the Gram matrix plus alpha I, with a unit diagonal, to `to`: whole, or its upper triangle. A constant feature
+ * gets a row of the identity. Return the eigenvalue up to which the features might be dependent but for rounding. */
+static vec scaled_gram(lane_problems *q, vec alpha, vec *restrict to, int is_whole) {
     const flr_stack *s = q->stack;
     const ptrdiff_t d = q->d;
     vec of_input = splat(0);
@@ -86,36 +92,44 @@ static vec scaled_gram(lane_problems *q, vec alpha, vec *to) {
     }
     EACH(i, d) {
         for (ptrdiff_t j = i + 1; j < d; j++) to[i * d + j] = q->gram[i * q->p + j] * q->scale[i] * q->scale[j];
-        EACH(j, i) to[i * d + j] = to[j * d + i];
+        if (is_whole) EACH(j, i) to[i * d + j] = to[j * d + i];
         to[i * d + i] = splat(1);
     }
     return s->input_error * s->input_error * of_input + s->rounding * (double)d;
 }
 
-/* Factor, and return the lanes whose factor is accurate enough to refine with. */
-static truth factorise(lane_problems *q) {
+/* Whether the features that vary are clearly independent, which ridge's own factor does not show. */
+static inline truth has_independent_features(lane_problems *q) {
+    const vec floor = scaled_gram(q, splat(0), q->factor, 0);
+    cholesky(q->factor, q->d);
+    const truth is_evident = determinant_bound(q->factor, q->d) > floor * (double)q->d;
+    if (!any(NOT(is_evident))) return is_evident;
+    return is_evident | (least_eigenvalue_bound(q->factor, q->d, q->work) > floor * (double)q->d);
+}
+
+/* Factor, and return the lanes whose factor is accurate enough to refine with, by loose bounds or close ones. */
+static truth factorise(lane_problems *q, const int want_cond, int loosely) {
     const flr_stack *s = q->stack;
     const ptrdiff_t d = q->d;
     truth is_sound = q->weight > 0;
     vec largest = splat(1), rank = splat(0), frobenius = splat(0);
-    if (s->cond) {
-        const vec floor = scaled_gram(q, splat(0), q->work);
+    if (want_cond) {
+        const vec floor = scaled_gram(q, splat(0), q->work, 1);
         eigenvalue_range(q->work, d, q->work + d * d, &largest, &q->least);
         is_sound &= (q->least > floor) & (s->rounding * largest <= s->max_contraction * q->least);
         scatter(q, s->cond, 1, square_root(largest / q->least));
     }
-    const vec floor = scaled_gram(q, q->alpha, q->factor);
-    const int needs_bounds = s->alpha || !s->cond;
-    if (needs_bounds) largest = largest_row_sum(q->factor, d);
+    const vec floor = scaled_gram(q, q->alpha, q->factor, !loosely);
+    const int needs_bounds = s->alpha || !want_cond;
+    if (needs_bounds) largest = loosely ? splat((double)d) : largest_row_sum(q->factor, d);
     cholesky(q->factor, d);
-    if (needs_bounds) q->least = least_eigenvalue_bound(q->factor, d, q->work);
+    if (needs_bounds) q->least = loosely ? determinant_bound(q->factor, d) : least_eigenvalue_bound(q->factor, d, q->work);
 
     EACH(j, d) {
         frobenius += q->squares[j] * q->scale[j] * q->scale[j];
         rank += where(varies(q, j), splat(1), splat(0));
     }
-    scatter(q, s->rank, 1, rank);
-    q->basis_norm = square_root(frobenius), q->contraction = s->rounding * largest / q->least;
+    q->rank = rank, q->basis_norm = square_root(frobenius), q->contraction = s->rounding * largest / q->least;
     return is_sound & (q->least > floor) & (q->contraction <= s->max_contraction);
 }
 
@@ -206,19 +220,22 @@ static truth take_step(lane_problems *q, ptrdiff_t target, truth open) {
     return open & is_falling & (removable > larger(floor, q->stack->goal * fit->size));
 }
 
+INLINE vec intercept_of(const lane_problems *q, ptrdiff_t target) {
+    const dd *w = q->fits[target].coef;
+    dd intercept = dd_add((dd){q->shift[q->d + target], splat(0)}, w[q->d]);
+    EACH(j, q->d) intercept = less_product(intercept, w[j], q->shift[j]);
+    return dd_normalise(intercept).high;
+}
+
 static void write_fits(const lane_problems *q, truth is_sound, vec n_steps) {
     const flr_stack *s = q->stack;
     const ptrdiff_t d = q->d, k = q->p - d;
     vec worst = splat(0);
     EACH(t, k) {
         const lane_fit *fit = &q->fits[t];
-        dd intercept = dd_add((dd){q->shift[d + t], splat(0)}, fit->coef[d]);
-        EACH(j, d) {
-            scatter(q, s->coef + t * d + j, k * d, fit->coef[j].high);
-            intercept = less_product(intercept, fit->coef[j], q->shift[j]);
-        }
+        EACH(j, d) scatter(q, s->coef + t * d + j, k * d, fit->coef[j].high);
         const vec rss = where(fit->rss < 0, splat(0), fit->rss), total = q->squares[d + t];
-        scatter(q, s->intercept + t, k, dd_normalise(intercept).high);
+        scatter(q, s->intercept + t, k, intercept_of(q, t));
         scatter(q, s->mse + t, k, rss / q->weight);
         scatter(q, s->r2 + t, k, where(total == 0, splat(1), 1 - rss / total));
         const vec error = where(fit->error == 0, splat(0), fit->error / fit->size);
@@ -226,7 +243,7 @@ static void write_fits(const lane_problems *q, truth is_sound, vec n_steps) {
         worst = larger(worst, error);
     }
     scatter(q, s->error, 1, where(is_sound, worst + DBL_EPSILON, splat(INFINITY)));
-    scatter(q, s->n_steps, 1, n_steps);
+    scatter(q, s->n_steps, 1, n_steps), scatter(q, s->rank, 1, q->rank);
     if (s->factor)
         EACH(i, d) EACH(j, d) {
             const vec entry = j > i ? splat(0) : j < i ? q->factor[j * d + i] : 1 / q->factor[i * d + i];
@@ -237,7 +254,7 @@ static void write_fits(const lane_problems *q, truth is_sound, vec n_steps) {
 static int solve_lanes(lane_problems *q, int n_lanes, const flr_kernels *loops) {
     const ptrdiff_t k = q->p - q->d;
     read_sums(q);
-    const truth is_sound = factorise(q);
+    const truth is_sound = factorise(q, q->stack->cond != NULL, 0);
     truth open = NO_LANES;
     vec n_steps = splat(0);
     EACH(t, k) open |= solve_from_sums(q, t) & is_sound;
@@ -257,26 +274,36 @@ static int solve_lanes(lane_problems *q, int n_lanes, const flr_kernels *loops) 
     return 0;
 }
 
-static int solve_stack(const flr_stack *stack, const flr_kernels *loops) {
-    const ptrdiff_t d = stack->n_features, k = stack->n_targets, p = d + k;
-    const size_t n_vectors = 4 * p + d * p + 2 * d * d + 5 * d + 1 + 2 * k * (2 * d + 3);
-    const size_t for_pass = (p + 2 * k * (2 * d + 3)) * sizeof(double) + k * sizeof(ptrdiff_t) + (p + 1) * sizeof(flr_column);
-    void *allocation;
-    vec *next = allocate_lines(n_vectors * sizeof(vec) + k * sizeof(lane_fit) + for_pass, &allocation);
-    if (!next) return -1;
 #define TAKE(n) ((next += (n)) - (n))
-    lane_problems q = {.stack = stack, .d = d, .p = p};
-    q.shift = TAKE(p), q.remainder = TAKE(p), q.squares = TAKE(p), q.raw_squares = TAKE(p);
-    q.gram = TAKE(d * p), q.norms = TAKE(d), q.scale = TAKE(d), q.factor = TAKE(d * d), q.work = TAKE(d * d + 3 * d + 1);
-    q.sums = memset(TAKE(2 * k * (d + 2)), 0, k * (d + 2) * sizeof(dd));
-    dd *coefs = (dd *)TAKE(2 * k * (d + 1));
-    q.fits = (lane_fit *)next, q.pass = (double *)(q.fits + k);
-    EACH(t, k) q.fits[t].coef = coefs + t * (d + 1);
 
+/* Free `*allocation` afterwards. */
+static int open_lanes(lane_problems *q, const flr_stack *stack, void **allocation) {
+    const ptrdiff_t d = stack->n_features, k = stack->n_targets, p = d + k;
+    const size_t n_vectors = 4 * p + d * p + 2 * d * d + 6 * d + 2 + 2 * k * (2 * d + 3);
+    const size_t for_pass = (p + 2 * k * (2 * d + 3)) * sizeof(double) + k * sizeof(ptrdiff_t) + (p + 1) * sizeof(flr_column);
+    vec *next = allocate_lines(n_vectors * sizeof(vec) + k * sizeof(lane_fit) + for_pass, allocation);
+    if (!next) return -1;
+    *q = (lane_problems){.stack = stack, .d = d, .p = p};
+    q->shift = TAKE(p), q->remainder = TAKE(p), q->squares = TAKE(p), q->raw_squares = TAKE(p);
+    q->gram = TAKE(d * p), q->norms = TAKE(d), q->scale = TAKE(d), q->factor = TAKE(d * d);
+    q->work = TAKE(d * d + 3 * d + 1), q->variances = TAKE(d + 1);
+    q->sums = memset(TAKE(2 * k * (d + 2)), 0, k * (d + 2) * sizeof(dd));
+    dd *coefs = (dd *)TAKE(2 * k * (d + 1));
+    q->fits = (lane_fit *)next, q->pass = (double *)(q->fits + k);
+    EACH(t, k) q->fits[t].coef = coefs + t * (d + 1);
+    return 0;
+}
+
+static int solve_stack(const flr_stack *stack, const flr_kernels *loops) {
+    lane_problems q;
+    void *allocation;
+    if (open_lanes(&q, stack, &allocation)) return -1;
     int status = 0;
+    ptrdiff_t problem[LANES];
+    q.problem = problem;
     for (ptrdiff_t first = 0; first < stack->n_problems && !status; first += LANES) {
         const int n_lanes = (int)MIN(LANES, stack->n_problems - first);
-        EACH(lane, LANES) q.problem[lane] = first + MIN(lane, n_lanes - 1); /* spare lanes repeat the last */
+        EACH(lane, LANES) problem[lane] = first + MIN(lane, n_lanes - 1); /* spare lanes repeat the last */
         status = solve_lanes(&q, n_lanes, loops);
     }
     free(allocation);

@@ -11,14 +11,32 @@ INLINE void add_multiple_of(vec *restrict to, vec factor, const vec *restrict fr
     for (ptrdiff_t j = 0; j < n; j++) to[j] = mul_add(factor, from[j], to[j]);
 }
 
+/* start - a'b, where the entries of each are some way apart. */
+INLINE vec less_dot(vec start, const vec *a, ptrdiff_t a_step, const vec *b, ptrdiff_t b_step, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) start = mul_add(-a[j * a_step], b[j * b_step], start);
+    return start;
+}
+
+/* With one lane, loops that add multiples of rows vectorise. With more, dot products spare the stores. */
+#define BY_DOTS (LANES > 1)
+
 /* Replace the upper triangle by R, where R'R is the matrix, with the inverses of R's diagonal.
  * It is NaN unless the matrix is positive definite. */
 static void cholesky(vec *a, ptrdiff_t n) {
     for (ptrdiff_t j = 0; j < n; j++) {
         vec *row = a + j * n;
-        const vec inverse = row[j] = 1 / square_root(row[j]);
-        for (ptrdiff_t i = j + 1; i < n; i++) row[i] *= inverse;
-        for (ptrdiff_t i = j + 1; i < n; i++) add_multiple_of(a + i * n + i, -row[i], row + i, n - i);
+        const ptrdiff_t above = BY_DOTS ? j : 0;
+        const vec inverse = row[j] = 1 / square_root(less_dot(row[j], a + j, n, a + j, n, above));
+        ptrdiff_t i = j + 1;
+        for (; BY_DOTS && i + 4 <= n; i += 4) {
+            vec four[4];
+            UNROLL for (int c = 0; c < 4; c++) four[c] = row[i + c];
+            for (const vec *earlier = a; earlier < row; earlier += n)
+                UNROLL for (int c = 0; c < 4; c++) four[c] = mul_add(-earlier[j], earlier[i + c], four[c]);
+            UNROLL for (int c = 0; c < 4; c++) row[i + c] = four[c] * inverse;
+        }
+        for (; i < n; i++) row[i] = less_dot(row[i], a + j, n, a + i, n, above) * inverse;
+        if (!BY_DOTS) for (i = j + 1; i < n; i++) add_multiple_of(a + i * n + i, -row[i], row + i, n - i);
     }
 }
 
@@ -26,15 +44,23 @@ static void cholesky(vec *a, ptrdiff_t n) {
 static vec cholesky_solve(const vec *r, ptrdiff_t n, vec *v) {
     vec squares = splat(0);
     for (ptrdiff_t j = 0; j < n; j++) {
-        v[j] *= r[j * n + j];
-        squares = mul_add(v[j], v[j], squares);
-        add_multiple_of(v + j + 1, -v[j], r + j * n + j + 1, n - j - 1);
+        const vec x = v[j] = less_dot(v[j], r + j, n, v, 1, BY_DOTS ? j : 0) * r[j * n + j];
+        squares = mul_add(x, x, squares);
+        if (!BY_DOTS) add_multiple_of(v + j + 1, -x, r + j * n + j + 1, n - j - 1);
     }
     for (ptrdiff_t j = n - 1; j >= 0; j--) {
-        const vec x = v[j] *= r[j * n + j];
-        for (ptrdiff_t i = 0; i < j; i++) v[i] = mul_add(-x, r[i * n + j], v[i]);
+        const vec x = v[j] = less_dot(v[j], r + j * n + n - 1, -1, v + n - 1, -1, BY_DOTS ? n - 1 - j : 0) * r[j * n + j];
+        if (!BY_DOTS) for (ptrdiff_t i = 0; i < j; i++) v[i] = mul_add(-x, r[i * n + j], v[i]);
     }
     return square_root(squares);
+}
+
+/* A lower bound on the eigenvalues of R'R, whose diagonal is 1. By the inequality of the means, the product of all but
+ * one is below e. */
+INLINE vec determinant_bound(const vec *r, ptrdiff_t n) {
+    vec product = splat(1);
+    for (ptrdiff_t j = 0; j < n; j++) product *= r[j * n + j];
+    return 0.36 / (product * product);
 }
 
 /* A bound on the largest eigenvalue (Gershgorin). */
@@ -54,9 +80,10 @@ static vec least_eigenvalue_bound(const vec *r, ptrdiff_t n, vec *work) {
     vec *row_sums = work + n * n, trace = splat(0), largest = splat(0);
     for (ptrdiff_t i = 0; i < n; i++) {
         vec *row = work + i * n, total = splat(0);
-        for (ptrdiff_t j = 0; j < i; j++) row[j] = splat(0);
         row[i] = splat(1), row_sums[i] = splat(0);
-        for (ptrdiff_t j = 0; j < i; j++) add_multiple_of(row, -r[j * n + i], work + j * n, j + 1);
+        for (ptrdiff_t j = 0; j < i; j++)
+            row[j] = less_dot(splat(0), r + j * n + i, n, work + j * n + j, n, BY_DOTS ? i - j : 0);
+        if (!BY_DOTS) for (ptrdiff_t j = 0; j < i; j++) add_multiple_of(row, -r[j * n + i], work + j * n, j + 1);
         for (ptrdiff_t j = 0; j <= i; j++) {
             row[j] *= r[i * n + i];
             total += absolute(row[j]), trace = mul_add(row[j], row[j], trace);

@@ -8,5 +8,5 @@ from .problems import DescentProblem, Effort, KernelProblem, LassoProblem, Probl
 from .shape import Shape
 from .solver import LinearSolver, ScaledData, StalledError, Triangle
 from .systems import LinearSystem, Solution
-from .tolerances import EPS, GUARANTEE, ROUNDING, STORED_ERROR, worst_ratio
+from .tolerances import EPS, GUARANTEE, ROUNDING, STORED_ERROR, UnrepresentableError, worst_ratio
 from .unscale import Models, as_fit, as_path, in_user_units, stack, warn_if_inaccurate, widened

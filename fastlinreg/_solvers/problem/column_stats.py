@@ -16,7 +16,7 @@ from ..._kernels import gram
 from ..._stored import stored
 from .arguments import AlphaGrid
 from .problems import RidgeProblem
-from .tolerances import STORED_ERROR
+from .tolerances import STORED_ERROR, UnrepresentableError
 
 # A penalty this many powers of two above a column's sum of squares leaves the column no effect on the others.
 _MAX_PENALTY_EXPONENT = 200
@@ -88,7 +88,7 @@ class ColumnStats:
         common = int(exponents.min()) if exponents.size else 0
         sizes = np.log2(self.norms[: self.d][columns] / np.sqrt(factors)) - exponents
         if sizes.size and np.ptp(sizes) > 400:
-            raise ValueError("The columns of X differ in size by more than a factor of 1e120. Rescale them.")
+            raise UnrepresentableError("The columns of X differ in size by more than a factor of 1e120. Rescale them.")
         return np.ldexp(np.sqrt(factors), exponents - common), common
 
     def penalty(self, alpha: float) -> tuple[Floats | None, Indices | None]:

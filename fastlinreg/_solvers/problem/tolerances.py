@@ -14,6 +14,10 @@ ROUNDING = 16 * EPS
 STORED_ERROR = 2 * EPS
 
 
+class UnrepresentableError(ValueError):
+    """The data's sizes are too extreme for float64 to hold the answer."""
+
+
 def worst_ratio(errors: Iterable[float], sizes: Iterable[float]) -> float:
     """The largest relative error. 0 / 0 counts as 0, and NaN as infinite."""
     if isinstance(errors, np.ndarray) and isinstance(sizes, np.ndarray) and len(errors) > 32:

@@ -12,7 +12,7 @@ from ..._data.readers import Reader
 from ..._models import Fit, Path
 from .column_stats import ColumnStats
 from .systems import Solution
-from .tolerances import worst_ratio
+from .tolerances import UnrepresentableError, worst_ratio
 
 
 class Models(NamedTuple):
@@ -122,9 +122,9 @@ def _convert(stats: ColumnStats, solution: Solution, targets: Indices) -> Models
             coef = np.ldexp(coef, change)
         intercept, mse = scaling.unscale_targets(intercept), scaling.unscale_targets(mse, power=2)
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
-            raise ValueError("The coefficients are too large for float64. Rescale X or y.")
+            raise UnrepresentableError("The coefficients are too large for float64. Rescale X or y.")
         scale = stats.norms[: stats.d]
         underflow = abs((np.ldexp(coef, -change) - solution.coef) * scale).max(axis=1)
         if worst_ratio(underflow, abs(solution.coef * scale).max(axis=1)) > WARNING_TOLERANCE:
-            raise ValueError("The coefficients are too small for float64. Rescale X or y.")
+            raise UnrepresentableError("The coefficients are too small for float64. Rescale X or y.")
     return Models(coef, intercept, mse, r2, error, method, solution.n_iter, solution.converged, stats.has_intercept)

@@ -36,12 +36,12 @@ class DaskSource(EncodingSource):
 
         if (survey := survey_of(empty)).counts or object in list(getattr(empty, "dtypes", [])):
             survey = chunks.merged(lambda chunk: survey_of(chunk.X, chunk.weight), Survey.merged)
-        reader = DaskReader(chunks, survey.pipeline(coding), coding.side, with_y=True, verify=not once)
+        reader = DaskReader(chunks, survey.pipeline(coding), coding, with_y=True, verify=not once)
         coding.explain()
         return reader
 
     def _open_for(self, pipeline: FeaturePipeline, *, with_y: bool) -> Reader:
-        return DaskReader(Chunks(*self._arrays, self._lazy_side), pipeline, {}, with_y=with_y, verify=with_y)
+        return DaskReader(Chunks(*self._arrays, self._lazy_side), pipeline, self._coding, with_y=with_y, verify=with_y)
 
     def _with_side(self, columns: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
         source, others = super()._with_side(columns)
@@ -58,10 +58,12 @@ class DaskSource(EncodingSource):
 
 
 class DaskReader(CheckedReader):
+    is_local = False
+
     def __init__(
-        self, chunks: Chunks, pipeline: FeaturePipeline, side: Mapping[str, str], *, with_y: bool, verify: bool
+        self, chunks: Chunks, pipeline: FeaturePipeline, coding: Coding, *, with_y: bool, verify: bool
     ) -> None:
-        self._chunks, self._read = chunks, partial(_as_block, pipeline, side, not with_y)
+        self._chunks, self._read = chunks, partial(_as_block, pipeline, coding.side, coding.keeps_gaps or not with_y)
         self._fingerprint = _sampled_fingerprint if chunks.are_held else fingerprint
         self.passes, self._needs_spans = Passes(chunks.order, _REMEDY, verify=verify), with_y
         empty = self._read(chunks.empty)

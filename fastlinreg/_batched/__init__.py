@@ -1,0 +1,1 @@
+"""Many fits in one call: groups, stacks and windows."""

@@ -1,0 +1,151 @@
+"""The keys of groups: the distinct values of some side columns."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._base import Array, Indices
+from ..._kernels.keys import first_seen, numbered
+from ..columns.levels import plain_number
+from ..columns.typed import in_utc
+from .side import Side
+
+
+class Keys(NamedTuple):
+    """Each column has a value for each group. Text is held as Python's strings."""
+
+    columns: Sequence[Array]
+
+    @property
+    def size(self) -> int:
+        return len(self.columns[0])
+
+    def take(self, groups: Indices) -> "Keys":
+        return Keys([column[groups] for column in self.columns])
+
+    def sorted(self) -> tuple["Keys", Indices]:
+        """These in order, and each one's place there."""
+        if len(self.columns) == 1 and self.columns[0].dtype != object:
+            order = self.columns[0].argsort()
+        else:
+            order = np.lexsort([_ranks(column) for column in reversed(self.columns)])
+        places = np.empty_like(order)
+        places[order] = np.arange(self.size)
+        return self.take(order), places
+
+    def as_array(self) -> Array:
+        """With several columns, each key is a tuple."""
+        if len(self.columns) == 1:
+            return self.columns[0]
+        return np.fromiter(self.hashable(), object, self.size)
+
+    def hashable(self) -> list[Any]:
+        each = [list(column) if column.dtype.kind in "mM" else column.tolist() for column in self.columns]
+        return each[0] if len(each) == 1 else list(zip(*each, strict=True))
+
+    def among(self, known: "Keys") -> Indices:
+        """Each one's place, or -1. A number or a time and its text are one key, since a text file holds only that."""
+        codes, size = np.zeros(known.size + self.size, np.intp), 1
+        for theirs, ours in zip(known.columns, self.columns, strict=True):
+            own, count = _joint_codes(theirs, ours)
+            codes, size = (own, count) if size == 1 else _renumbered(codes * count + own)
+        places = np.full(size, -1)
+        places[codes[: known.size]] = np.arange(known.size)
+        return places[codes[known.size :]]
+
+
+def keys_of(sides: Sequence[Side]) -> tuple[Keys, Indices]:
+    """The keys as they first appear, and each row's place among them."""
+    codes, firsts = first_seen(_comparable(sides[0].values))
+    for side in sides[1:]:
+        own, count = _renumbered(_comparable(side.values))
+        codes, firsts = first_seen(codes * count + own)
+    values = [_comparable(side.values[firsts]) for side in sides]
+    texts = [None if side.texts is None else np.array(side.texts, object) for side in sides]
+    return Keys([own if text is None else text[own] for own, text in zip(values, texts, strict=True)]), codes
+
+
+class KeyTable:
+    """The keys of rows that come in blocks, numbered as they first appear."""
+
+    def __init__(self) -> None:
+        self._places: dict[Any, int] = {}
+        self._pieces: list[Keys] = []
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def add(self, keys: Keys) -> Indices:
+        if self._pieces:
+            keys = Keys([_like(*pair) for pair in zip(self._pieces[0].columns, keys.columns, strict=True)])
+        n_known, places = len(self), numbered(keys.hashable(), self._places)
+        if len(self) > n_known:
+            self._pieces.append(keys.take(np.flatnonzero(places >= n_known)))
+        return places
+
+    def keys(self) -> Keys:
+        return Keys([np.concatenate(parts) for parts in zip(*(keys.columns for keys in self._pieces), strict=True)])
+
+
+def _comparable(values: Array) -> Array:
+    """Equal values then have equal bytes."""
+    if values.dtype.kind != "f":
+        return values
+    return (values.astype(np.float64) if values.itemsize > 8 else values) + 0  # which makes 0 of -0
+
+
+def _renumbered(values: Array) -> tuple[Indices, int]:
+    codes, firsts = first_seen(values)
+    return codes, len(firsts)
+
+
+def _ranks(column: Array) -> Indices:
+    if column.dtype != object:
+        return np.unique(column, return_inverse=True)[1]
+    texts = column.tolist()
+    return numbered(texts, {text: i for i, text in enumerate(sorted(set(texts)))})
+
+
+def _kind(column: Array) -> str:
+    return {"O": "text", "M": "times", "m": "durations"}.get(column.dtype.kind, "numbers")
+
+
+def _like(first: Array, column: Array) -> Array:
+    if _kind(first) != _kind(column):
+        raise ValueError(f"by holds {_kind(first)} in some rows, and {_kind(column)} in others. Give it one type.")
+    is_exact = column.dtype.kind in "mM" and (column.astype(first.dtype) == column).all()
+    return column.astype(first.dtype) if is_exact else column  # in two units, a time may have two hashes
+
+
+def _joint_codes(theirs: Array, ours: Array) -> tuple[Indices, int]:
+    if theirs.dtype.kind == ours.dtype.kind != "O":
+        return _renumbered(_comparable(np.concatenate([theirs, ours])))
+    typed, places = ours if theirs.dtype == object else theirs, dict[Any, int]()
+    return numbered([*_values_like(typed, theirs), *_values_like(typed, ours)], places), len(places)
+
+
+def _values_like(typed: Array, column: Array) -> list[Any]:
+    """Python's objects, which are equal if they mean the same. Text is read as `typed` is, if it can be."""
+    if column.dtype.kind in "mM":
+        return [
+            (column.dtype.kind, ticks) for ticks in column.astype(f"{column.dtype.kind}8[ns]").view(np.int64).tolist()
+        ]
+    if column.dtype != object or typed.dtype == object:
+        return list(column.tolist())
+    return [_parsed(text, typed.dtype) for text in column]
+
+
+def _parsed(text: str, dtype: np.dtype[Any]) -> Any:
+    with suppress(ValueError):
+        if dtype.kind == "M":
+            extra = re.search(r"\.\d{6}(\d{1,3})", text)  # Python's times stop at microseconds
+            time = np.datetime64(in_utc(datetime.fromisoformat(text)), "ns")
+            return "M", int(time.view(np.int64)) + int(extra[1].ljust(3, "0") if extra else 0)
+        if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        return dtype.type(text).item() if dtype.kind == "f" else int(plain_number(text))
+    return text

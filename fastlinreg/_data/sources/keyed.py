@@ -1,0 +1,75 @@
+"""Rows with the keys of their groups, `by`, and their times, `on`."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._base import count
+from ..blocks import Side, side_of
+from ..columns.arrays import is_dask
+from ..columns.dataframes import open_table
+from ..columns.indexes import warn_if_misaligned
+from ..readers import Reader
+from .base import Source
+from .beside import by_position, computed, side_columns_of
+
+
+class KeyedRows(NamedTuple):
+    """`source` reads the columns that it can with its rows, and `attach` adds the others."""
+
+    source: Source
+    columns: dict[str, Any]  # as they were given, by the names under which blocks carry them
+    others: dict[str, Side]
+
+    @property
+    def by(self) -> list[str]:
+        return [argument for argument in self.columns if argument != "on"]
+
+    def attach(self, reader: Reader) -> Reader:
+        return by_position(reader, self.others) if self.others else reader
+
+    def name_of(self, argument: str) -> str | None:
+        column = self.columns.get(argument)
+        name = column if isinstance(column, str) else getattr(column, "name", None)
+        return name if isinstance(name, str) and name and not hasattr(column, "chunksize") else None
+
+
+def keyed_rows(rows: Source, by: Any, on: Any = None, *, known: tuple[str, ...] = ()) -> KeyedRows:
+    """`known` names the keys of a fit. Columns with just those names are put in their order."""
+    if (table := open_table(by)) is not None or (is_dask(by) and hasattr(by, "columns")):
+        named = dict(table[0]) if table else {name: by[name] for name in by.columns}
+        by = [named[name] for name in known] if {*named} == {*known} else list(named.values())
+    elif getattr(by, "nlevels", 1) > 1:
+        by = [by.get_level_values(level) for level in range(by.nlevels)]
+    elif isinstance(by, list | tuple) and len(by) == len(known) and all(isinstance(name, str) for name in by):
+        by = Named(known) if {*by} == {*known} else by
+    if isinstance(by, Named):
+        columns = {f"by[{i}]" if by[1:] else "by": name for i, name in enumerate(by)}
+    else:
+        columns = {} if by is None else side_columns_of("by", by, rows)
+    if known and len(known) != len(columns):
+        raise ValueError(f"by has {count(len(columns), 'column')}, but the groups were made from {len(known)}.")
+    columns |= {} if on is None else {"on": on}
+    source, others = rows._with_side(columns) if columns else (rows, {})
+    warn_if_misaligned(rows._table(), **others)
+    return KeyedRows(source, columns, {argument: _side(argument, value) for argument, value in others.items()})
+
+
+class Named(tuple[str, ...]):
+    """Surely the names of columns, even for a table that has as many rows."""
+
+
+def _side(argument: str, value: Any) -> Side:
+    value = computed(argument, value) if is_dask(value) else value
+    if hasattr(value, "to_series") and hasattr(value, "nlevels"):
+        value = value.to_series()
+    elif not (hasattr(value, "dtype") or hasattr(value, "type")):
+        numbers = np.asarray(value)
+        value = numbers if numbers.dtype.kind not in "US" else np.asarray(value, object)  # which keeps NaN apart
+    elif type(value).__module__.startswith("pandas") and not hasattr(value, "iloc"):
+        value = sys.modules["pandas"].Series(value)
+    if len(shape := getattr(value, "shape", (0,))) != 1:
+        found = f"its shape is {shape}" if shape else f"it is {value.item()!r}"
+        raise ValueError(f"{argument} must be a column's name, or have one value for each row, but {found}.")
+    return side_of(argument, value, "row {}".format)
