@@ -97,3 +97,8 @@ def embeddings(n, d, k):
     X = (random.standard_normal((n, d)) * np.geomspace(1, 0.03, d)) @ rotation
     Y = X @ random.standard_normal((d, k)) / np.sqrt(d) + random.standard_normal((n, k))
     return X.astype(np.float32), Y.astype(np.float32)
+
+
+def with_offsets(X):
+    """Random walks about 100, and in the first column a timestamp."""
+    return np.column_stack([1.7e9 + 60.0 * np.arange(len(X)), 100 + 0.01 * X[:, 1:].cumsum(axis=0)])
