@@ -117,7 +117,7 @@ def rolling(
         problem = problem._replace(min_rows=fewest or reader.schema.n_features + problem.ridge.fit_intercept)
         results, keys, codes, times = fit_windows(rows.attach(reader), rows.by, on is not None, spans, problem)
     labels = _labels("windows", X, rows, results, keys)
-    index = index_of(rows.source._table())
+    labels, index = labels._replace(is_time_named=isinstance(on, str)), index_of(rows.source._table())
     return results.finished(
         labels._replace(codes=codes, times=times, time_name=rows.name_of("on"), row_index=index), earlier
     )

@@ -34,6 +34,7 @@ class Labels(NamedTuple):
     times: Array | None = None  # its time,
     time_name: str | None = None
     row_index: Any = None  # and its label in pandas
+    is_time_named: bool = False
 
 
 @public
@@ -119,7 +120,9 @@ class Fits:
             source, earlier = as_source(X)._as_series(), self._earlier(lag)
             others = {*source._outline()[0]} - {*(self._inputs.input_names or ())}
             by = Named(labels.key_names) if labels.are_keys_named and others >= {*labels.key_names} else None
-            rows = keyed_rows(source, by, labels.time_name if labels.time_name in others else None)
+            rows = keyed_rows(
+                source, by, labels.time_name if labels.is_time_named and labels.time_name in others else None
+            )
             self._require_length((reader := features_of(rows.source, self._inputs)).n_rows)
 
             def fits_of(block: Block) -> Indices:

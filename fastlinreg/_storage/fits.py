@@ -34,6 +34,7 @@ def fits_record(fits: Fits) -> dict[str, Any]:
         "targets": labels.target_names,
         "keys": [_column_record(name, values) for name, values in keys],
         "are_keys_named": labels.are_keys_named,
+        "is_time_named": labels.is_time_named,
         "groups": labels.codes,
         "times": None if labels.times is None else _column_record(labels.time_name, labels.times),
         "index": None if labels.row_index is None else _index_record(labels.row_index),
@@ -65,6 +66,7 @@ def read_fits(record: dict[str, Any]) -> Fits:
         times and _read_column(times),
         times and times["name"],
         _read_index(record["index"], m) if record["index"] and has_pandas else None,
+        bool(record.get("is_time_named")),
     )
     has_errors = record["std_err"] is not None
     return Fits(

@@ -161,6 +161,8 @@ KEYS = {
     "periods": (pd.PeriodIndex(DAYS[CODES], freq="D"), DAYS),
     "arrow dates": (pd.Series(pa.array(DAYS[CODES]), dtype="date32[pyarrow]"), DAYS),
     "decimals": (pl.Series(CODES * 5).cast(pl.Decimal(5, 1)), [0, 5, 10, 15]),
+    "past int64": ([2**63 * bool(i) + int(i) for i in CODES], [0, 2**63 + 1, 2**63 + 2, 2**63 + 3]),
+    "a table": (pd.DataFrame(np.c_[CODES // 2, CODES % 2], columns=["k", "k"]), [(0, 0), (0, 1), (1, 0), (1, 1)]),
     "two": ([CODES // 2, np.array(["a", "b"])[CODES % 2]], [(0, "a"), (0, "b"), (1, "a"), (1, "b")]),
 }
 

@@ -204,7 +204,10 @@ HOURS = pd.Series(pd.date_range("2024-01-01", periods=3, freq="12h"))
 @pytest.mark.parametrize(
     ("keys", "form"),
     [(["a", "a ", "NA"], "parquet")]
-    + [(keys, "csv") for keys in (HOURS, HOURS.dt.tz_localize("Asia/Tokyo"), [True, False, True], [1e-5, 2.0, 0.1])],
+    + [
+        (keys, "csv")
+        for keys in (HOURS, HOURS.dt.tz_localize("Asia/Tokyo"), [True, False, True], [1e-5, 2.0, 0.1], HOURS.dt.time)
+    ],
 )
 def test_keys_match_between_files_and_memory(keys, form, tmp_path):
     table = pl.from_pandas(pd.DataFrame({"k": pd.Series(keys)[np.arange(240) % 3].array, "x": X[:, 0], "y": y}))
@@ -214,12 +217,22 @@ def test_keys_match_between_files_and_memory(keys, form, tmp_path):
     assert np.isfinite(expected).all()
     assert_allclose(of_table.predict(flr.scan(path)), expected)
     assert_allclose(of_file.predict(table), expected)
+    assert_allclose(of_file.predict(flr.scan(path)), expected)
 
 
 def test_predict_knows_the_names_of_keys_and_the_rows_of_windows():
     fits = in_memory(flr.grouped, by=BY)
-    for by in BY[::-1], TABLE[BY[::-1]][:2]:
+    for by in BY[::-1], (swapped := TABLE[BY[::-1]][:2]), pd.MultiIndex.from_frame(swapped):
         assert_allclose(fits.predict(TABLE[:2], by), fits.predict(TABLE)[:2])
     fits = in_memory(flr.rolling, TABLE.columns[:-1], **WINDOWS)
     with pytest.raises(ValueError, match="another key or time than its window"):
         fits.predict(TABLE.sort_values("shop"))
+    shifted = flr.rolling(TABLE[["b"]], y, window="9d", on=TABLE["day"] + pd.Timedelta("1h"))
+    assert_array_equal(shifted.predict(TABLE), shifted.predict(TABLE[["b"]]))
+
+
+def test_files_whose_order_is_ambiguous_are_refused(tmp_path):
+    for name in "t0.25", "t0.5":
+        TABLE.to_csv(tmp_path / f"{name}.csv", index=False)
+    with pytest.raises(ValueError, match="List the files in their order"):
+        flr.rolling(flr.scan(tmp_path, target="y"), window=9)

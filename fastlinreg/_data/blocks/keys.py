@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._base import Array, Indices
 from ..._kernels.keys import first_seen, numbered
-from ..columns.levels import plain_number
+from ..columns.levels import Factorized, plain_number
 from ..columns.typed import in_utc
 from .side import Side
 
@@ -124,6 +124,10 @@ def _like(first: Array, column: Array) -> Array:
 def _joint_codes(theirs: Array, ours: Array) -> tuple[Indices, int]:
     if theirs.dtype.kind == ours.dtype.kind != "O":
         return _renumbered(_comparable(np.concatenate([theirs, ours])))
+    if theirs.dtype == ours.dtype:  # both are text, in which a whole number has any spelling
+        known, codes = numbered(theirs, texts := dict[Any, int]()), np.arange(len(ours))
+        found = Factorized(codes, [*ours, None]).among(list(texts))
+        return np.append(known, np.where(found < 0, len(texts), found)), len(texts) + 1
     typed, places = ours if theirs.dtype == object else theirs, dict[Any, int]()
     return numbered([*_values_like(typed, theirs), *_values_like(typed, ours)], places), len(places)
 
@@ -134,7 +138,7 @@ def _values_like(typed: Array, column: Array) -> list[Any]:
         return [
             (column.dtype.kind, ticks) for ticks in column.astype(f"{column.dtype.kind}8[ns]").view(np.int64).tolist()
         ]
-    if column.dtype != object or typed.dtype == object:
+    if column.dtype != object:
         return list(column.tolist())
     return [_parsed(text, typed.dtype) for text in column]
 
@@ -145,6 +149,8 @@ def _parsed(text: str, dtype: np.dtype[Any]) -> Any:
             extra = re.search(r"\.\d{6}(\d{1,3})", text)  # Python's times stop at microseconds
             time = np.datetime64(in_utc(datetime.fromisoformat(text)), "ns")
             return "M", int(time.view(np.int64)) + int(extra[1].ljust(3, "0") if extra else 0)
+        if dtype.kind == "m" and (of_day := _parsed(f"1970-01-01T{text}", np.dtype("M8[ns]")))[0] == "M":
+            return "m", of_day[1]
         if text.lower() in ("true", "false"):
             return text.lower() == "true"
         return dtype.type(text).item() if dtype.kind == "f" else int(plain_number(text))

@@ -28,7 +28,11 @@ def with_own_type(column: Any) -> Any:
     codes, distinct = numbered(cells, places), list(map(_plain, places))
     kinds = {type(value) for value in distinct}
     is_typed = kinds <= {int, float} or kinds in ({bool}, {np.datetime64}, {np.timedelta64})
-    return np.array(distinct)[codes] if is_typed else cells
+    if not is_typed:
+        return cells
+    is_unsigned = kinds == {int} and min(distinct) >= 0 and 2**63 <= max(distinct) < 2**64
+    typed = np.array(distinct, np.uint64 if is_unsigned else None)
+    return typed[codes] if len(np.unique(typed, equal_nan=False)) == len(typed) else cells  # or rounding merges keys
 
 
 def in_utc(moment: datetime) -> datetime:

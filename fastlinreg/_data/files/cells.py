@@ -139,7 +139,7 @@ def as_days(column: pl.Series, name: str, locate: Callable[[int], str]) -> pl.Se
 def as_instants(column: pl.Series, name: str, decimal: str, locate: Callable[[int], str]) -> pl.Series:
     """Text as integers, other numbers or times, with every digit."""
     text = as_text(column)
-    if (integers := text.cast(pl.Int64, strict=False)).null_count() == text.null_count():
+    if (integers := text.str.replace(r"\.00?$", "").cast(pl.Int64, strict=False)).null_count() == text.null_count():
         return integers
     if kind_of(text.head(100)) == "number":
         return as_numbers(text, name, decimal, locate)

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
@@ -65,10 +66,18 @@ def located(paths: Any, *, by_number: bool = False) -> list[Located]:
 
 
 def _in_order(files: list[Located], by_number: bool) -> list[Located]:
-    def words_and_numbers(file: Located) -> list[str | int]:
-        return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", unquote(str(file.path))))]
+    def ordered(number: str) -> list[Located]:
+        parts = {file.path: re.split(f"({number})", unquote(str(file.path))) for file in files}
+        return sorted(files, key=lambda file: [Decimal(x) if i % 2 else x for i, x in enumerate(parts[file.path])])
 
-    return sorted(files, key=words_and_numbers) if by_number else files
+    if not by_number:
+        return files
+    if (whole := ordered("[0-9]+")) != ordered(r"(?<![0-9.])[0-9]+\.[0-9]+(?![0-9]|\.[0-9])|[0-9]+"):
+        raise ValueError(
+            f"The order of files such as {files[0].path.name!r} depends on whether a point in their names is a decimal "
+            "one. List the files in their order."
+        )
+    return whole
 
 
 def _in_folder(folder: Path) -> list[Located]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base import count
 from ..blocks import Side, side_of
-from ..columns.arrays import is_dask
+from ..columns.arrays import has_long_integers, is_dask
 from ..columns.dataframes import open_table
 from ..columns.indexes import warn_if_misaligned
 from ..readers import Reader
@@ -37,13 +37,15 @@ class KeyedRows(NamedTuple):
 
 def keyed_rows(rows: Source, by: Any, on: Any = None, *, known: tuple[str, ...] = ()) -> KeyedRows:
     """`known` names the keys of a fit. Columns with just those names are put in their order."""
-    if (table := open_table(by)) is not None or (is_dask(by) and hasattr(by, "columns")):
-        named = dict(table[0]) if table else {name: by[name] for name in by.columns}
-        by = [named[name] for name in known] if {*named} == {*known} else list(named.values())
+    if (table := open_table(by)) is not None:
+        by = _ordered([column for _, column in table[0]], [name for name, _ in table[0]], known)
+    elif is_dask(by) and hasattr(by, "columns"):
+        by = [by[name] for name in by.columns]
     elif getattr(by, "nlevels", 1) > 1:
         by = [by.get_level_values(level) for level in range(by.nlevels)]
-    elif isinstance(by, list | tuple) and len(by) == len(known) and all(isinstance(name, str) for name in by):
-        by = Named(known) if {*by} == {*known} else by
+    if isinstance(by, list | tuple) and len(by) == len(known):
+        are_names = all(isinstance(name, str) for name in by) and {*by} == {*known}
+        by = Named(known) if are_names else _ordered(list(by), [getattr(own, "name", None) for own in by], known)
     if isinstance(by, Named):
         columns = {f"by[{i}]" if by[1:] else "by": name for i, name in enumerate(by)}
     else:
@@ -56,6 +58,11 @@ def keyed_rows(rows: Source, by: Any, on: Any = None, *, known: tuple[str, ...] 
     return KeyedRows(source, columns, {argument: _side(argument, value) for argument, value in others.items()})
 
 
+def _ordered(columns: list[Any], names: list[Any], known: tuple[str, ...]) -> list[Any]:
+    is_rearranged = len({*names}) == len(names) == len(known) and {*names} == {*known}
+    return [columns[names.index(name)] for name in known] if is_rearranged else columns
+
+
 class Named(tuple[str, ...]):
     """Surely the names of columns, even for a table that has as many rows."""
 
@@ -66,7 +73,8 @@ def _side(argument: str, value: Any) -> Side:
         value = value.to_series()
     elif not (hasattr(value, "dtype") or hasattr(value, "type")):
         numbers = np.asarray(value)
-        value = numbers if numbers.dtype.kind not in "US" else np.asarray(value, object)  # which keeps NaN apart
+        is_altered = numbers.dtype.kind in "US" or (numbers.dtype.kind == "f" and has_long_integers(numbers))
+        value = np.asarray(value, object) if is_altered else numbers  # NumPy makes text of NaN, and floats of integers
     elif type(value).__module__.startswith("pandas") and not hasattr(value, "iloc"):
         value = sys.modules["pandas"].Series(value)
     if len(shape := getattr(value, "shape", (0,))) != 1:

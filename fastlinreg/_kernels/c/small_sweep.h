@@ -101,11 +101,17 @@ static vec null_vector(const lane_sweep *w, ptrdiff_t c, truth depends, const dd
     /* With few rows, most of the rounding may lie along the basis, and little be left. */
     const vec left = 1e4 * larger(w->a[square_at(w->s, c + 1)].high - SUM_ERROR * size, splat(0));
     const vec residual = where(left < floor, left, floor) + SUM_ERROR * size;
-    vec offset = splat(0), allowed = splat(0);
+    vec offset = splat(0), allowed = splat(0), of_stored = splat(0);
+    truth is_doubtful = NO_LANES;
+    EACH(j, q->d) of_stored += v[j].high * v[j].high * q->raw_squares[j] * q->stack->stored_error * q->stack->stored_error;
     EACH(j, q->d) {
         const vec uncertainty = 2 * square_root(residual * inverse_diagonal(w, w->a, j));
         const truth is_involved = absolute(v[j].high) > uncertainty;
         dropped += where(is_involved, splat(0), v[j].high * v[j].high * q->squares[j]);
+        /* An entry that is above the values' own rounding may be real, and a small column would magnify it. */
+        const vec squared = v[j].high * v[j].high, goal = splat(q->stack->goal);
+        is_doubtful |= NOT(is_involved) & (64 * squared > of_stored * inverse_diagonal(w, w->a, j)) &
+                       (squared * size > goal * goal * q->squares[j]);
         v[j] = kept(is_involved, v[j]);
         largest = where(is_involved, larger(largest, q->squares[j]), largest);
         least = where(is_involved & (q->squares[j] < least), q->squares[j], least);
@@ -116,7 +122,7 @@ static vec null_vector(const lane_sweep *w, ptrdiff_t c, truth depends, const dd
             where(is_involved, (uncertainty + 4 * q->stack->stored_error * absolute(v[j].high)) * extent, splat(0));
     }
     q->variances[q->d] = where(absolute(offset) > allowed, splat(NAN), q->variances[q->d]);
-    const truth is_harmless = dropped <= 100 * residual;
+    const truth is_harmless = (dropped <= 100 * residual) & NOT(is_doubtful);
     return where(depends, where(is_harmless, largest / least * size / q->squares[c], splat(INFINITY)), splat(0));
 }
 
