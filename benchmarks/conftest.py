@@ -3,6 +3,7 @@
 import statistics
 import time
 
+import numpy as np
 import pytest
 from harness import PAUSE, peak_allocation, peak_flops, read_bandwidth, seconds
 from rich import box
@@ -50,17 +51,25 @@ def rows(small):
 
 @pytest.fixture
 def race(benchmark, request, small):
-    """Time `ours` with pytest-benchmark, and each peer before every round. Return our answer."""
+    """Time `ours` with pytest-benchmark, and each peer before every round. Return our answer.
 
-    def run(ours, *peers, work=None, rounds=7, iterations=1):
+    A virtual machine may hand idle pages back to its host, and then take longer to map a large result than to compute
+    it. With `keep_pages`, both sides find their memory recently used.
+    """
+
+    def run(ours, *peers, work=None, rounds=7, iterations=1, keep_pages=False):
         rounds, iterations, pause = (1, 1, 0) if small else (rounds, iterations, PAUSE)
         times = {peer.name: [] for peer in peers}
 
+        def settle():
+            np.ones(2**25 * (keep_pages and not small))
+            time.sleep(pause)
+
         def run_peers():
             for peer in peers:
-                time.sleep(pause)
+                settle()
                 times[peer.name].append(peer.call() if peer.times_itself else seconds(peer.call, iterations))
-            time.sleep(pause)
+            settle()
 
         answer = ours()
         benchmark.pedantic(lambda: seconds(ours, iterations), setup=run_peers, rounds=rounds)

@@ -65,10 +65,20 @@ def test_groups_varied(race, rows, kind):
     X, y = workloads.gaussian(rows(N // 5 if kind == "50 features" else N), int(kind[:2]) if "feature" in kind else 8)
     keys = np.arange(len(y)) // 100
     if kind == "unequal":
-        keys = np.where(keys % 2, -1, np.sqrt(np.arange(len(y)) * 100.0).astype(int))
+        keys = np.where(keys % 2, -1, np.sqrt(np.arange(len(y)) // 100 * 100.0).astype(int))
     if kind == "text keys":
         keys = np.char.add("customer ", keys.astype(str))
     race_groups(race, workloads.with_offsets(X) if "prices" in kind else X, y, keys)
+
+
+def test_groups_shuffled_in_an_array(race, rows):
+    X, y = workloads.gaussian(rows(N), 8)
+    keys = np.random.default_rng(0).permutation(len(y)) // 100
+    table, names = table_of(X, y, key=keys)
+    peer = Peer(
+        "polars-ds", lambda: table.group_by("key").agg(polars_ds.lin_reg(*names, target="y", add_bias=True)), 10
+    )
+    assert_some_are_right(race(lambda: flr.grouped(X, y, by=keys), peer, rounds=5), X, y, lambda index: keys == index)
 
 
 def test_groups_all_rank_deficient(race, rows):
@@ -107,14 +117,16 @@ def test_windows(race, rows, d, by):
     if d == 8 and not by:
         rolling = RollingOLS(y, np.column_stack([np.ones(len(y)), X]), 252)
         peers.append(Peer("RollingOLS", once(lambda: rolling.fit(params_only=True)), times_itself=True))
-    fits = race(lambda: flr.rolling(features, table["y"], window=252, by=by), *peers, rounds=5)
+    fits = race(lambda: flr.rolling(features, table["y"], window=252, by=by), *peers, rounds=5, keep_pages=True)
     assert_some_are_right(fits, X, y, lambda t: slice(t - 251, t + 1))
 
 
 @pytest.mark.parametrize(("n", "d"), [(N, 1), (N // 20, 50)], ids=["1M x 1", "50k x 50"])
 def test_windows_of_other_widths(race, rows, n, d):
     X, y = workloads.gaussian(rows(n), d)
-    fits = race(lambda: flr.rolling(X, y, window=252), *window_peers(*table_of(X, y), None, None), rounds=3)
+    fits = race(
+        lambda: flr.rolling(X, y, window=252), *window_peers(*table_of(X, y), None, None), rounds=3, keep_pages=True
+    )
     assert_some_are_right(fits, X, y, lambda t: slice(t - 251, t + 1))
 
 

@@ -9,7 +9,7 @@ from .._data.blocks import Block, Spans as RoundedSpans
 from .._data.readers import ArrayReader
 from .._kernels import many
 from .._kernels.keys import arranged
-from .._runtime import Progress, for_each, stop_if_interrupted
+from .._runtime import Progress, for_each, stop_if_interrupted, thread_count
 from .._solvers import costs
 from .results import Results
 from .rows import check, complete
@@ -68,7 +68,9 @@ class Windows:
             hard.extend(zip(starts[left].tolist(), stops[left].tolist(), strict=True))
             poll(len(stops))
 
-        for_each(fit_some, len(cuts) - 1)
+        # Threads that wrote side by side would wait for the same new pages.
+        turns = np.argsort(np.arange(len(cuts) - 1) % -(-(len(cuts) - 1) // thread_count()), kind="stable").tolist()
+        for_each(lambda turn: fit_some(turns[turn]), len(turns))
         check(self._series.rows, self._rows.flaws, skips_gaps=self._results.problem.skips_gaps)
         progress = Progress("Fitting hard windows", len(hard))
         for start, stop in hard:

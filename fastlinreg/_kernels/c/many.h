@@ -9,6 +9,7 @@
 #define MAX_SQUARES 0x1p600
 #define MIN_SQUARES (TINY * TINY * TINY)
 #define FLAT (64 * DBL_EPSILON) /* centring leaves no more than this share of a constant's squares */
+#define MAX_LOOSE 32 /* features. The determinant of more is too small to bound anything */
 #define TOO_CANCELLED (1.0 / 16)
 
 typedef struct {
@@ -118,7 +119,7 @@ static truth solve_roughly(lane_fits *f, truth is_sound, truth may_underflow) {
     if (!q->stack->has_intercept) uncentre(q);
     if (q->stack->alpha) is_sound &= has_independent_features(q);
     truth is_solved;
-    for (int loosely = !f->many->std_err;; loosely = 0) { /* most fits pass under bounds that need no inverse */
+    for (int loosely = !f->many->std_err && s->d <= MAX_LOOSE;; loosely = 0) { /* most fits pass under bounds that need no inverse */
         is_solved = factorise(q, 0, loosely);
         if (!loosely && f->many->std_err) factored_variances(q);
         is_solved &= solve_targets(q);

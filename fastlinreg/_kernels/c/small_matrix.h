@@ -81,7 +81,16 @@ static vec least_eigenvalue_bound(const vec *r, ptrdiff_t n, vec *work) {
     for (ptrdiff_t i = 0; i < n; i++) {
         vec *row = work + i * n, total = splat(0);
         row[i] = splat(1), row_sums[i] = splat(0);
-        for (ptrdiff_t j = 0; j < i; j++)
+        ptrdiff_t done = 0;
+        for (; BY_DOTS && done + 4 <= i; done += 4) {
+            vec four[4];
+            UNROLL for (int c = 0; c < 4; c++)
+                four[c] = less_dot(splat(0), r + (done + c) * n + i, n, work + (done + c) * (n + 1), n, 3 - c);
+            NO_UNROLL for (ptrdiff_t m = done + 3; m < i; m++)
+                UNROLL for (int c = 0; c < 4; c++) four[c] = mul_add(-r[m * n + i], work[m * n + done + c], four[c]);
+            UNROLL for (int c = 0; c < 4; c++) row[done + c] = four[c];
+        }
+        for (ptrdiff_t j = done; j < i; j++)
             row[j] = less_dot(splat(0), r + j * n + i, n, work + j * n + j, n, BY_DOTS ? i - j : 0);
         if (!BY_DOTS) for (ptrdiff_t j = 0; j < i; j++) add_multiple_of(row, -r[j * n + i], work + j * n, j + 1);
         for (ptrdiff_t j = 0; j <= i; j++) {
