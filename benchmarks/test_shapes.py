@@ -80,7 +80,7 @@ def test_RidgeCV_alpha_per_target(namesakes, sized, shape):
     parameters = {"alphas": np.logspace(-2, 4, 12), "alpha_per_target": True}
     ours, theirs = namesakes("RidgeCV", X, Y, 3, parameters, rounds=3)
     theirs.fit(X.astype(float), Y[:, :5].astype(float))
-    assert_allclose(ours.best_score_[:5], theirs.best_score_, rtol=1e-9)
+    assert_allclose(ours.best_score_[:5], theirs.best_score_, rtol=1e-7)  # float32 data has float32 residuals
     assert_allclose(ours.coef_[:5], theirs.coef_, atol=1e-10)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csc_matrix
 
 folder = Path(sys.argv[1])
-y, alphas, values = (np.fromfile(folder / name) for name in ("y", "alphas", "values"))
+y, values = (np.fromfile(folder / name) for name in ("y", "values"))
 if (folder / "starts").exists():
     rows, starts = (np.fromfile(folder / name, np.int32) for name in ("rows", "starts"))
     X = csc_matrix((values, rows, starts), (len(y), len(starts) - 1))
@@ -18,6 +18,7 @@ else:
 
 for line in sys.stdin:
     tol, threads = float(line.split()[0]), int(line.split()[1])
+    alphas = np.fromfile(folder / "alphas")
     options = {"lmda_path": alphas, "tol": tol, "n_threads": threads, "intercept": False, "max_iters": 10**7}
     start = time.perf_counter()
     matrix = X if isinstance(X, np.ndarray) else adelie.matrix.sparse(X, n_threads=threads)

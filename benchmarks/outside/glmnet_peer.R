@@ -7,7 +7,6 @@ read <- function(name, what = "double", size = 8) {
   readBin(path, what, file.size(path) / size, size)
 }
 y <- read("y")
-alphas <- read("alphas")
 X <- if (file.exists(file.path(folder, "starts"))) {
   starts <- read("starts", "integer", 4)
   sparseMatrix(i = read("rows", "integer", 4), p = starts, x = read("values"), index1 = FALSE,
@@ -19,6 +18,7 @@ X <- if (file.exists(file.path(folder, "starts"))) {
 input <- file("stdin", "r")
 while (length(line <- readLines(input, 1))) {
   tol <- as.numeric(strsplit(line, " ")[[1]][1])
+  alphas <- read("alphas")
   start <- Sys.time()
   fit <- suppressWarnings(glmnet(X, y, lambda = alphas, standardize = FALSE, intercept = FALSE, thresh = tol, maxit = 1e7))
   elapsed <- as.numeric(Sys.time() - start, units = "secs")
