@@ -61,7 +61,7 @@ class Thresholds(NamedTuple):
     max_copy_over_gram: float = 10  # or so many d x d matrices
     max_plain_descent: int = 2**22  # values. With more, screening and threads gain more than it saves
     plain_descent_work: float = 4e6  # its budget, in multiplications,
-    plain_descent_sweeps: float = 25  # and in sweeps on top of those
+    plain_descent_sweeps: float = 75  # and in sweeps on top of those
     max_working_gram: int = 4096  # a larger working set is solved on its columns
     max_gram_over_bytes: float = 0.3  # and so is one of very sparse columns, until that proves slow
     max_trial_epochs: int = 200  # which is that proof

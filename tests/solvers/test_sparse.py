@@ -146,7 +146,7 @@ def test_a_boolean_entry_stored_twice_is_one():
     assert_allclose(flr.ols(X, [5, 5, 0]).coef, [5])
 
 
-@pytest.mark.parametrize("name", ["Lasso", "ElasticNet", "RidgeCV"])
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet", "Ridge", "RidgeCV"])
 @pytest.mark.parametrize("targets", [(), (2,)])
 def test_columns_that_are_mostly_empty_give_the_dense_fit(name, targets):
     random = np.random.default_rng(0)
@@ -158,3 +158,13 @@ def test_columns_that_are_mostly_empty_give_the_dense_fit(name, targets):
     X[3, 399] = np.nan
     with pytest.raises(ValueError, match="row 3, column 399"):
         getattr(flr, name)().fit(scipy.sparse.csr_array(X), y)
+
+
+@pytest.mark.parametrize("options", [{"alpha": 0}, {"alpha": [0.1, 3]}, {"standardize": True}, {"positive": True}])
+def test_least_squares_and_ridge_skip_empty_columns(options):
+    random = np.random.default_rng(1)
+    X = np.where(random.random((20, 400)) < 0.01, random.standard_normal((20, 400)), 0)
+    Y, weights = random.standard_normal((20, 2)), random.uniform(0, 2, 20)
+    found, expected = (flr.ridge(rows, Y, sample_weight=weights, **options) for rows in (scipy.sparse.csr_array(X), X))
+    assert_allclose(found.coef, expected.coef, atol=1e-8)
+    assert_allclose([found.intercept, found.mse], [expected.intercept, expected.mse], atol=1e-8)

@@ -23,7 +23,7 @@ SOLVERS: dict[str, Callable[[Reader, RidgeProblem], LassoData]] = {
     "working_set": lambda reader, problem: RowData.of(reader.collect(), problem),
 }
 
-_MAX_RESUMED_SUPPORT = 64  # Newton steps would shed a larger one's wrong members too slowly
+_MAX_RESUMED_SUPPORT = 512  # Newton steps would shed a larger one's wrong members too slowly
 
 
 class LassoFit(NamedTuple):

@@ -7,12 +7,12 @@ from typing import TypeAlias
 import numpy as np
 
 from ..._base import T
-from ..._data.readers import Reader
+from ..._data.readers import Reader, occupied
 from ..._models import Fit, Path
 from ..._runtime import require_memory
 from ..plan import Shape, blas_policy, first_answer, has_successor
 from ..problem import AlphaGrid, Effort, LinearSolver, RidgeProblem, StalledError, Triangle, alpha_per_target
-from ..problem.unscale import as_fit, as_path, warn_if_inaccurate
+from ..problem.unscale import as_fit, as_path, warn_if_inaccurate, widened
 from .input_rounding import solve_checking_rounding
 from .small import fit_small
 from .tall import TallSolver
@@ -32,6 +32,9 @@ def fit_ridge(
         problem = problem._replace(alpha=alphas if np.ptp(alphas) else alphas.item(0))
     if prepared is not None:
         return _fit_with(reader, problem, effort, prepared)
+    if not effort.want_singular_values and (narrowed := occupied(reader)):
+        narrow, columns = narrowed
+        return widened(fit_ridge(narrow, problem, effort)[0], columns, reader.schema), None
     return first_answer(SOLVERS, Shape.of(reader), problem, reader, problem, effort)
 
 

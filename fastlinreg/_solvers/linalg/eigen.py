@@ -71,7 +71,8 @@ class Batch:
             sizes = np.sqrt(np.square(coef) @ scaling.norms**2)
             worst = np.maximum.reduceat(np.where(errors == 0, 0, errors * scaling.norms.max() / sizes), starts[:-1])
             full = scaling.spread(coef)
-        intercept, solutions = scaling.stats.intercepts(full, self.targets), {}
+            intercept = scaling.stats.intercepts(full, self.targets)
+        solutions = {}
         for i in np.flatnonzero(worst <= GUARANTEE).tolist():
             rows = slice(starts[i], starts[i + 1])
             solutions[i] = Solution(full[rows], intercept[rows], rss[rows], worst.item(i), method, self.excess(i))
