@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from sweep_checks import check
 NOISE = 0.9  # a speed-up below this is a loss
 CLEAR = 1.5  # and one above this needs only two rounds
 MAX_ROUNDS = 5
+LONG = 10  # seconds
 
 
 def speed_up(case):
@@ -28,9 +30,9 @@ def speed_up(case):
         first = seconds(lambda: model.fit(X, y, **keywords))
         return first if first > 0.02 else seconds(lambda: model.fit(X, y, **keywords), int(0.02 / first))
 
-    for model in models:  # imports, compilation and first touches of memory stay out of the timings
-        model.fit(X, y, **keywords)
-    for _ in range(MAX_ROUNDS):
+    # Imports, compilation and first touches of memory stay out of the timings, unless the fits dwarf them.
+    ours, theirs = (seconds(partial(model.fit, X, y, **keywords)) for model in models)
+    for _ in range(MAX_ROUNDS if min(ours, theirs) < LONG else 0):
         times.append([timed(model) for model in models])
         ours, theirs = np.median(times, axis=0)
         if len(times) >= 2 and (theirs > CLEAR * ours or np.sum(times) > 8):

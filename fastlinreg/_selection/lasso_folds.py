@@ -68,7 +68,8 @@ class GramLassoFolds(LassoFolds):
             for i, k, coef in solutions(GramData(self._summed.pairs[fold][0], self._problem)):
                 coefs[fold, i, k] = coef
 
-        self._each_fold(run, on_threads=self._d >= thresholds().min_threaded_features)
+        largest_support = min(self._d, self.whole.n_rows or self._d)
+        self._each_fold(run, on_threads=largest_support >= thresholds().min_threaded_features)
         for fold in range(self._folds.count if is_ols.any() else 0):  # it may read the rows, so not on threads
             coefs[fold, is_ols] = self._summed.ridge(fold, np.zeros(1))
         return in_target_units(self.whole.stats, self._summed.errors(coefs))

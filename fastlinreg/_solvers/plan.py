@@ -54,7 +54,8 @@ class Thresholds(NamedTuple):
     max_lane_features: int = 128  # wider groups in memory go one by one, since a vector of them outgrows the cache
 
     # The Lasso.
-    always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves
+    always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves,
+    always_path_gram: int = 800  # and the more so for many alphas
     max_wide_sparse_lasso_gram: int = 800  # the same, for one alpha that plain descent has failed to solve
     max_gram_over_entries: float = 4  # of a sparse X
     max_copy: int = 2**22  # values of tall dense data that may be copied,
@@ -143,7 +144,8 @@ def _for_lasso(shape: Shape, limits: Thresholds) -> Plan:
     n, d, entries = shape.n, shape.n_features, shape.entries
     if shape.n_entries is not None and shape.n_alphas == 1 and n < d <= limits.max_wide_sparse_lasso_gram:
         return "working_set", "gram"
-    if d <= limits.always_lasso_gram and (d <= n or d <= limits.always_tall or shape.n_alphas > 1):
+    is_narrow = d <= limits.always_lasso_gram and d <= max(n, limits.always_tall)
+    if is_narrow or (shape.n_alphas > 1 and d <= limits.always_path_gram):
         on_gram = True
     elif shape.n_entries is None:
         on_gram = _suits_gram(shape, limits)
