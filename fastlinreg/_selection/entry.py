@@ -46,7 +46,7 @@ def validate_lasso(
     reader: Reader, folds: Folds, candidates: Sequence[LassoProblem], effort: Effort, grid: AlphaGrid, rule: Rule
 ) -> LassoValidation:
     """The candidates differ only in their l1_ratio, and share one pass over the rows."""
-    shape = Shape.of(reader)._replace(n_alphas=max(grid.size, 2))
+    shape = Shape.of(reader)._replace(n_alphas=max(grid.size, 2), n_folds=folds.count)
     prepared = first_answer(_LASSO_FOLDS, shape, candidates[0], reader, folds, candidates[0].unpenalised)
     with blas_threads(1):
         alphas = np.array([lasso_alphas(prepared.whole, problem, effort, grid) for problem in candidates])

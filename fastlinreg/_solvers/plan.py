@@ -55,7 +55,8 @@ class Thresholds(NamedTuple):
 
     # The Lasso.
     always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves,
-    always_path_gram: int = 800  # and the more so for many alphas
+    always_path_gram: int = 800  # and the more so for many alphas,
+    max_path_gram_folds: int = 10  # but each fold keeps matrices of its own
     max_wide_sparse_lasso_gram: int = 800  # the same, for one alpha that plain descent has failed to solve
     max_gram_over_entries: float = 4  # of a sparse X
     max_copy: int = 2**22  # values of tall dense data that may be copied,
@@ -144,8 +145,8 @@ def _for_lasso(shape: Shape, limits: Thresholds) -> Plan:
     n, d, entries = shape.n, shape.n_features, shape.entries
     if shape.n_entries is not None and shape.n_alphas == 1 and n < d <= limits.max_wide_sparse_lasso_gram:
         return "working_set", "gram"
-    is_narrow = d <= limits.always_lasso_gram and d <= max(n, limits.always_tall)
-    if is_narrow or (shape.n_alphas > 1 and d <= limits.always_path_gram):
+    for_path = limits.always_path_gram if shape.n_folds <= limits.max_path_gram_folds else limits.always_lasso_gram
+    if d <= (for_path if shape.n_alphas > 1 else min(limits.always_lasso_gram, max(n, limits.always_tall))):
         on_gram = True
     elif shape.n_entries is None:
         on_gram = _suits_gram(shape, limits)

@@ -257,3 +257,12 @@ def with_value(values, index, value):
 def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         flr.grouped(**{"X": X, "y": y, "by": CODES} | arguments)
+
+
+def test_an_accent_is_one_key_however_it_is_stored(tmp_path):
+    X, y = gaussian(60, 1)
+    table = pl.DataFrame({"key": ["cafe\u0301", "caf\u00e9", "cafe"] * 20, "x": X[:, 0]})
+    table.write_csv(tmp_path / "rows.csv")
+    fits = flr.grouped(table, y, by="key")
+    assert list(fits.keys) == ["cafe", "caf\u00e9"]
+    assert_allclose(fits.predict(flr.scan(tmp_path / "rows.csv")), fits.predict(table), equal_nan=False)

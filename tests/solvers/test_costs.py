@@ -151,3 +151,8 @@ def test_influence_and_robust_errors_stay_within_the_memory_limit():
     X, y = gaussian(400_000, 20)
     assert peak_allocation(lambda: flr.influence(X, y)) < 4 * y.nbytes + 8e6
     assert peak_allocation(lambda: flr.inference(X, y, cov="HAC")) < 8e6
+
+
+def test_the_memory_of_wide_lasso_cv_does_not_grow_with_many_folds():
+    X, y = gaussian(40, 700)
+    assert peak_allocation(lambda: flr.lasso_cv(X, y, alphas=[1, 0.5], cv=40)) < 20e6

@@ -289,3 +289,12 @@ def test_plain_descent_gives_way_to_the_gram_matrix_when_it_is_slow(alpha, solve
         fit = flr.lasso(X, y, alpha=alpha)
     assert answered == [(LassoProblem, solver)]
     assert worst_violation(fit.coef, fit.intercept, X, y, alpha) <= 1e-6
+
+
+def test_a_penalty_that_a_huge_row_drowns_in_rounding_is_warned_of():
+    X = np.random.default_rng(1).standard_normal((50, 400))
+    y = X[:, 0] - X[:, 1]
+    X[3] = 99_999_999
+    for fit in (lambda: flr.lasso(X, y, alpha=0.03), lambda: flr.lasso_path(X, y, alphas=[1, 0.03])):
+        with pytest.warns(flr.AccuracyWarning, match="code for missing data"):
+            fit()

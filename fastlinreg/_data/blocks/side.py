@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base import Array, Indices
 from ..columns.dataframes import text_kind
-from ..columns.levels import Factorized, exactly, factorize, level_of
+from ..columns.levels import Factorized, factorize, key_of, level_of
 from ..columns.typed import with_own_type
 
 
@@ -53,7 +53,7 @@ def side_of(
 ) -> Side:
     """A column of any library, with no value missing. `spell` gives the text of a value that is no number."""
     if is_key(argument):
-        column, spell = with_own_type(column), exactly
+        column, spell = with_own_type(column), key_of
     if not (text_kind(column) or np.ma.is_masked(column)):
         values = np.asarray(column)
         if values.dtype.kind in "biu" or (values.dtype.kind in "fmM" and not (values != values).any()):

@@ -49,10 +49,16 @@ class Factorized(NamedTuple):
 
 def level_of(value: Any) -> str | None:
     """Stray spaces, the way an accent is stored, and the type that holds a number make no new level."""
-    if (text := exactly(value)) is None:
+    if (text := key_of(value)) is None:
         return None
-    text = unicodedata.normalize("NFC", text).strip()
+    text = text.strip()
     return _TRUTHS.get(text.lower(), text.replace("\xa0", " ")) or None
+
+
+def key_of(value: Any) -> str | None:
+    """Text that looks the same is one key, however its accents are stored."""
+    text = exactly(value)
+    return text and unicodedata.normalize("NFC", text)
 
 
 def exactly(value: Any) -> str | None:

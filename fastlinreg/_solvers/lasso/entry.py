@@ -82,6 +82,7 @@ def _fit(
             elif 0 < np.count_nonzero(coef[i]) <= _MAX_RESUMED_SUPPORT:
                 follower.resume(coef[i].copy(), levels[i] * alpha)
             n_iter[i], is_optimal = follower.solve_at(alpha)
+            follower.warn_if_unresolved(alpha)
             coef[i], rss[i], converged = follower.solver.coef, follower.solver.rss(), converged and is_optimal
             if effort.want_duality_gap:
                 gaps[i] = follower.duality_gap(alpha)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._base import Floats, Indices
+from ..._base import AccuracyWarning, Floats, Indices, warn
 from ..problem import AlphaGrid, Effort, LassoProblem, Models, Solution, in_user_units
 from .data import LassoData
-from .objective import Level, duality_gaps
+from .objective import Level, duality_gaps, with_rounding
 
 # Continuation: a distant alpha is reached through intermediate ones, solved loosely, so the support stays small.
 _ALPHA_RATIO = 0.6
@@ -18,6 +18,7 @@ _INTERMEDIATE_TOL = 1e-2
 _MIN_UNPENALISED_ITER = 1000
 # scikit-learn's grid when every coefficient is 0 at any alpha.
 _FALLBACK_ALPHA = 1e-15
+_MAX_SLACK_SHARE = 0.1  # of the penalty, if the optimality conditions are to show that a coefficient is 0
 
 
 class PathFollower:
@@ -63,6 +64,16 @@ class PathFollower:
         self._alpha = min(alpha, self.largest_alpha)
         return n_iter + n_more, converged
 
+    def warn_if_unresolved(self, alpha: float) -> None:
+        stats, coef, terms = self._data.stats, self.solver.coef, Level(self._penalty, alpha, 0).terms()
+        slack = with_rounding(terms, coef, stats.norms[: stats.d], stats.norms[self._target]).slack
+        if ((coef == 0) & (terms.l1 > 0) & (slack > _MAX_SLACK_SHARE * terms.l1)).any():
+            warn(
+                "The penalty is lost in the rounding of the gradient, so the wrong features may have been left out. "
+                "Look for huge values that the columns share, such as a code for missing data, or raise alpha.",
+                AccuracyWarning,
+            )
+
     def duality_gap(self, alpha: float) -> float:
         solver, terms = self.solver, Level(self._penalty, alpha, 0).terms()
         return duality_gaps(terms, solver.coef[None], solver.whole_gradient()[None], np.array([solver.rss()])).item()
@@ -76,6 +87,8 @@ class PathFollower:
             n_iter, converged = max(n_iter, steps), converged and is_optimal
             support = np.flatnonzero(self.solver.coef != 0)
             coef[i, support], rss[i] = self.solver.coef[support], self.solver.rss()
+        if alphas[-1] > _FALLBACK_ALPHA:
+            self.warn_if_unresolved(alphas[-1])
         return as_models(self._data, coef, rss, np.full(len(alphas), self._target), n_iter, converged)
 
 

@@ -18,6 +18,7 @@ class Shape(NamedTuple):
     has_rows: bool = True
     itemsize: int = 8  # bytes in a stored value
     n_alphas: int = 1
+    n_folds: int = 0
 
     @staticmethod
     def of(reader: Reader) -> "Shape":
@@ -27,7 +28,7 @@ class Shape(NamedTuple):
             entries = x.nnz
         n = reader.n_rows if reader.has_rows else None
         size = 4 if schema.precision else 8
-        fields = n, schema.n_features, schema.n_targets, reader.is_sparse, is_held, entries, reader.has_rows, size, 1
+        fields = n, schema.n_features, schema.n_targets, reader.is_sparse, is_held, entries, reader.has_rows, size, 1, 0
         return tuple.__new__(Shape, fields)  # the constructor takes a twentieth of a tiny fit
 
     @property
