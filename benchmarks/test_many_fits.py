@@ -22,7 +22,8 @@ def table_of(X, y, **others):
 
 
 def assert_some_are_right(fits, X, y, rows_of):
-    for index in len(fits) // 3, len(fits) - 1:
+    fitted = np.flatnonzero(~np.isnan(fits.intercept))  # a series starts with windows that are not full
+    for index in fitted[len(fitted) // 3], len(fits) - 1:
         assert_allclose(fits.coef[index], flr.ols(X[rows_of(index)], y[rows_of(index)]).coef, rtol=1e-7, atol=1e-10)
 
 
