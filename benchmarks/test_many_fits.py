@@ -21,9 +21,8 @@ def table_of(X, y, **others):
     return pl.DataFrame(X, names, orient="row").with_columns(y=y, **others), names
 
 
-def assert_some_are_right(fits, X, y, rows_of):
-    fitted = np.flatnonzero(~np.isnan(fits.intercept))  # a series starts with windows that are not full
-    for index in fitted[len(fitted) // 3], len(fits) - 1:
+def assert_some_are_right(fits, X, y, rows_of, indices=None):
+    for index in indices or (len(fits) // 3, len(fits) - 1):
         assert_allclose(fits.coef[index], flr.ols(X[rows_of(index)], y[rows_of(index)]).coef, rtol=1e-7, atol=1e-10)
 
 
@@ -119,7 +118,8 @@ def test_windows(race, rows, d, by):
         rolling = RollingOLS(y, np.column_stack([np.ones(len(y)), X]), 252)
         peers.append(Peer("RollingOLS", once(lambda: rolling.fit(params_only=True)), times_itself=True))
     fits = race(lambda: flr.rolling(features, table["y"], window=252, by=by), *peers, rounds=5, keep_pages=True)
-    assert_some_are_right(fits, X, y, lambda t: slice(t - 251, t + 1))
+    ends = len(y) // 1500 * 500 - 1, len(y) - 1  # of assets, where every window is full
+    assert_some_are_right(fits, X, y, lambda t: slice(t - 251, t + 1), ends)
 
 
 @pytest.mark.parametrize(("n", "d"), [(N, 1), (N // 20, 50)], ids=["1M x 1", "50k x 50"])

@@ -54,10 +54,10 @@ class Thresholds(NamedTuple):
     max_lane_features: int = 128  # wider groups in memory go one by one, since a vector of them outgrows the cache
 
     # The Lasso.
-    always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves,
-    always_path_gram: int = 800  # and the more so for many alphas,
-    max_path_gram_folds: int = 10  # but each fold keeps matrices of its own
+    always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves
     max_wide_sparse_lasso_gram: int = 800  # the same, for one alpha that plain descent has failed to solve
+    always_path_gram: int = 800  # the same, for many alphas,
+    max_path_gram_folds: int = 10  # up to so many folds, since each keeps matrices of its own
     max_gram_over_entries: float = 4  # of a sparse X
     max_copy: int = 2**22  # values of tall dense data that may be copied,
     max_copy_over_gram: float = 10  # or so many d x d matrices
@@ -145,8 +145,9 @@ def _for_lasso(shape: Shape, limits: Thresholds) -> Plan:
     n, d, entries = shape.n, shape.n_features, shape.entries
     if shape.n_entries is not None and shape.n_alphas == 1 and n < d <= limits.max_wide_sparse_lasso_gram:
         return "working_set", "gram"
-    for_path = limits.always_path_gram if shape.n_folds <= limits.max_path_gram_folds else limits.always_lasso_gram
-    if d <= (for_path if shape.n_alphas > 1 else min(limits.always_lasso_gram, max(n, limits.always_tall))):
+    is_path_with_few_folds = shape.n_alphas > 1 and shape.n_folds <= limits.max_path_gram_folds
+    always_gram = limits.always_path_gram if is_path_with_few_folds else limits.always_lasso_gram
+    if d <= always_gram and (d <= n or d <= limits.always_tall or shape.n_alphas > 1):
         on_gram = True
     elif shape.n_entries is None:
         on_gram = _suits_gram(shape, limits)

@@ -43,7 +43,7 @@ def read(
                         levels = known[name] if known else MISSING_MARKS if file.has_types else ()
                         frame = frame.with_columns(as_text(frame[name], levels))
                     elif role == "key" and not file.has_types and frame[name].dtype == pl.String:
-                        frame = frame.with_columns(as_text(frame[name]).str.normalize("NFC"))
+                        frame = frame.with_columns(as_text(frame[name]))
                 found = piece._replace(frame=frame, share=(number + piece.share) / len(files), file=number)
                 if totals is not None and len(frame):
                     totals.add(found, found)
