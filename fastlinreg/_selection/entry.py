@@ -1,5 +1,6 @@
 """The ways in to cross-validating ridge and the Lasso. Functions and estimators only adapt them."""
 
+import sys
 from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import NamedTuple
@@ -46,7 +47,8 @@ def validate_lasso(
     reader: Reader, folds: Folds, candidates: Sequence[LassoProblem], effort: Effort, grid: AlphaGrid, rule: Rule
 ) -> LassoValidation:
     """The candidates differ only in their l1_ratio, and share one pass over the rows."""
-    shape = Shape.of(reader)._replace(n_alphas=max(grid.size, 2), n_folds=folds.count)
+    n_folds = folds.count or sys.maxsize  # labels are not counted until the rows are read
+    shape = Shape.of(reader)._replace(n_alphas=max(grid.size, 2), n_folds=n_folds)
     prepared = first_answer(_LASSO_FOLDS, shape, candidates[0], reader, folds, candidates[0].unpenalised)
     with blas_threads(1):
         alphas = np.array([lasso_alphas(prepared.whole, problem, effort, grid) for problem in candidates])

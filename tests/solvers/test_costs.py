@@ -153,6 +153,7 @@ def test_influence_and_robust_errors_stay_within_the_memory_limit():
     assert peak_allocation(lambda: flr.inference(X, y, cov="HAC")) < 8e6
 
 
-def test_the_memory_of_wide_lasso_cv_does_not_grow_with_many_folds():
+@pytest.mark.parametrize("cv", [40, np.arange(40)], ids=["count", "labels"])
+def test_the_memory_of_wide_lasso_cv_does_not_grow_with_many_folds(cv):
     X, y = gaussian(40, 700)
-    assert peak_allocation(lambda: flr.lasso_cv(X, y, alphas=[1, 0.5], cv=40)) < 20e6
+    assert peak_allocation(lambda: flr.lasso_cv(X, y, alphas=[1, 0.5], cv=cv)) < 20e6

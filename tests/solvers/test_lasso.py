@@ -298,3 +298,12 @@ def test_a_penalty_that_a_huge_row_drowns_in_rounding_is_warned_of():
     for fit in (lambda: flr.lasso(X, y, alpha=0.03), lambda: flr.lasso_path(X, y, alphas=[1, 0.03])):
         with pytest.warns(flr.AccuracyWarning, match="code for missing data"):
             fit()
+    with pytest.warns(flr.AccuracyWarning, match="code for missing data"):
+        flr.lasso_path(X, y, alphas=[1, 0.03, 0])
+
+
+def test_a_feature_that_is_clearly_out_brings_no_warning_at_a_large_scale():
+    random = np.random.default_rng(0)
+    X = random.lognormal(0, 1, (1000, 3)) * 1e8
+    y = X @ [0.1, 0.2, -1] + random.normal(0, 1e6, 1000)
+    assert flr.Lasso(positive=True).fit(X, y).coef_[2] == 0  # warnings are errors here

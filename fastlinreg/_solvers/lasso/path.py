@@ -67,7 +67,10 @@ class PathFollower:
     def warn_if_unresolved(self, alpha: float) -> None:
         stats, coef, terms = self._data.stats, self.solver.coef, Level(self._penalty, alpha, 0).terms()
         slack = with_rounding(terms, coef, stats.norms[: stats.d], stats.norms[self._target]).slack
-        if ((coef == 0) & (terms.l1 > 0) & (slack > _MAX_SLACK_SHARE * terms.l1)).any():
+        if not (doubtful := (coef == 0) & (terms.l1 > 0) & (slack > _MAX_SLACK_SHARE * terms.l1)).any():
+            return
+        gradient = self.solver.whole_gradient()
+        if (doubtful & ((gradient if terms.positive else abs(gradient)) + slack > terms.l1)).any():
             warn(
                 "The penalty is lost in the rounding of the gradient, so the wrong features may have been left out. "
                 "Look for huge values that the columns share, such as a code for missing data, or raise alpha.",
@@ -82,13 +85,14 @@ class PathFollower:
         """Go to each of these descending alphas in turn."""
         stats, n_iter, converged = self._data.stats, 0, True
         coef, rss = np.zeros((len(alphas), stats.d)), np.empty(len(alphas))
+        least = min((alpha for alpha in alphas if alpha > _FALLBACK_ALPHA), default=None)
         for i, alpha in enumerate(alphas):
             steps, is_optimal = self.solve_at(alpha)
+            if alpha == least:
+                self.warn_if_unresolved(alpha)
             n_iter, converged = max(n_iter, steps), converged and is_optimal
             support = np.flatnonzero(self.solver.coef != 0)
             coef[i, support], rss[i] = self.solver.coef[support], self.solver.rss()
-        if alphas[-1] > _FALLBACK_ALPHA:
-            self.warn_if_unresolved(alphas[-1])
         return as_models(self._data, coef, rss, np.full(len(alphas), self._target), n_iter, converged)
 
 
