@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-KERNELS := $(wildcard fastlinreg/_kernels/*.p[xy][dx] fastlinreg/_kernels/c/*)
+KERNELS := $(wildcard fastlinreg/*.p[xy][dx] fastlinreg/*/*.p[xy][dx] fastlinreg/_kernels/c/*)
 
 .PHONY: demo test lint bench bench-small bench-sweep bench-shortcut bench-history clean
 
@@ -31,7 +31,7 @@ bench-history: .venv/extra-bench
 	@$(BIN)/python benchmarks/history.py
 
 clean:
-	rm -rf .venv build *.egg-info fastlinreg/_kernels/*.so
+	rm -rf .venv build *.egg-info fastlinreg/*.so fastlinreg/*/*.so
 
 .venv/created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: try make PYTHON=python3.12")'

@@ -8,8 +8,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-KERNELS = Path("fastlinreg/_kernels")
-LOOPS = KERNELS / "c"
+PACKAGE = Path("fastlinreg")
+LOOPS = PACKAGE / "_kernels/c"
 
 
 class BuildExtensions(build_ext):
@@ -43,7 +43,7 @@ def extension(source: Path) -> Extension:
 setup(
     cmdclass={"build_ext": BuildExtensions},
     ext_modules=cythonize(
-        [extension(source) for source in sorted(KERNELS.glob("*.pyx"))],
+        [extension(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
         build_dir="build/cython",
         compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
     ),

@@ -1,8 +1,8 @@
 """The hot loops, for authors of other libraries: serial, checked, and on float64 arrays that the caller owns.
 
 Arrays may have any layout, though C order spares a copy. A wrong type raises TypeError and a wrong
-shape ValueError, before anything is written. The loops release the GIL. All but `gram_update` and
-`cd_epochs` can also be called inside a function compiled with `numba.njit`.
+shape ValueError, before anything is written. The loops release the GIL. They can also be called inside a function
+compiled with `numba.njit`, and from Cython through `fastlinreg.capi`.
 """
 
 from collections.abc import Callable
@@ -16,21 +16,26 @@ from numba.core.errors import TypingError
 from numba.extending import overload
 
 from ._base import Floats, non_negative, positive
-from ._kernels import descent, gram
+from ._embedded import from_numba, native
 from ._kernels.jit import checked
-from ._kernels.table import DenseTable
 
-__all__ = ["cd_epochs", "gd_steps", "gram_update", "lms_steps", "rbf_block", "rbf_matvec"]
+__all__ = ["cd_epochs", "gd_steps", "gram_update", "least_squares", "lms_steps", "rbf_block", "rbf_matvec"]
+
+
+def least_squares(X: Floats, y: Floats, alpha: float, coef: Floats) -> int:
+    """Write to coef (d) the w that minimises |Xw - y|^2 + alpha |w|^2, for X (n x d) and y (n). Return X's rank.
+
+    There is no intercept. The accuracy, the rank and the minimum-norm answer are those of `flr.ols` and `flr.ridge`.
+    If X or y is not finite, it raises ValueError and coef is NaN.
+    """
+    _require_arrays(X=(X, 2), y=(y, 1), coef=(coef, 1))
+    return native.call("least_squares", (X, y, coef), non_negative("alpha", alpha))
 
 
 def gram_update(X: Floats, shift: Floats, out: Floats) -> None:
     """out += (X - shift)'(X - shift), for X (n x d), shift (d) and out (d x d). Both triangles are updated."""
     _require_arrays(X=(X, 2), shift=(shift, 1), out=(out, 2))
-    d = X.shape[1]
-    if shift.shape != (d,) or out.shape != (d, d):
-        raise ValueError(f"X has {d} columns, so shift must have length {d} and out must be {d} x {d}.")
-    if X.size:
-        out += gram.about(DenseTable((X,), None), np.array(shift))
+    native.call("gram_update", (X, shift, out))
 
 
 def cd_epochs(G: Floats, c: Floats, w: Floats, l1: float, l2: float, n_epochs: int) -> None:
@@ -39,19 +44,7 @@ def cd_epochs(G: Floats, c: Floats, w: Floats, l1: float, l2: float, n_epochs: i
     G (d x d) must be symmetric and positive semi-definite; c and w have length d.
     """
     _require_arrays(G=(G, 2), c=(c, 1), w=(w, 1))
-    d, l1, l2 = len(w), non_negative("l1", l1), non_negative("l2", l2)
-    if G.shape != (d, d) or c.shape != (d,):
-        raise ValueError(f"w has length {d}, so G must be {d} x {d} and c must have length {d}.")
-    if index(n_epochs) < 0:
-        raise ValueError("n_epochs must be at least 0.")
-    if not all(np.isfinite(array).all() for array in (G, c, w)):
-        raise ValueError("G, c and w must be finite.")
-    if (G.diagonal() < 0).any() or ((G.diagonal() + l2 == 0) & (abs(c) > l1)).any():
-        raise ValueError("The objective has no minimum: G has a negative diagonal entry, or a zero where |c| > l1.")
-    G, moved, gradient = np.require(G, requirements=["C", "A"]), np.array(w), np.empty(d)
-    descent.refresh(G, np.array(c), moved, gradient)
-    descent.epochs(G, moved, gradient, np.full(d, l1), np.full(d, l2), np.zeros(d), False, n_epochs)
-    w[:] = moved
+    native.call("cd_epochs", (G, c, w), non_negative("l1", l1), non_negative("l2", l2), index(n_epochs))
 
 
 def gd_steps(M: Floats, b: Floats, w: Floats, n_steps: int) -> None:
@@ -98,16 +91,23 @@ def _allow_in_njit(public: Callable[..., Any], compiled: Any, *n_axes: int | Non
     """`n_axes` has an entry for each argument, which is 0 for a number and None for a count."""
 
     def select(*given: Any, **named: Any) -> Any:
-        for kind, ndim in zip(signature(public).bind(*given, **named).args, n_axes, strict=True):
+        kinds = signature(public).bind(*given, **named).args
+        for kind, ndim in zip(kinds, n_axes, strict=True):
             if ndim is None and not isinstance(kind, types.Integer):
                 raise TypingError(f"{public.__name__} needs a whole number where it got {kind}.")
             if ndim and not (isinstance(kind, types.Array) and (kind.dtype, kind.ndim) == (types.float64, ndim)):
                 raise TypingError(f"{public.__name__} needs a {ndim}-D array of float64 where it got {kind}.")
-        return compiled.py_func
+        output = [kind for kind, ndim in zip(kinds, n_axes, strict=True) if ndim][-1]
+        if not output.mutable:
+            raise TypingError(f"{public.__name__} changes its last array in place, so that must not be read-only.")
+        return getattr(compiled, "py_func", compiled)
 
     overload(public, strict=False, jit_options={"error_model": "numpy"})(select)
 
 
+_allow_in_njit(least_squares, from_numba.least_squares, 2, 1, 0, 1)
+_allow_in_njit(gram_update, from_numba.gram_update, 2, 1, 2)
+_allow_in_njit(cd_epochs, from_numba.cd_epochs, 2, 1, 1, 0, 0, None)
 _allow_in_njit(gd_steps, checked.gd_steps, 2, 1, 1, None)
 _allow_in_njit(lms_steps, checked.lms_steps, 2, 1, 1, 0)
 _allow_in_njit(rbf_block, checked.rbf_block, 2, 2, 0, 2)

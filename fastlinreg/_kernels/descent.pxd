@@ -1,6 +1,13 @@
 from libc.math cimport fabs
 
 
+cdef void recompute(double *matrix, Py_ssize_t ld, Py_ssize_t m, const double *w, double *g) noexcept nogil
+cdef bint sweep(
+    double *matrix, Py_ssize_t ld, Py_ssize_t m, double *w, double *g, const double *l1, const double *l2,
+    const double *slack, bint positive,
+) noexcept nogil
+
+
 cdef inline double violation(double gradient, double w, double l1, double l2, bint positive) noexcept nogil:
     """How far one coordinate is from optimal. `gradient` is x'r, the negative gradient of the loss."""
     if w == 0:

@@ -20,39 +20,55 @@ cdef inline void subtract_multiple(int n, double factor, double *row, double *gr
     daxpy(&n, &factor, row, &step, gradient, &step)
 
 
+cdef void recompute(double *matrix, Py_ssize_t ld, Py_ssize_t m, const double *w, double *g) noexcept nogil:
+    """Turn c into the gradient."""
+    cdef Py_ssize_t j
+    for j in range(m):
+        if w[j] != 0:
+            subtract_multiple(m, w[j], matrix + j * ld, g)
+
+
+cdef bint sweep(
+    double *matrix, Py_ssize_t ld, Py_ssize_t m, double *w, double *g, const double *l1, const double *l2,
+    const double *slack, bint positive,
+) noexcept nogil:
+    """Return whether every violation was within its slack."""
+    cdef double diagonal, moved
+    cdef bint converged = True
+    cdef Py_ssize_t j
+    for j in range(m):
+        if violation(g[j], w[j], l1[j], l2[j], positive) > slack[j]:
+            converged, diagonal = False, matrix[j * ld + j]
+            moved = minimiser(g[j] + diagonal * w[j], diagonal + l2[j], l1[j], positive)
+            subtract_multiple(m, moved - w[j], matrix + j * ld, g)
+            w[j] = moved
+    return converged
+
+
 def refresh(cnp.ndarray gram, correlations, cnp.ndarray coef, gradient):
     """Compute `gradient` afresh, without the rounding that updates have left in it."""
-    cdef Py_ssize_t m = coef.shape[0], ld = gram.shape[1], j
+    cdef Py_ssize_t m = coef.shape[0], ld = gram.shape[1]
     cdef double *matrix = doubles(gram)
     cdef double *g = doubles(gradient)
     cdef const double *w = doubles(coef)
     memcpy(g, doubles(correlations), m * sizeof(double))
     with nogil:
-        for j in range(m):
-            if w[j] != 0:
-                subtract_multiple(m, w[j], matrix + j * ld, g)
+        recompute(matrix, ld, m, w, g)
 
 
 def epochs(cnp.ndarray gram, cnp.ndarray coef, gradient, l1, l2, slack, bint positive, Py_ssize_t max_epochs):
     """Sweep in place until a sweep finds every violation within its slack. Return (sweeps, whether it did)."""
-    cdef Py_ssize_t m = coef.shape[0], ld = gram.shape[1], done = 0, j
+    cdef Py_ssize_t m = coef.shape[0], ld = gram.shape[1], done = 0
     cdef double *matrix = doubles(gram)
     cdef double *w = doubles(coef)
     cdef double *g = doubles(gradient)
     cdef const double *lasso = doubles(l1)
     cdef const double *ridge = doubles(l2)
     cdef const double *allowed = doubles(slack)
-    cdef double diagonal, moved
     cdef bint converged = False
     with nogil:
         while done < max_epochs and not converged:
-            done, converged = done + 1, True
-            for j in range(m):
-                if violation(g[j], w[j], lasso[j], ridge[j], positive) > allowed[j]:
-                    converged, diagonal = False, matrix[j * ld + j]
-                    moved = minimiser(g[j] + diagonal * w[j], diagonal + ridge[j], lasso[j], positive)
-                    subtract_multiple(m, moved - w[j], matrix + j * ld, g)
-                    w[j] = moved
+            done, converged = done + 1, sweep(matrix, ld, m, w, g, lasso, ridge, allowed, positive)
     return done, converged
 
 

@@ -9,7 +9,9 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from .simd cimport FLR_MAX_LANES, FLR_PACK_ROWS
-from .support cimport FE_UNDERFLOW, accumulate, doubles, feclearexcept, fetestexcept, indices, line_start, zeros
+from .support cimport (
+    FE_UNDERFLOW, accumulate, doubles, feclearexcept, fetestexcept, indices, line_start, row_length, zeros,
+)
 from .table cimport DenseTable, Table
 
 cnp.import_array()
@@ -22,11 +24,6 @@ cdef double MAX_CANCELLATION = 7.0 / 8
 cdef enum:
     MAX_SWEEPS = 5  # each gains 15 digits or so on the mean, and the second nearly always has it exactly
     MIRROR_TILE = 16
-
-
-cdef Py_ssize_t row_length(Py_ssize_t p) noexcept:
-    # An odd number of cache lines to a row keeps the rows of a tile out of each other's cache sets.
-    return ((p // FLR_MAX_LANES + 1) | 1) * FLR_MAX_LANES
 
 
 cdef cnp.ndarray leading(cnp.ndarray work, cnp.npy_intp n_rows, cnp.npy_intp n_columns):

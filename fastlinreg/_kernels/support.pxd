@@ -47,6 +47,11 @@ cdef inline double *line_start(double *address) noexcept nogil:
     return address + (-<size_t> address % 64) // sizeof(double)
 
 
+cdef inline Py_ssize_t row_length(Py_ssize_t p) noexcept nogil:
+    """Of the Gram matrix of p columns. An odd number of cache lines keeps a tile's rows in different cache sets."""
+    return ((p // 8 + 1) | 1) * 8
+
+
 cdef inline void accumulate(double *total, double high, double low) noexcept nogil:
     """total += high + low, where total is a double-double: total[0] + total[1] (Dekker 1971)."""
     cdef double rough = total[0] + high

@@ -27,7 +27,9 @@ cdef class DenseTable(Table):
     cdef flr_column *columns
 
     cdef double value(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
-    cdef int gram_by_blas(self, const double *shift, double *out, int ld) noexcept nogil
+
+
+cdef int dense_gram(const flr_table *table, const double *shift, double *out, Py_ssize_t ld) noexcept nogil
 
 
 cdef class SparseTable(Table):

@@ -165,37 +165,13 @@ cdef class DenseTable(Table):
             shift[j] = median(median(v[0], v[3], v[6]), median(v[1], v[4], v[7]), median(v[2], v[5], v[8]))
 
     cdef int gram(self, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
-        if self.n_columns >= kernels().blas_columns:
-            return self.gram_by_blas(shift, out, ld)
-        return kernels().gram(&self.view, shift, out, ld)
+        return dense_gram(&self.view, shift, out, ld)
 
     cdef int cross(
         self, const double *shift, const flr_table *y, const double *y_shift, double *out, Py_ssize_t ld,
         double *squares,
     ) noexcept nogil:
         return kernels().cross(&self.view, shift, y, y_shift, out, ld, squares)
-
-    cdef int gram_by_blas(self, const double *shift, double *out, int ld) noexcept nogil:
-        cdef int p = self.n_columns + 1, stride = BLAS_ROWS + 8, n
-        cdef Py_ssize_t start = 0, i, j
-        cdef double one = 1
-        cdef double *space = <double *> calloc(p + 1, stride * sizeof(double))
-        cdef double *packed = line_start(space)
-        if not space:
-            return -1
-        while start < self.n_rows:
-            n = min(<Py_ssize_t> BLAS_ROWS, self.n_rows - start)
-            self.pack(start, n, shift, packed + self.n_columns * stride, packed, stride)
-            dsyrk(b"U", b"T", &p, &n, &one, packed, &stride, &one, out, &ld)
-            # The BLAS's own threads keep their floating-point flags to themselves.
-            for j in range(self.n_columns):
-                if out[j * ld + j] == 0:
-                    for i in range(n):
-                        if packed[j * stride + i] != 0:
-                            feraiseexcept(FE_UNDERFLOW)
-            start += n
-        free(space)
-        return 0
 
     cdef int residuals(self, const flr_models *models) noexcept nogil:
         return kernels().dense_residuals(&self.view, models)
@@ -217,6 +193,35 @@ cdef class DenseTable(Table):
             values = kernels().read(&self.columns[j], start, n, scratch)
             for i in range(n):
                 hashes[i] += hash_value(values[i], j)
+
+
+cdef int dense_gram(const flr_table *table, const double *shift, double *out, Py_ssize_t ld) noexcept nogil:
+    if table.n_columns >= kernels().blas_columns:
+        return gram_by_blas(table, shift, out, ld)
+    return kernels().gram(table, shift, out, ld)
+
+
+cdef int gram_by_blas(const flr_table *table, const double *shift, double *out, int ld) noexcept nogil:
+    cdef int p = table.n_columns + 1, stride = BLAS_ROWS + 8, n
+    cdef Py_ssize_t start = 0, i, j
+    cdef double one = 1
+    cdef double *space = <double *> calloc(p + 1, stride * sizeof(double))
+    cdef double *packed = line_start(space)
+    if not space:
+        return -1
+    while start < table.n_rows:
+        n = min(<Py_ssize_t> BLAS_ROWS, table.n_rows - start)
+        kernels().pack(table, start, n, shift, packed + table.n_columns * stride, packed, stride)
+        dsyrk(b"U", b"T", &p, &n, &one, packed, &stride, &one, out, &ld)
+        # The BLAS's own threads keep their floating-point flags to themselves.
+        for j in range(table.n_columns):
+            if out[j * ld + j] == 0:
+                for i in range(n):
+                    if packed[j * stride + i] != 0:
+                        feraiseexcept(FE_UNDERFLOW)
+        start += n
+    free(space)
+    return 0
 
 
 cdef class SparseTable(Table):

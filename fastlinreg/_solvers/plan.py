@@ -53,6 +53,16 @@ class Thresholds(NamedTuple):
     # Many fits.
     max_lane_features: int = 128  # wider groups in memory go one by one, since a vector of them outgrows the cache
 
+    # lstsq, whose singular values and residuals must have about as many digits as LAPACK's.
+    max_cond_for_gram_values: float = 200  # past which they come from the rows, not from Cholesky's factor
+    max_cond_for_lapack: float = 1e3  # past which its x is replaced
+    min_lstsq_rss_share: float = 1e-5  # of b's sum of squares. A smaller RSS is measured on the rows
+    max_small_lstsq: int = 100
+    min_lstsq_height: int = 4  # of the longer side to the shorter. Below it, the singular values take most of the time
+    max_lstsq_refinement: int = 8
+    min_svd_targets: int = 6  # for each singular value, from which the singular vectors repay their cost
+    min_lstsq_values: int = 8000  # with fewer, a solver of several NumPy calls loses to one call of LAPACK
+
     # The Lasso.
     always_lasso_gram: int = 300  # a working set's bookkeeping would cost more than it saves
     max_wide_sparse_lasso_gram: int = 800  # the same, for one alpha that plain descent has failed to solve
@@ -181,6 +191,22 @@ def _suits_gram(shape: Shape, limits: Thresholds) -> bool:
     return shape.n_features <= limits.max_guaranteed_sparse if shape.is_sparse else not _is_wide(shape, limits)
 
 
+def lstsq_plan(n: int, d: int, k: int) -> Plan:
+    """What to try before NumPy."""
+    limits, side = thresholds(), min(n, d)
+    suits_svd = k >= limits.min_svd_targets * side and k * (n + d) >= limits.min_lstsq_values
+    if d >= limits.min_lstsq_height * n and n * d >= limits.min_lstsq_values:
+        return ("wide",) + ("svd",) * suits_svd
+    if side <= limits.max_small_lstsq and is_one_block(max(n, d), side + k):
+        return ("svd",) if suits_svd else ("small",)
+    return ("tall",) * (n >= limits.min_lstsq_height * d) + ("svd",) * suits_svd
+
+
+def lstsq_refines(d: int, k: int) -> bool:
+    """Refinement takes d k steps a row, and LAPACK's time is mostly in moving its d + k values."""
+    return d * k <= thresholds().max_lstsq_refinement * (d + k)
+
+
 def is_guaranteed(shape: Shape) -> bool:
     return shape.n_features <= thresholds().max_guaranteed_sparse
 
@@ -261,7 +287,7 @@ def first_answer(
 
 @contextmanager
 def overridden(plans: Mapping[type, Plan] | None = None, **limits: Any) -> Iterator[list[tuple[type, str]]]:
-    """For tests and tuning: fix the plan for some kinds of problem, or move thresholds. Yields the solvers used."""
+    """Fix the plan for some kinds of problem, or move thresholds. Yields the solvers used."""
     outer, answered = _override.get(), list[tuple[type, str]]()
     token = _override.set(_Override(outer.limits._replace(**limits), {**outer.plans, **(plans or {})}, answered))
     try:

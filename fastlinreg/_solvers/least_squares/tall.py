@@ -55,10 +55,14 @@ class TallSolver(LinearSolver):
 
     def scaled_data(self, weakest: float | None = None) -> ScaledData:
         """`weakest` is the least singular value that will be used, relative to the largest."""
-        factor = self._escalation.best_factor(LinearSystem(0.0, self.stats.targets))
+        factor = self.qr_factor()
         rounding = factor.rounding / (1 if factor.method == "qr" else weakest or 1 / factor.condition())
         Y = factor.lower[len(factor.features) :].T
         return ScaledData(factor.features, factor.scaled_features(), Y, rounding, self.sums.n_weighted or 0)
+
+    def qr_factor(self) -> Factor:
+        """Of least squares for all the targets. Without the rows it is Cholesky's."""
+        return self._escalation.best_factor(LinearSystem(0.0, self.stats.targets))
 
     def unpenalised_factor(self) -> Factor:
         """The factor of least squares for all the targets, from the stage that the accuracy guarantee needs."""

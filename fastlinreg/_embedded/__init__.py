@@ -1,0 +1,1 @@
+"""The solvers as other code calls them: from C, from Numba, and in NumPy's terms."""
