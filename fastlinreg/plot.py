@@ -47,7 +47,9 @@ def cross_validation(result: CrossValidation[Any], *, ax: Any = None) -> Any:
     ax, mse = _axes(ax), np.where(np.isfinite(result.mse), result.mse, np.nan)
     ax.plot(result.alphas, mse, marker=".", label="held-out error")
     ax.fill_between(result.alphas, mse - result.mse_se, mse + result.mse_se, alpha=0.25, label="one standard error")
-    ax.axvline(result.alpha, color="C3", linestyle="--", label=f"chosen: {result.alpha:.3g}")
+    for i, alpha in enumerate(chosen := np.unique(result.alpha)):
+        label = f"chosen: {alpha:.3g}" if len(chosen) == 1 else "chosen for some target"
+        ax.axvline(alpha, color="C3", linestyle="--", label=None if i else label)
     _alpha_axis(ax, result.alphas)
     if np.nanmax(mse) > 20 * np.nanmin(mse) > 0:
         ax.set_yscale("log")

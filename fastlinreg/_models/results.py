@@ -142,7 +142,7 @@ class CrossValidation(Generic[Model]):
     and targets, and `mse_se` is its standard error. For a kernel, they are at the chosen `gamma`.
     """
 
-    alpha: float
+    alpha: Any  # a float, or with `alpha_per_target` an array
     alphas: Floats
     mse: Floats
     mse_se: Floats
@@ -150,6 +150,9 @@ class CrossValidation(Generic[Model]):
     gamma: float | None = None
 
     def __repr__(self) -> str:
+        if np.ndim(self.alpha):
+            span = f"from {self.alpha.min():.4g} to {self.alpha.max():.4g}"
+            return f"Cross-validation chose an alpha for each target, {span}\n{self.fit!r}"
         i = self.alphas.tolist().index(self.alpha)
         chosen = f"alpha {self.alpha:.4g}, number {i + 1} of {len(self.alphas)}"
         chosen += "" if self.gamma is None else f", and gamma {self.gamma:.4g}"

@@ -4,13 +4,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .._base import flag
 from .._models import CrossValidation, Fit
 from .._solvers.lasso import warn_unless_optimal
 from .._solvers.least_squares import fit_ridge
 from .._solvers.problem import AlphaGrid, Effort, LassoProblem, RidgeProblem
 from .entry import hold_out, validate_lasso
 from .folds import CV_KINDS, open_folds
-from .scoring import Rule, across_folds, check_rule, choose
+from .scoring import Rule, across_folds, check_rule, choose, choose_for_each
 
 
 def lasso_cv(
@@ -66,18 +67,25 @@ def ridge_cv(
     sample_weight: Any = None,
     fit_intercept: bool = True,
     standardize: bool = False,
+    alpha_per_target: bool = False,
 ) -> CrossValidation[Fit]:
     """Choose ridge's alpha by its error on held-out rows, and fit all the rows with it.
 
     `cv=None` is leave-one-out, in closed form. It treats weights as precisions: the error is the
     mean of weight times squared residual, over the rows of positive weight. It standardises once.
     Other values of `cv`, and `rule`, are as for `lasso_cv`; `alphas` is as for `ridge_path`.
+    With `alpha_per_target`, each column of y gets its own alpha, and the result's `alpha` is an array of them.
     """
     problem, grid = RidgeProblem.checked(0.0, fit_intercept, standardize=standardize), AlphaGrid.checked(alphas)
     check_rule(rule)
+    flag("alpha_per_target", alpha_per_target)
     (reader, folds), effort = open_folds(X, y, sample_weight, cv), Effort(extra_refinement=False)
     held_out = hold_out(reader, folds, problem, effort)
-    mse, standard_errors = held_out.errors(alphas := held_out.stats.ridge_alphas(grid))
-    alpha = float(alphas[choose(mse, standard_errors, rule)])
+    by_target, standard_errors = held_out.errors_by_target(alphas := held_out.stats.ridge_alphas(grid))
+    mse = by_target.mean(axis=1)
+    if alpha_per_target and not reader.schema.y_is_vector:
+        alpha: Any = choose_for_each(held_out, reader, alphas, by_target, rule)
+    else:
+        alpha = float(alphas[choose(mse, standard_errors, rule)])
     fit, _ = fit_ridge(reader, problem._replace(alpha=alpha), effort, held_out.solver)
     return CrossValidation(alpha, alphas, mse, standard_errors, fit)

@@ -9,9 +9,11 @@ import numpy as np
 from scipy.linalg.lapack import dgejsv
 
 from .._base import Array, Floats
+from .._data.blocks import Block
+from .._data.readers import Need, Reader
 from .._kernels.held_out import squared_errors
 from .._solvers.plan import blas_policy
-from .scoring import HeldOut
+from .scoring import HeldOut, across_folds
 
 # An ordinary decomposition errs relative to the largest column. Past this ratio of norms, that costs too many digits.
 MAX_NORM_RATIO = 1e3
@@ -31,15 +33,17 @@ class LeaveOneOut(HeldOut):
     @abstractmethod
     def _totals(self, alphas: Floats, unit: float) -> Totals: ...
 
-    def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
-        by_target, standard_errors = self.errors_by_target(alphas)
-        return by_target.mean(axis=1), standard_errors
+    def standard_errors(self, alphas: Floats, reader: Reader) -> Floats:
+        reader.require_order(Need('rule="1se" for each target, by leave-one-out,'))
+        weights, found = np.asarray(reader.map_rows(Block.weights)), np.empty(len(alphas))
+        for alpha in np.unique(alphas):
+            with blas_policy(self.stats.d, self.n_rows):
+                residuals = self.residuals(alpha[None])[weights > 0, 0][:, alphas == alpha]
+            found[alphas == alpha] = across_folds(weights[weights > 0, None] * residuals**2)[1]
+        return found
 
     def errors_by_target(self, alphas: Floats) -> tuple[Floats, Floats]:
-        """Each row's weight times its squared residual, averaged over the rows of positive weight.
-
-        Return that for each alpha and target, and for each alpha its standard error over the targets' mean.
-        """
+        """The error is each row's weight times its squared residual, averaged over the rows of positive weight."""
         unit = 1.0 if self.stats.scaling.is_identity else 4.0 ** self.stats.scaling.targets.max()
         with blas_policy(self.stats.d, self.n_rows):
             n, means, sum_squares = self._totals(alphas, unit)

@@ -28,8 +28,16 @@ class RidgeFolds(HeldOut):
     def test_variances(self) -> Floats:
         """The targets' variances in each fold's test rows. NaN for a fold of one row."""
 
-    def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
-        return across_folds(self.by_fold(alphas).mean(axis=2))
+    def errors_by_target(self, alphas: Floats) -> tuple[Floats, Floats]:
+        errors = self._in_target_units(self.by_fold(alphas))
+        return errors.mean(axis=0), across_folds(errors.mean(axis=2))[1]
+
+    def standard_errors(self, alphas: Floats, reader: Reader) -> Floats:
+        distinct, places = np.unique(-alphas, return_inverse=True)
+        return across_folds(self._in_target_units(self.by_fold(-distinct))[:, places, np.arange(len(alphas))])[1]
+
+    def _in_target_units(self, errors: Floats) -> Floats:
+        return errors
 
     def r2(self, alphas: Floats) -> Floats:
         """Averaged over folds and targets. As in scikit-learn, a constant target scores 1 if it is met, or else 0."""
@@ -50,8 +58,8 @@ class GramRidgeFolds(RidgeFolds):
             coefs = np.array([self._summed.ridge(fold, alphas) for fold in range(len(self._summed.pairs))])
             return self._summed.errors(coefs)
 
-    def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
-        return across_folds(in_target_units(self.stats, self.by_fold(alphas)).mean(axis=2))
+    def _in_target_units(self, errors: Floats) -> Floats:
+        return in_target_units(self.stats, errors)
 
     def test_variances(self) -> Floats:
         tests = [test for _, test in self._summed.pairs]

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base import Floats
 from .._data.blocks import Block
+from .._data.readers import Reader
 from .._solvers.problem import ColumnStats, LinearSolver
 from .folds import Folds
 
@@ -22,8 +23,16 @@ class HeldOut(ABC):
     solver: LinearSolver | None = None  # for the final fit, if it would save a pass
 
     @abstractmethod
+    def errors_by_target(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """The mean squared errors, alphas x targets, and for each alpha the standard error of their mean."""
+
+    @abstractmethod
+    def standard_errors(self, alphas: Floats, reader: Reader) -> Floats:
+        """Of each target's error at its own alpha."""
+
     def errors(self, alphas: Floats) -> tuple[Floats, Floats]:
-        """The mean squared error at each alpha, averaged over the targets, and its standard error."""
+        by_target, standard_errors = self.errors_by_target(alphas)
+        return by_target.mean(axis=1), standard_errors
 
 
 def require_weights(fold: int, train: float, test: float) -> None:
@@ -68,3 +77,11 @@ def choose(mse: Floats, standard_errors: Floats, rule: Rule) -> int:
     if rule == "1se" and np.isnan(standard_errors[best]):
         raise ValueError('rule="1se" needs at least 2 folds.')
     return best if rule == "min" else int((mse <= mse[best] + standard_errors[best]).argmax())
+
+
+def choose_for_each(held_out: HeldOut, reader: Reader, alphas: Floats, by_target: Floats, rule: Rule) -> Floats:
+    """Each target's alpha."""
+    least = by_target.argmin(axis=0)
+    margins = held_out.standard_errors(alphas[least], reader) if rule == "1se" else np.zeros(len(least))
+    pairs = zip(by_target.T, margins, strict=True)
+    return alphas[[choose(mse, np.full(len(alphas), margin), rule) for mse, margin in pairs]]

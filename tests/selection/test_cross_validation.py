@@ -298,3 +298,19 @@ def test_the_final_fit_of_wide_data_with_huge_columns():
     X, y = gaussian(6, 12)
     X[:, :3] *= 1e25
     assert_allclose(flr.ridge_cv(X, y, alphas=[1.0]).fit.coef, exact_fit(X, y, alpha=1.0)[0], rtol=1e-9)
+
+
+@pytest.mark.parametrize("cv", [None, 4])
+@pytest.mark.parametrize("rule", ["min", "1se"])
+@pytest.mark.parametrize("shape", [(80, 6), (30, 90)])
+def test_an_alpha_for_each_target_is_what_each_would_get_alone(cv, rule, shape):
+    random = np.random.default_rng(0)
+    X = random.standard_normal(shape)
+    Y = X[:, :3].sum(axis=1)[:, None] + random.standard_normal((len(X), 3)) * [0.1, 3, 30]
+    options = {"alphas": np.geomspace(1e-2, 1e4, 25), "cv": cv, "rule": rule, "sample_weight": np.arange(len(X)) % 3}
+    found = flr.ridge_cv(X, Y, alpha_per_target=True, **options)
+    alone = [flr.ridge_cv(X, y, **options) for y in Y.T]
+    assert found.alpha.tolist() == [own.alpha for own in alone]
+    assert len(set(found.alpha)) > 1
+    assert_allclose(found.fit.coef, [own.fit.coef for own in alone], rtol=1e-8)
+    assert "for each target" in repr(found)
