@@ -9,7 +9,7 @@ from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Class = TypeVar("Class", bound=type)
 
@@ -64,6 +64,19 @@ def stored(cls: Class) -> Class:
     """Mark a private class that ends up in pickles. It must be listed above."""
     cls.__module__ = __name__
     return cls
+
+
+class Slotted:
+    """Spells out how pickle stores a class with slots, since skops stores only classes that do."""
+
+    __slots__ = ()
+
+    def __getstate__(self) -> Any:
+        return super().__getstate__()
+
+    def __setstate__(self, state: tuple[dict[str, Any] | None, dict[str, Any]]) -> None:
+        for name, value in ((state[0] or {}) | state[1]).items():
+            object.__setattr__(self, name, value)
 
 
 def _find(renamed: dict[str, str], name: str) -> object:

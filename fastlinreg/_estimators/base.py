@@ -26,9 +26,8 @@ from .._version import __version__
 from .lock import one_at_a_time
 
 
-class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    def predict(self, X: Any) -> Floats:
-        """Predict a value, or one for each target, for each row of X."""
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    def _outputs(self, X: Any) -> Floats:
         if self._takes_as_is(X):
             return self._predict(X)
         check_is_fitted(self)
@@ -40,24 +39,6 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             return self._predict(X)
         except NotNumericError as error:
             return self._predict(_converted(X, error))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination, R^2, of the predictions for X."""
-        if not is_dask(X):
-            warn_if_misaligned(X, y=y, sample_weight=sample_weight)
-            return _r2(_unmasked(y), self.predict(X), _unmasked(sample_weight))
-        check_is_fitted(self)
-        self._match_features(X, reset=False)
-        reader = self._training_rows(X, y, sample_weight)[1]
-        k, predict = reader.schema.n_targets, self._predict
-
-        def beside_targets(block: Block) -> Floats:
-            block.check()
-            return np.column_stack([predict(block.features()), block.targets(), block.weights()])
-
-        # Each prediction comes with its own target, so the rows' order does not matter.
-        table = np.asarray(reader.map_rows(beside_targets, (2 * k + 1,)))
-        return _r2(table[:, -1 - k : -1], table[:, : -1 - k], table[:, -1])
 
     def __getstate__(self) -> dict[str, Any]:
         """With the release, by which a later one can migrate it."""
@@ -127,6 +108,30 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     @abstractmethod
     def _predict(self, X: Any) -> Floats: ...
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[misc]
+    def predict(self, X: Any) -> Floats:
+        """Predict a value, or one for each target, for each row of X."""
+        return self._outputs(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R^2, of the predictions for X."""
+        if not is_dask(X):
+            warn_if_misaligned(X, y=y, sample_weight=sample_weight)
+            return _r2(_unmasked(y), self.predict(X), _unmasked(sample_weight))
+        check_is_fitted(self)
+        self._match_features(X, reset=False)
+        reader = self._training_rows(X, y, sample_weight)[1]
+        k, predict = reader.schema.n_targets, self._predict
+
+        def beside_targets(block: Block) -> Floats:
+            block.check()
+            return np.column_stack([predict(block.features()), block.targets(), block.weights()])
+
+        # Each prediction comes with its own target, so the rows' order does not matter.
+        table = np.asarray(reader.map_rows(beside_targets, (2 * k + 1,)))
+        return _r2(table[:, -1 - k : -1], table[:, : -1 - k], table[:, -1])
 
 
 class LinearModel(Regressor):

@@ -16,6 +16,15 @@ from .base import LinearModel
 _NO_LIMIT = 10**9
 
 
+def effort_for(tol: float, max_iter: int | None) -> Effort:
+    """Violations within t alpha leave a duality gap within about t times the target's variance.
+
+    That is what scikit-learn's tol bounds. Going further than it asks costs next to nothing.
+    """
+    tol, max_iter = min(non_negative("tol", tol) / 2, 1e-6), _NO_LIMIT if max_iter is None else max_iter
+    return Effort.iterative(tol, max_iter, want_duality_gap=True, convergence_warning=ConvergenceWarning)
+
+
 class PenalisedModel(LinearModel):
     """What the Lasso's estimators share, with and without cross-validation."""
 
@@ -33,19 +42,15 @@ class PenalisedModel(LinearModel):
         return LassoProblem.checked(unpenalised, alpha, l1_ratio, None, reader.schema)
 
     def _effort(self) -> Effort:
-        # Violations within t alpha leave a duality gap within about t times the target's variance,
-        # which is what scikit-learn's tol bounds. Going further than it asks costs next to nothing.
-        tol = min(non_negative("tol", self.tol) / 2, 1e-6)
-        max_iter = _NO_LIMIT if self.max_iter is None else self.max_iter
-        return Effort.iterative(tol, max_iter, want_duality_gap=True, convergence_warning=ConvergenceWarning)
+        return effort_for(self.tol, self.max_iter)
 
-    def _adopt(self, found: LassoFit, effort: Effort) -> None:
+    def _adopt(self, found: LassoFit, effort: Effort, *, is_warm: bool = False) -> None:
         fit, single = found.fit, len(found.n_iter) == 1
         with np.errstate(all="ignore"):
             variances = fit.mse / (1 - np.asarray(fit.r2))
         warn_unless_optimal(fit.converged or bool((found.duality_gaps <= self.tol * variances).all()), effort)
         self._set_model(fit)
-        n_iter = [max(1, count) for count in found.n_iter]
+        n_iter = [max(0 if is_warm else 1, count) for count in found.n_iter]
         self.n_iter_ = n_iter[0] if single else n_iter
         self.dual_gap_ = found.duality_gaps[0] if single else found.duality_gaps
 
@@ -101,7 +106,7 @@ class ElasticNet(PenalisedModel):
                 raise ValueError(f"warm_start cannot go on from coef_ of shape {shape}: the data's differs.")
         found = fit_lasso(reader, problem, effort, start)
         self._match_features(X, reset=True)
-        self._adopt(found, effort)
+        self._adopt(found, effort, is_warm=start is not None)
         return self
 
     @property

@@ -12,6 +12,7 @@ from .._solvers.problem import AlphaGrid
 from .._stored import public
 from .elastic_net import PenalisedModel
 from .lock import one_at_a_time
+from .routing import route, routed_folds, router
 
 
 class _PathCV(PenalisedModel):
@@ -19,9 +20,13 @@ class _PathCV(PenalisedModel):
     alphas: ArrayLike
     cv: Any
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the penalty by cross-validation, and fit X (n x d) and y (n) with it."""
-        X, reader, folds = self._training_folds(X, y, sample_weight, 5 if self.cv is None else self.cv)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose the penalty by cross-validation, and fit X (n x d) and y (n) with it.
+
+        With metadata routing on, `params` may hold what the splitter asks for, such as `groups`.
+        """
+        cv = routed_folds(5 if self.cv is None else self.cv, X, y, route(self, sample_weight, params))
+        X, reader, folds = self._training_folds(X, y, sample_weight, cv)
         if reader.schema.n_targets > 1:
             raise ValueError(f"{type(self).__name__} takes one target. For several, use flr.lasso_cv.")
         if not reader.schema.y_is_vector:
@@ -42,6 +47,10 @@ class _PathCV(PenalisedModel):
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = np.float64(problem.l1_ratio)
         return self
+
+    def get_metadata_routing(self) -> Any:
+        """The splitter may ask for metadata."""
+        return router(self, self.cv)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,9 +1,11 @@
 """KernelRidge and KernelRidgeCV."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
@@ -35,7 +37,10 @@ class _KernelModel(Regressor):
         self._fit, self.dual_coef_, self.X_fit_ = fit, fit.dual_coef, fit.centers
 
     def _predict(self, X: Any) -> Floats:
-        return self._fit.predict(X)
+        fit = self._fit
+        if self.dual_coef_ is not fit.dual_coef:  # the user has set it
+            fit = replace(fit, dual_coef=np.asarray(self.dual_coef_, dtype=np.float64))
+        return fit.predict(X)
 
 
 @public

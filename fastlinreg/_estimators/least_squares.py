@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -43,9 +44,12 @@ class _LeastSquares(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x d) and y (n, or n x k), forgetting any earlier rows."""
+        return self._fit(X, y, sample_weight, keeps_rows=True)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *, keeps_rows: bool) -> Self:
         X, reader = self._training_rows(X, y, sample_weight)
         fit, triangle = self._solve(reader, reader.is_sparse)
-        seen = _to_keep(reader, _MAX_SPARSE_FEATURES_KEPT if self._has_rank else 0)
+        seen = _to_keep(reader, _MAX_SPARSE_FEATURES_KEPT if self._has_rank else 0) if keeps_rows else None
         self._match_features(X, reset=True)
         self._moments = seen
         self._adopt(fit, triangle)
@@ -172,6 +176,9 @@ class LinearRegression(_LeastSquares):
     def __getstate__(self) -> dict[str, Any]:
         getattr(self, "singular_", None)  # which takes the place of the much larger triangle
         return super().__getstate__()
+
+
+linear_model.LinearRegression.register(LinearRegression)  # RANSACRegressor's default sample size asks for it
 
 
 @public

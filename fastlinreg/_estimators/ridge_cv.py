@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, UndefinedMetricWarning
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GridSearchCV
 
 from .._base import Floats, flag, warn
 from .._data.blocks import Block
@@ -23,6 +22,7 @@ from .._stored import public
 from .base import LinearModel
 from .least_squares import Ridge
 from .lock import one_at_a_time
+from .routing import Routed, grid_scores, route, routed_folds, router, scorer_for
 
 
 class _Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -64,8 +64,12 @@ class RidgeCV(LinearModel):
         self.store_cv_results = store_cv_results
         self.alpha_per_target = alpha_per_target
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose alpha by cross-validation, and fit X (n x d) and y (n, or n x k) with it."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose alpha by cross-validation, and fit X (n x d) and y (n, or n x k) with it.
+
+        With metadata routing on, `params` may hold what the splitter and the scorer ask for.
+        """
+        routed = route(self, sample_weight, params)
         alphas = check_alphas("alphas", self.alphas)
         effort = Effort(want_rank=False, convergence_warning=ConvergenceWarning)
         problem = RidgeProblem.checked(0.0, self.fit_intercept)._replace(drop_rounding=True)
@@ -76,7 +80,7 @@ class RidgeCV(LinearModel):
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None.")
 
         if self.cv is not None and self.scoring is None:
-            X, reader, folds = self._training_folds(X, y, sample_weight, self.cv)
+            X, reader, folds = self._training_folds(X, y, sample_weight, routed_folds(self.cv, X, y, routed))
         else:
             (X, reader), folds = self._training_rows(X, y, sample_weight), None
         schema, (reader, columns) = reader.schema, (self.cv is None and occupied(reader)) or (reader, None)
@@ -86,12 +90,12 @@ class RidgeCV(LinearModel):
         results = None
         if isinstance(held_out, LeaveOneOut):
             with blas_policy(held_out.stats.d):
-                scores, results = self._score_left_out(held_out, reader, alphas, sample_weight)
+                scores, results = self._score_left_out(held_out, reader, alphas, sample_weight, routed)
         elif isinstance(held_out, RidgeFolds):
             if np.isnan(scores := held_out.r2(alphas)).all():
                 warn("R^2 is not defined on a fold of one row. Use cv=None, or a scoring.", UndefinedMetricWarning)
         else:
-            scores = self._search(X, y, reader, alphas, sample_weight)
+            scores = self._search(X, y, reader, alphas, sample_weight, params)
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
         alpha = alphas[best] if best.size > 1 else alphas[best].item()
         fit, _ = fit_ridge(reader, problem._replace(alpha=alpha), effort, held_out.solver if held_out else None)
@@ -103,16 +107,16 @@ class RidgeCV(LinearModel):
             self.cv_results_ = results[:, :, 0] if reader.schema.y_is_vector else results.swapaxes(1, 2)
         return self
 
-    def _search(self, X: Any, y: Any, reader: Reader, alphas: Floats, sample_weight: Any) -> Floats:
-        ridge, rows = Ridge(fit_intercept=self.fit_intercept), _indexable(X, y, reader)
-        options = {"refit": False, "error_score": "raise", "n_jobs": 1}  # on the thread that holds the lock
-        search = GridSearchCV(ridge, {"alpha": alphas}, scoring=self.scoring, cv=self.cv, **options)
-        weighted = {} if sample_weight is None else {"sample_weight": _weights(reader)}
-        with one_at_a_time(wanted=not (callable(self.scoring) or any(map(is_dask, rows)))):
-            return np.asarray(search.fit(*rows, **weighted).cv_results_["mean_test_score"])
+    def get_metadata_routing(self) -> Any:
+        """The splitter and the scorer may ask for metadata."""
+        return router(self, self.cv, scorer_for(self.scoring, "r2"))
+
+    def _search(self, X: Any, y: Any, reader: Reader, alphas: Floats, weight: Any, params: dict[str, Any]) -> Floats:
+        ridge, weights = Ridge(fit_intercept=self.fit_intercept), None if weight is None else _weights(reader)
+        return grid_scores(ridge, alphas, self.scoring, self.cv, _indexable(X, y, reader), weights, params)
 
     def _score_left_out(
-        self, prepared: LeaveOneOut, reader: Reader, alphas: Floats, sample_weight: Any
+        self, prepared: LeaveOneOut, reader: Reader, alphas: Floats, sample_weight: Any, routed: Routed
     ) -> tuple[Floats, Floats | None]:
         """Scores by alpha, and by target if each gets its own; and the results for each row, if they were needed."""
         weights = np.ones(1) if sample_weight is None else _weights(reader)
@@ -126,7 +130,7 @@ class RidgeCV(LinearModel):
         scorer = check_scoring(self, self.scoring)
         Y = np.asarray(reader.map_rows(Block.targets, (reader.schema.n_targets,)))
         predictions = Y[:, None, :] - prepared.residuals(alphas)
-        weighted = {} if sample_weight is None else {"sample_weight": weights}
+        weighted = routed.for_scorer(None if sample_weight is None else weights)
         groups: list[Any] = [*range(Y.shape[1])] if separately or reader.schema.y_is_vector else [slice(None)]
         with one_at_a_time(wanted=not callable(self.scoring)):
             by_alpha = predictions.swapaxes(0, 1)

@@ -80,7 +80,7 @@ def test_every_call_of_the_first_release_is_still_valid():
     for name, before in json.loads((FIRST_RELEASE / "signatures.json").read_text()).items():
         assert [entry for entry in now[name] if entry in before] == before, name
         added = [entry for entry in now[name] if entry not in before]
-        assert all(default for _, _, default in added), name
+        assert all(default or kind == "VAR_KEYWORD" for _, kind, default in added), name
         positional = [entry for entry in before if entry[1] == "POSITIONAL_OR_KEYWORD"]
         assert now[name][: len(positional)] == positional, name
 

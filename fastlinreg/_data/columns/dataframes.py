@@ -111,7 +111,10 @@ def sparse_table(value: Any, wanted: Sequence[str] | None) -> tuple[Any, tuple[s
     if not all(getattr(dtype, "fill_value", None) == 0 for dtype in value.dtypes.tolist()):
         return None
     picked, names = pick("X", list(value.columns), wanted)
-    return value.iloc[:, picked].sparse.to_coo(), names
+    columns = value.iloc[:, picked]
+    if len({dtype.subtype for dtype in columns.dtypes.tolist()}) > 1:  # pandas finds no type for bool beside float
+        columns = columns.astype(sys.modules["pandas"].SparseDtype(np.float64, 0))
+    return columns.sparse.to_coo(), names
 
 
 def library_of(table: object) -> str | None:

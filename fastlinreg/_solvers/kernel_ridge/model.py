@@ -8,7 +8,7 @@ import numpy as np
 from ..._base import Floats
 from ..._data.blocks import Block, FeaturePipeline
 from ..._models import predict
-from ..._stored import public
+from ..._stored import Slotted, public
 from .functions import Kernel, as_points
 from .matrix import require_finite
 from .tiles import times
@@ -16,7 +16,7 @@ from .tiles import times
 
 @public
 @dataclass(slots=True, eq=False, match_args=False, repr=False)
-class KernelFit:
+class KernelFit(Slotted):
     """The model sum_i dual_coef_i k(x, centers_i) + intercept.
 
     Attributes

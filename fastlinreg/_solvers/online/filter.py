@@ -18,6 +18,7 @@ from ..._data.moments import Moments
 from ..._data.readers import MappedReader, Need, Reader
 from ..._data.sources import Source, as_source, reader_to_fit, require_y
 from ..._models import features_of, predict_linear
+from ..._stored import Slotted
 from ..problem import starting_point
 
 State = TypeVar("State")
@@ -25,7 +26,7 @@ LEARNING_ONLINE = Need("What a filter learns", "To learn from batches as they co
 _FLOAT = np.dtype(np.float64)
 
 
-class Filter(ABC, Generic[State]):
+class Filter(Slotted, ABC, Generic[State]):
     # With slots, assigning to a setting such as step_size is an error, and not silently without effect.
     __slots__ = (
         "__weakref__",

@@ -12,7 +12,7 @@ from ..._data.blocks import Block
 from ..._kernels.jit import rls
 from ..._kernels.jit.lanes import LANES
 from ..._runtime import require_memory
-from ..._stored import public, stored
+from ..._stored import Slotted, public, stored
 from .filter import Filter
 
 _MIN_DIAGONAL_RATIO = 1e-100  # of the factor's diagonal to its starting value
@@ -20,7 +20,7 @@ _MIN_DIAGONAL_RATIO = 1e-100  # of the factor's diagonal to its starting value
 
 @stored
 @dataclass(slots=True)
-class RLSState:
+class RLSState(Slotted):
     """See _kernels/jit/rls.py."""
 
     factor: Floats

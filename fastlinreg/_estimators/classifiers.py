@@ -1,0 +1,217 @@
+"""RidgeClassifier and RidgeClassifierCV: ridge on targets of -1 and 1, with one for each class."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import check_array, column_or_1d
+
+from .._base import Array, Floats, flag
+from .._data.blocks.validate import as_weights
+from .._data.columns.arrays import is_dask, is_sparse
+from .._data.columns.indexes import warn_if_misaligned
+from .._models import predict_linear
+from .._solvers.problem import check_alphas
+from .._stored import public
+from .base import Estimator
+from .least_squares import Ridge
+from .lock import one_at_a_time
+from .ridge_cv import RidgeCV
+from .routing import grid_scores, route, router, scorer_for
+
+
+class Labels(NamedTuple):
+    y: Array
+    binarizer: Any
+    targets: Floats  # a column for each class, or one for two classes
+    weights: Floats | None
+
+
+def encode(y: Any, sample_weight: Any, class_weight: Any) -> Labels:
+    if not (class_weight is None or isinstance(class_weight, dict) or class_weight == "balanced"):
+        raise ValueError(f'class_weight must be None, a dict or "balanced", not {class_weight!r}.')
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked labels. Leave those rows out.")
+    binarizer = LabelBinarizer(pos_label=1, neg_label=-1)
+    with one_at_a_time():
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.size and y.dtype.kind in "biuU"):
+            y = check_array(y.toarray() if is_sparse(y) else y, dtype=None, ensure_2d=False, input_name="y")
+            y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+        if y.ndim == 1 and y.dtype.kind != "O":
+            # The binarizer would sort the labels many times. It warns if over half of what it is shown are distinct.
+            classes = np.unique(y)
+            binarizer.fit(y if 2 * len(classes) > len(y) else classes.repeat(2))
+            targets = (classes[int(len(classes) == 2) :, None] == y).T * (2.0 if len(classes) > 1 else 0.0)
+            targets -= 1
+        else:
+            targets = binarizer.fit_transform(y).astype(np.float64)
+        if binarizer.y_type_.endswith("multioutput") or binarizer.y_type_.startswith("continuous"):
+            raise ValueError(f"Unknown label type: y must hold classes, but it is {binarizer.y_type_}.")
+        weights = None if sample_weight is None else np.asarray(as_weights(sample_weight, len(y)), np.float64)
+        if class_weight:
+            weights = compute_sample_weight(class_weight, y) * (1 if weights is None else weights)
+    return Labels(y, binarizer, targets, weights)
+
+
+class _RidgeClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    class_weight: Any
+    fit_intercept: bool
+
+    def decision_function(self, X: Any) -> Floats:
+        """Each row's score for each class or, with two classes, for the second."""
+        scores = self._outputs(X)
+        return scores[:, 0] if scores.shape[1:] == (1,) else scores
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score. With several labels for each row, those with a positive one."""
+        scores = np.asarray(self.decision_function(X))
+        return _classes_of(scores, self._label_binarizer)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _labels(self, X: Any, y: Any, sample_weight: Any) -> Labels:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if any(map(is_dask, (X, y, sample_weight))):
+            raise TypeError(f"{type(self).__name__} takes data in memory. On Dask, fit Ridge to targets of -1 and 1.")
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight)
+        return encode(y, sample_weight, self.class_weight)
+
+    def _adopt(self, fitted: Any, labels: Labels) -> Self:
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
+        self._label_binarizer, self.classes_ = labels.binarizer, labels.binarizer.classes_
+        return self
+
+    def _predict(self, X: Any) -> Floats:
+        return predict_linear(X, np.asarray(self.coef_), self.intercept_, None)
+
+
+def _classes_of(scores: Floats, binarizer: Any) -> Array:
+    if binarizer.y_type_.startswith("multilabel"):
+        return np.asarray(scores > 0, dtype=np.int64)
+    is_one_column = scores.size == len(scores)
+    places = (scores.ravel() > 0).astype(np.intp) if is_one_column else scores.argmax(axis=1)
+    return np.asarray(binarizer.classes_.take(places, mode="clip"))
+
+
+@public
+class RidgeClassifier(_RidgeClassifier):
+    """A replacement for scikit-learn's RidgeClassifier. The arguments that have no effect are those of `Ridge`.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn, but the coefficients are always float64.
+    solver_, n_iter_
+        As for `Ridge`.
+    """
+
+    def __init__(
+        self,
+        alpha: ArrayLike = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        class_weight: Any = None,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.class_weight = class_weight
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X (n x d) and n labels, or an n x k matrix of 0 and 1."""
+        labels = self._labels(X, y, sample_weight)
+        names = "alpha", "fit_intercept", "copy_X", "max_iter", "tol", "solver", "positive"
+        ridge = Ridge(**{name: getattr(self, name) for name in names})
+        return self._adopt(ridge._fit(X, labels.targets, labels.weights, keeps_rows=False), labels)
+
+
+class _Voter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A scorer wants an estimator. This one takes scores in place of features."""
+
+    def __init__(self, binarizer: Any) -> None:
+        self.binarizer, self.classes_ = binarizer, binarizer.classes_
+
+    def decision_function(self, scores: Floats) -> Floats:
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, scores: Floats) -> Array:
+        return _classes_of(scores, self.binarizer)
+
+
+@public
+class RidgeClassifierCV(_RidgeClassifier):
+    """A replacement for scikit-learn's RidgeClassifierCV.
+
+    With `cv=None` it is leave-one-out in closed form, by the targets' squared error unless there is a `scoring`.
+    Folds are a grid search over `RidgeClassifier`, by accuracy.
+
+    Attributes
+    ----------
+    alpha_, best_score_, cv_results_, classes_, coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn, but the numbers are always float64.
+    """
+
+    def __init__(
+        self,
+        alphas: ArrayLike = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        class_weight: Any = None,
+        store_cv_results: bool = False,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.class_weight = class_weight
+        self.store_cv_results = store_cv_results
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose alpha by cross-validation, and fit with it. The arguments are as for `RidgeCV.fit`."""
+        labels = self._labels(X, y, sample_weight)
+        routed, scorer = route(self, labels.weights, params), scorer_for(self.scoring, "accuracy")
+        if self.cv is None:
+            weighted = routed.for_scorer(labels.weights)
+
+            def score(_: Any, scores: Floats, __: Floats, **___: Any) -> Any:
+                with one_at_a_time(wanted=not callable(self.scoring)):
+                    return scorer(_Voter(labels.binarizer), scores, labels.y, **weighted)
+
+            options: dict[str, Any] = {"fit_intercept": self.fit_intercept, "store_cv_results": self.store_cv_results}
+            search = RidgeCV(self.alphas, scoring=None if self.scoring is None else score, **options)
+            return self._adopt(search.fit(X, labels.targets, labels.weights), labels)
+
+        if flag("store_cv_results", self.store_cv_results):
+            raise ValueError("store_cv_results=True needs leave-one-out, which is cv=None.")
+        alphas, model = check_alphas("alphas", self.alphas), RidgeClassifier(fit_intercept=self.fit_intercept)
+        scores = grid_scores(model, alphas, scorer, self.cv, (X, labels.y), labels.weights, params)
+        best = np.where(np.isnan(scores), -np.inf, scores).argmax()
+        self._adopt(model.set_params(alpha=alphas[best]).fit(X, labels.y, labels.weights), labels)
+        del self.solver_, self.n_iter_
+        self.alpha_, self.best_score_ = alphas[best], scores[best]
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """The splitter and the scorer may ask for metadata."""
+        return router(self, self.cv, scorer_for(self.scoring, "accuracy"))
