@@ -4,7 +4,6 @@ import argparse
 import sys
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,10 @@ from harness import PAUSE, seconds
 from matplotlib import rcParams
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from sklearn.base import clone
 from sweep_checks import check
+
+import fastlinreg as flr
 
 NOISE = 0.9  # a speed-up below this is a loss
 CLEAR = 1.5  # and one above this needs only two rounds
@@ -21,23 +23,30 @@ MAX_ROUNDS = 5
 LONG = 10  # seconds
 
 
-def speed_up(case):
+def speed_up(case, accelerated):
     """The ratio of the median times, with ours. The two take turns, and the answer is checked."""
     (X, y, keywords), models, times = case.data, case.models(), []
+    if accelerated:
+        models = clone(models[1]), models[1]
 
     def timed(model):
+        (flr.accelerate.install if accelerated and model is models[0] else flr.accelerate.uninstall)()
         time.sleep(PAUSE)
         first = seconds(lambda: model.fit(X, y, **keywords))
         return first if first > 0.02 else seconds(lambda: model.fit(X, y, **keywords), int(0.02 / first))
 
     # Imports, compilation and first touches of memory stay out of the timings, unless the fits dwarf them.
-    ours, theirs = (seconds(partial(model.fit, X, y, **keywords)) for model in models)
+    ours, theirs = map(timed, models)
     for _ in range(MAX_ROUNDS if min(ours, theirs) < LONG else 0):
         times.append([timed(model) for model in models])
         ours, theirs = np.median(times, axis=0)
         if len(times) >= 2 and (theirs > CLEAR * ours or np.sum(times) > 8):
             break
-    check(case, *models)
+    if accelerated:
+        found, expected = (model.score(X, y) for model in models)
+        assert found > expected - 0.01, f"R^2 is {found:.3f}, and scikit-learn's own is {expected:.3f}"
+    else:
+        check(case, *models)
     return theirs / ours, ours
 
 
@@ -63,12 +72,15 @@ def main():
     parser.add_argument("--cases", type=int, default=300)
     parser.add_argument("--only", type=int, nargs="+", help="run the cases with these numbers, and draw nothing")
     parser.add_argument("--map", default=Path(__file__).parents[1] / ".benchmarks/sweep.svg", type=Path)
+    parser.add_argument("--accelerated", action="store_true", help="race scikit-learn's own classes, accelerated")
     options, results, wrong = parser.parse_args(), [], []
     warnings.filterwarnings("ignore", module="sklearn|scipy|numpy")
     for index in options.only or range(options.cases):
         case = random_cases.draw(options.seed, index)
+        if options.accelerated and case.estimator in ("KernelRidgeCV", "LMSRegressor"):
+            continue
         try:
-            ratio, ours = speed_up(case)
+            ratio, ours = speed_up(case, options.accelerated)
         except AssertionError as error:
             wrong.append(index)
             print(f"{case!s:<75} WRONG {error}", flush=True)
@@ -79,6 +91,8 @@ def main():
     least, tenth, median = np.quantile(ratios, [0, 0.1, 0.5])
     print(f"Median {median:.2f}x, a tenth under {tenth:.2f}x, least {least:.2f}x.", end=" ")
     print(f"{(ratios < 1).sum()} under 1x, {(ratios < NOISE).sum()} of them beyond the noise. {len(wrong)} wrong.")
+    if options.accelerated:
+        print(flr.accelerate.report())
     if not options.only:
         rcParams.update({"svg.fonttype": "none", "svg.hashsalt": ""})
         options.map.parent.mkdir(exist_ok=True)

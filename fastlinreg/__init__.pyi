@@ -1,4 +1,4 @@
-from . import kernels as kernels, plot as plot
+from . import accelerate as accelerate, kernels as kernels, plot as plot
 from ._analysis.inference import inference as inference
 from ._analysis.influence import Influence as Influence, influence as influence
 from ._analysis.lms_sensitivity import LMSSensitivity as LMSSensitivity, lms_sensitivity as lms_sensitivity
@@ -15,6 +15,8 @@ from ._data.moments.moments import Moments as Moments
 from ._data.sources.base import Source as Source
 from ._data.sources.entry import moments as moments, source as source
 from ._data.sources.lags import lagged as lagged
+from ._embedded.lstsq import lstsq as lstsq
+from ._estimators.classifiers import RidgeClassifier as RidgeClassifier, RidgeClassifierCV as RidgeClassifierCV
 from ._estimators.descent import GDRegressor as GDRegressor
 from ._estimators.elastic_net import ElasticNet as ElasticNet, Lasso as Lasso
 from ._estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV, LassoCV as LassoCV

@@ -90,14 +90,16 @@ def _fit(
     return LassoFit(fit, n_iter.tolist(), stats.scaling.unscale_targets(gaps / stats.weight, power=2))
 
 
-def fit_lasso_path(reader: Reader, problem: LassoProblem, effort: Effort, grid: AlphaGrid) -> Path:
+def fit_lasso_path(
+    reader: Reader, problem: LassoProblem, effort: Effort, grid: AlphaGrid, log: list[tuple[int, float]] | None = None
+) -> Path:
     schema, size = reader.schema, grid.size
     require_memory(2 * size * schema.n_targets * schema.n_features, f"A path of {size:,} alphas", "Use fewer.")
     shape = Shape.of(reader)._replace(n_alphas=max(size, 2))
     data = first_answer(SOLVERS, shape, problem, reader, problem.unpenalised)
     with blas_threads(1):
         alphas = lasso_alphas(data, problem, effort, grid)
-        models = [follower.models(alphas.tolist()) for follower in followers(data, problem, effort)]
+        models = [follower.models(alphas.tolist(), log) for follower in followers(data, problem, effort)]
     warn_unless_optimal(all(model.converged for model in models), effort)
     path = as_path(models, alphas, schema)
     if alphas[-1] == 0:  # the minimum-norm solution, which is not the path's limit

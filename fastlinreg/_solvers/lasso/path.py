@@ -81,8 +81,8 @@ class PathFollower:
         solver, terms = self.solver, Level(self._penalty, alpha, 0).terms()
         return duality_gaps(terms, solver.coef[None], solver.whole_gradient()[None], np.array([solver.rss()])).item()
 
-    def models(self, alphas: Sequence[float]) -> Models:
-        """Go to each of these descending alphas in turn."""
+    def models(self, alphas: Sequence[float], log: list[tuple[int, float]] | None = None) -> Models:
+        """Go to each of these descending alphas in turn. `log` gets the iterations and the duality gap of each."""
         stats, n_iter, converged = self._data.stats, 0, True
         coef, rss = np.zeros((len(alphas), stats.d)), np.empty(len(alphas))
         least = min((alpha for alpha in alphas if alpha > _FALLBACK_ALPHA), default=None)
@@ -93,6 +93,9 @@ class PathFollower:
             n_iter, converged = max(n_iter, steps), converged and is_optimal
             support = np.flatnonzero(self.solver.coef != 0)
             coef[i, support], rss[i] = self.solver.coef[support], self.solver.rss()
+            if log is not None:
+                gap = np.array([self.duality_gap(alpha) / stats.weight])
+                log.append((steps, stats.scaling.unscale_targets(gap, power=2)[self._target - stats.d].item()))
         return as_models(self._data, coef, rss, np.full(len(alphas), self._target), n_iter, converged)
 
 

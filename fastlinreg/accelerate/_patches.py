@@ -1,0 +1,135 @@
+"""Where the accelerator enters scikit-learn, and how a call goes back to it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import partial, wraps
+from typing import Any
+
+from joblib.parallel import BatchedCalls
+from sklearn import get_config, linear_model
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils.validation import validate_data
+
+from .._base import gathered_warnings
+from .._base.text import printable
+from . import _kernel_methods, _lasso, _ridge, _tally, _workers
+from ._inputs import Attributes, Declined, decline_if
+
+_FITS: dict[type, Callable[..., Attributes]] = {
+    linear_model.LinearRegression: _ridge.linear_regression,
+    linear_model.Ridge: _ridge.ridge,
+    linear_model.RidgeCV: _ridge.ridge_cv,
+    linear_model.RidgeClassifier: _ridge.classifier,
+    linear_model.RidgeClassifierCV: _ridge.classifier_cv,
+    linear_model.ElasticNet: _lasso.elastic_net,  # which Lasso inherits
+    linear_model.ElasticNetCV: _lasso.elastic_net_cv,
+    linear_model.LassoCV: _lasso.elastic_net_cv,
+    KernelRidge: _kernel_methods.kernel_ridge,
+}
+# A subclass that replaces one of these changes what `fit` does.
+_HOOKS = ("path", "_set_intercept", "_prepare_data", "_get_kernel", "_get_estimator", "_get_scorer")
+_MAX_REASON = 120
+
+_is_in_a_call = ContextVar("fastlinreg_accelerating", default=False)
+_DECLINED = object()
+
+
+def patch_all() -> ExitStack:
+    """Closing the result undoes it."""
+    with ExitStack() as undo:
+
+        def replace(owner: Any, name: str, make: Callable[[Any], Any]) -> None:
+            original = vars(owner)[name] if isinstance(owner, type) else getattr(owner, name)
+            setattr(owner, name, make(original))
+            undo.callback(setattr, owner, name, original)
+
+        for owner, ours in _FITS.items():
+            replace(owner, "fit", partial(_accelerated_fit, owner, ours))
+        for function, adapter in (
+            (linear_model.enet_path, _lasso.enet_path),
+            (linear_model.lasso_path, _lasso.lasso_path),
+            (rbf_kernel, _kernel_methods.rbf_kernel),
+        ):
+            # Each is a wrapper that checks the arguments. Changing what it calls reaches names imported earlier too.
+            cell = function.__closure__[function.__code__.co_freevars.index("func")]
+            replace(cell, "cell_contents", partial(_accelerated_function, adapter))
+        replace(BatchedCalls, "__reduce__", _workers.carrying)
+        return undo.pop_all()
+
+
+def _accelerated_fit(owner: type, ours: Callable[..., Attributes], original: Callable[..., Any]) -> Callable[..., Any]:
+    def attempt(model: Any, X: Any, *arguments: Any, **named: Any) -> Attributes:
+        if type(model) is not owner:
+            for hook in _HOOKS:
+                inherited = getattr(type(model), hook, None) is getattr(owner, hook, None)
+                decline_if(not inherited, f"the subclass has its own {hook}")
+        if not get_config()["skip_parameter_validation"]:
+            model._validate_params()
+        attributes = ours(model, X, *arguments, **named)
+        if hasattr(X, "columns") or hasattr(X, "column_names"):
+            validate_data(model, X, skip_check_array=True)
+        else:
+            vars(model).pop("feature_names_in_", None)
+        return attributes
+
+    @wraps(original)
+    def fit(model: Any, /, *arguments: Any, **named: Any) -> Any:
+        with _repeatable_folds(model):
+            found = _try(type(model).__name__, attempt, model, *arguments, **named)
+            if found is _DECLINED:
+                return _hand_back(original, model, *arguments, **named)
+        for name, value in found.items():
+            setattr(model, name, value)
+        return model
+
+    return fit
+
+
+def _accelerated_function(ours: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(original)
+    def function(*arguments: Any, **named: Any) -> Any:
+        if _is_in_a_call.get() or "X_offset" in named:  # which only scikit-learn's own estimators pass
+            return original(*arguments, **named)
+        found = _try(original.__name__, ours, *arguments, **named)
+        return _hand_back(original, *arguments, **named) if found is _DECLINED else found
+
+    return function
+
+
+def _try(name: str, ours: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+    """Whatever goes wrong, scikit-learn has the last word, so bad input gets its errors."""
+    try:
+        decline_if(get_config()["array_api_dispatch"], "array API dispatch is on")
+        with gathered_warnings() as warnings:
+            found = ours(*arguments, **named)
+        if warnings:
+            raise warnings[0]
+    except Exception as error:
+        reason = str(error) if isinstance(error, Declined) else f"{type(error).__name__}: {error}"
+        _tally.count(name, printable(reason.partition("\n")[0].partition(". ")[0][:_MAX_REASON]))
+        return _DECLINED
+    _tally.count(name, None)
+    return found
+
+
+def _hand_back(original: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+    token = _is_in_a_call.set(True)
+    try:
+        return original(*arguments, **named)
+    finally:
+        _is_in_a_call.reset(token)
+
+
+@contextmanager
+def _repeatable_folds(model: Any) -> Iterator[None]:
+    """A generator of folds could not be read again by scikit-learn."""
+    if not isinstance(cv := getattr(model, "cv", None), Iterator):
+        yield
+        return
+    model.cv = list(cv)
+    try:
+        yield
+    finally:
+        model.cv = cv
