@@ -9,7 +9,7 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_array, column_or_1d
 
-from .._base import Array, Floats, flag
+from .._base import Array, Floats, flag, non_negative
 from .._data.blocks.validate import as_weights
 from .._data.columns.arrays import is_dask, is_sparse
 from .._data.columns.indexes import warn_if_misaligned
@@ -31,7 +31,9 @@ class Labels(NamedTuple):
 
 
 def encode(y: Any, sample_weight: Any, class_weight: Any) -> Labels:
-    if not (class_weight is None or isinstance(class_weight, dict) or class_weight == "balanced"):
+    if isinstance(class_weight, dict):
+        non_negative("each class_weight", min(class_weight.values(), default=0))
+    elif not (class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced")):
         raise ValueError(f'class_weight must be None, a dict or "balanced", not {class_weight!r}.')
     if np.ma.is_masked(y):
         raise ValueError("y has masked labels. Leave those rows out.")
@@ -47,7 +49,7 @@ def encode(y: Any, sample_weight: Any, class_weight: Any) -> Labels:
             targets = (classes[int(len(classes) == 2) :, None] == y).T * (2.0 if len(classes) > 1 else 0.0)
             targets -= 1
         else:
-            targets = binarizer.fit_transform(y).astype(np.float64)
+            targets = binarizer.fit_transform(y.astype(int) if y.dtype == bool else y).astype(np.float64)
         if binarizer.y_type_.endswith("multioutput") or binarizer.y_type_.startswith("continuous"):
             raise ValueError(f"Unknown label type: y must hold classes, but it is {binarizer.y_type_}.")
         weights = None if sample_weight is None else np.asarray(as_weights(sample_weight, len(y)), np.float64)
@@ -68,7 +70,7 @@ class _RidgeClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The class with the highest score. With several labels for each row, those with a positive one."""
         scores = np.asarray(self.decision_function(X))
-        return _classes_of(scores, self._label_binarizer)
+        return _classes_of(scores, self._label_binarizer, self.classes_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -84,7 +86,8 @@ class _RidgeClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return encode(y, sample_weight, self.class_weight)
 
     def _adopt(self, fitted: Any, labels: Labels) -> Self:
-        self.__dict__.pop("feature_names_in_", None)
+        for earlier in "feature_names_in_", "cv_results_":
+            self.__dict__.pop(earlier, None)
         self.__dict__.update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
         self._label_binarizer, self.classes_ = labels.binarizer, labels.binarizer.classes_
         return self
@@ -93,12 +96,12 @@ class _RidgeClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return predict_linear(X, np.asarray(self.coef_), self.intercept_, None)
 
 
-def _classes_of(scores: Floats, binarizer: Any) -> Array:
+def _classes_of(scores: Floats, binarizer: Any, classes: Array) -> Array:
     if binarizer.y_type_.startswith("multilabel"):
         return np.asarray(scores > 0, dtype=np.int64)
     is_one_column = scores.size == len(scores)
     places = (scores.ravel() > 0).astype(np.intp) if is_one_column else scores.argmax(axis=1)
-    return np.asarray(binarizer.classes_.take(places, mode="clip"))
+    return np.take(classes, places, mode="clip")
 
 
 @public
@@ -154,7 +157,7 @@ class _Voter(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, scores: Floats) -> Array:
-        return _classes_of(scores, self.binarizer)
+        return _classes_of(scores, self.binarizer, self.classes_)
 
 
 @public

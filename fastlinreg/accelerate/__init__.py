@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from threading import Lock
 from typing import Any
 
-from .._base.warnings import warn
 from . import _tally
 
 __all__ = ["install", "report", "uninstall"]
@@ -24,6 +23,8 @@ _undo: list[ExitStack] = []
 def install() -> None:
     """Accelerate from now on: in every thread, in joblib's workers, and also for names that were imported earlier."""
     import sklearn
+
+    from .._base import warn  # nothing may import NumPy ahead of a script
 
     if ".".join(sklearn.__version__.split(".")[:2]) not in _TESTED:
         warn(
@@ -44,6 +45,10 @@ def uninstall() -> None:
     with _lock:
         if _undo:
             _undo.pop().close()
+
+
+def _is_installed() -> bool:
+    return bool(_undo)
 
 
 def report() -> _tally.Report:

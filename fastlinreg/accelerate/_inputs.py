@@ -16,6 +16,7 @@ from .._data.columns.dataframes import library_of, stored_index
 Attributes: TypeAlias = dict[str, Any]
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _MIN_ROWS_IN_PLACE = 100_000  # with fewer, a copy is quicker than finding each column
+_MIN_MAX_ITER = 100
 _MAX_SEED = 2**31 - 1
 
 
@@ -73,6 +74,15 @@ def _numbers(values: Any) -> Array:
     array = np.asarray(values)
     decline_if(array.dtype.kind not in "biuf", "y or sample_weight is not an array of numbers")
     return array
+
+
+def decline_early_stop(max_iter: int | None) -> None:
+    decline_if(max_iter is not None and max_iter < _MIN_MAX_ITER, "max_iter may be meant to stop it early")
+
+
+def has_own_splitter(model: Any) -> bool:
+    """Such a one may look at a table's index, so it must be given what scikit-learn would give it."""
+    return hasattr(model.cv, "split") and not type(model.cv).__module__.startswith("sklearn.")
 
 
 def as_given(choice: float, candidates: Any) -> Any:

@@ -12,7 +12,7 @@ from .._solvers.lasso.entry import fit_lasso_path
 from .._solvers.plan import overridden
 from .._solvers.problem import AlphaGrid, LassoProblem, RidgeProblem
 from . import _slower
-from ._inputs import Attributes, Rows, as_given, decline_if, draw_seeds, namesake
+from ._inputs import Attributes, Rows, as_given, decline_early_stop, decline_if, draw_seeds, has_own_splitter, namesake
 
 _USUAL_MAX_ITER = 1000
 _MIN_FEATURES_TO_COPY = 250
@@ -40,6 +40,8 @@ def elastic_net_cv(model: Any, X: Any, y: Any, sample_weight: Any = None, **para
     decline_if(not np.all(model.alphas), "scikit-learn warns of alpha=0")
     _slower.for_lasso_path(rows)
     max_iter = _max_iter(rows, model.max_iter, model.precompute)
+    if has_own_splitter(model) and not rows.is_sparse:
+        rows = rows._replace(X=np.asarray(rows.X))
     fitted = namesake(ElasticNetCV if has_ratio else LassoCV, model, max_iter=max_iter).fit(*rows[:3], **params)
     alphas = np.sort(model.alphas)[::-1] if np.ndim(model.alphas) else fitted.alphas_
     found = _solution(fitted, rows) | {"alphas_": alphas, "alpha_": as_given(fitted.alpha_, alphas.ravel())}
@@ -81,7 +83,8 @@ def enet_path(
     path = fit_lasso_path(reader, problem, effort, AlphaGrid.checked(alphas, eps), log)
     n_iter, gaps = zip(*log, strict=True)
     draw_seeds(random_state, len(log))
-    found = path.alphas, rows.typed(path.coefs.T), np.array(gaps), list(n_iter)
+    alphas = np.sort(alphas)[::-1] if np.ndim(alphas) else path.alphas
+    found = alphas, rows.typed(path.coefs.T), np.array(gaps), list(n_iter)
     return found if return_n_iter else found[:3]
 
 
@@ -91,7 +94,8 @@ def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
 
 def _max_iter(rows: Rows, max_iter: int, precompute: Any) -> int:
     """Our iterations are not scikit-learn's, so they get a limit of their own."""
-    decline_if(max_iter is None or max_iter < 100, "max_iter may be meant to stop it early")
+    decline_if(max_iter is None, "max_iter is None")
+    decline_early_stop(max_iter)
     decline_if(not isinstance(precompute, bool | np.bool_ | str), "precompute is a Gram matrix of the caller's")
     if rows.is_sparse:
         has_long_indices = getattr(rows.X, "indices", np.int32(0)).dtype != np.int32

@@ -6,11 +6,12 @@ from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any
 
+import numpy as np
 from joblib.parallel import BatchedCalls
 from sklearn import get_config, linear_model
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_random_state, validate_data
 
 from .._base import gathered_warnings
 from .._base.text import printable
@@ -41,9 +42,7 @@ def patch_all() -> ExitStack:
     with ExitStack() as undo:
 
         def replace(owner: Any, name: str, make: Callable[[Any], Any]) -> None:
-            original = vars(owner)[name] if isinstance(owner, type) else getattr(owner, name)
-            setattr(owner, name, make(original))
-            undo.callback(setattr, owner, name, original)
+            undo.enter_context(_replaced(owner, name, make))
 
         for owner, ours in _FITS.items():
             replace(owner, "fit", partial(_accelerated_fit, owner, ours))
@@ -59,8 +58,28 @@ def patch_all() -> ExitStack:
         return undo.pop_all()
 
 
+@contextmanager
+def _replaced(owner: Any, name: str, make: Callable[[Any], Any]) -> Iterator[None]:
+    """Others may wrap or copy the replacement meanwhile. Their work stays, and ours then only passes calls on."""
+    original = getattr(owner, name)
+    current = make(original)
+
+    @wraps(original)
+    def replacement(*arguments: Any, **named: Any) -> Any:
+        return current(*arguments, **named)
+
+    setattr(owner, name, replacement)
+    yield
+    current = original
+    if getattr(owner, name) is replacement:
+        setattr(owner, name, original)
+
+
 def _accelerated_fit(owner: type, ours: Callable[..., Attributes], original: Callable[..., Any]) -> Callable[..., Any]:
+    is_their_own = getattr(original, "__globals__", {}).get("__name__", "").startswith("sklearn.")
+
     def attempt(model: Any, X: Any, *arguments: Any, **named: Any) -> Attributes:
+        decline_if(not is_their_own, "another library has wrapped fit")
         if type(model) is not owner:
             for hook in _HOOKS:
                 inherited = getattr(type(model), hook, None) is getattr(owner, hook, None)
@@ -74,11 +93,11 @@ def _accelerated_fit(owner: type, ours: Callable[..., Attributes], original: Cal
             vars(model).pop("feature_names_in_", None)
         return attributes
 
-    @wraps(original)
     def fit(model: Any, /, *arguments: Any, **named: Any) -> Any:
-        with _repeatable_folds(model):
+        with _repeatable_folds(model) as rewind:
             found = _try(type(model).__name__, attempt, model, *arguments, **named)
             if found is _DECLINED:
+                rewind()
                 return _hand_back(original, model, *arguments, **named)
         for name, value in found.items():
             setattr(model, name, value)
@@ -88,7 +107,6 @@ def _accelerated_fit(owner: type, ours: Callable[..., Attributes], original: Cal
 
 
 def _accelerated_function(ours: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(original)
     def function(*arguments: Any, **named: Any) -> Any:
         if _is_in_a_call.get() or "X_offset" in named:  # which only scikit-learn's own estimators pass
             return original(*arguments, **named)
@@ -123,13 +141,17 @@ def _hand_back(original: Callable[..., Any], /, *arguments: Any, **named: Any) -
 
 
 @contextmanager
-def _repeatable_folds(model: Any) -> Iterator[None]:
-    """A generator of folds could not be read again by scikit-learn."""
-    if not isinstance(cv := getattr(model, "cv", None), Iterator):
-        yield
-        return
-    model.cv = list(cv)
-    try:
-        yield
-    finally:
-        model.cv = cv
+def _repeatable_folds(model: Any) -> Iterator[Callable[[], None]]:
+    """After the function that this yields, scikit-learn gets the folds that it would have got at first."""
+    cv = getattr(model, "cv", None)
+    if isinstance(cv, Iterator):
+        model.cv = list(cv)
+        try:
+            yield lambda: None
+        finally:
+            model.cv = cv
+    elif isinstance(seed := getattr(cv, "random_state", 0), np.random.RandomState | None):
+        random = check_random_state(seed)
+        yield partial(random.set_state, random.get_state(legacy=False))
+    else:
+        yield lambda: None

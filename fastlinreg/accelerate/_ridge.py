@@ -12,7 +12,17 @@ from .._estimators.classifiers import RidgeClassifierCV, encode
 from .._estimators.least_squares import LinearRegression, Ridge
 from .._estimators.ridge_cv import RidgeCV
 from . import _slower
-from ._inputs import Attributes, Rows, as_given, decline_if, draw_seeds, features, namesake
+from ._inputs import (
+    Attributes,
+    Rows,
+    as_given,
+    decline_early_stop,
+    decline_if,
+    draw_seeds,
+    features,
+    has_own_splitter,
+    namesake,
+)
 
 _MAX_SMALL_VALUES = 20_000  # of wide data, whose rank takes us longer to settle than its SVD
 
@@ -73,6 +83,7 @@ def ridge_cv(model: Any, X: Any, y: Any, sample_weight: Any = None, **params: An
     fitted = namesake(RidgeCV, model).fit(*rows[:3], **params)
     if model.cv is None:
         _check_gcv_mode(rows.X, model.gcv_mode)  # for its warning
+        rows = rows if hasattr(X, "dtype") else rows._replace(dtype=fitted.coef_.dtype)  # as for any table
     return _chosen(fitted, rows)
 
 
@@ -88,7 +99,7 @@ def classifier_cv(model: Any, X: Any, y: Any, sample_weight: Any = None, **param
 def _solver_of(model: Any, is_sparse: bool) -> str:
     """The name that scikit-learn would report. The answer is exact whichever was asked for."""
     solver = model.solver
-    decline_if(model.max_iter is not None and model.max_iter < 100, "max_iter may be meant to stop it early")
+    decline_early_stop(model.max_iter)
     is_refused = solver not in ("auto", "lbfgs") if model.positive else solver == "lbfgs"
     if is_sparse:
         is_refused |= solver == "svd" or (model.fit_intercept and solver in ("cholesky", "saga"))
@@ -107,11 +118,19 @@ def _decline_odd_search(model: Any, rows: Rows) -> None:
     if model.cv is None:
         _slower.for_leave_one_out(rows)
     else:
+        # scikit-learn's own grid search shows these its own objects, and its fits are still accelerated.
+        decline_if(callable(model.scoring), "the scorer is the caller's own")
+        decline_if(has_own_splitter(model), "the splitter is the caller's own")
         _slower.for_least_squares(rows, "auto")
 
 
 def _chosen(fitted: Any, rows: Rows) -> Attributes:
-    found = rows.linear_model(fitted) | {"alpha_": fitted.alpha_, "best_score_": np.float64(fitted.best_score_)}
+    score = fitted.best_score_
+    is_from_scorer = fitted.cv is None and fitted.scoring is not None and not np.ndim(score)
+    found = rows.linear_model(fitted) | {
+        "alpha_": fitted.alpha_,
+        "best_score_": score if is_from_scorer else np.float64(score),
+    }
     if fitted.cv is not None:
         found["alpha_"] = as_given(fitted.alpha_, fitted.alphas)
     if fitted.store_cv_results:

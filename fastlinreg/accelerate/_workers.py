@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import _tally, _undo, install, uninstall
+from . import _is_installed, _tally, install, uninstall
 
 
 def carrying(reduce: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -22,7 +22,7 @@ class _Batch:
     def __call__(self) -> Any:
         if "sklearn" not in sys.modules:  # unpickling the tasks has imported what they name
             return self._batch()
-        was_installed, before = bool(_undo), _tally.snapshot()
+        was_installed, before = _is_installed(), _tally.snapshot()
         install()
         try:
             return _Results(self._batch(), _tally.snapshot() - before)

@@ -21,7 +21,10 @@ import fastlinreg as flr
 pytestmark = pytest.mark.usefixtures("current_scikit_learn")
 X, Y = gaussian(50, 4)
 SCRIPT = """
-import sys, helper
+import atexit, os, pickle, sys, helper
+assert "numpy" not in sys.modules and os.path.isabs(__file__)
+class Checkpoint: pass
+atexit.register(lambda: pickle.dumps(Checkpoint()) and print("saved"))
 from sklearn.linear_model import Ridge
 print(__name__, sys.argv[1:], Ridge(0).fit([[0], [1], [2]], [1, 3, 5]).coef_.round(9))
 Ridge(solver="lsqr", max_iter=1).fit([[0], [1]], [0, 1])
@@ -41,7 +44,7 @@ def test_a_script_runs_as_it_would_alone(tmp_path, as_module):
     done = python(
         "-m", "fastlinreg.accelerate", "--report", *program, "--report", "-m", cwd=tmp_path if as_module else None
     )
-    assert (done.returncode, done.stdout) == (3, "__main__ ['--report', '-m'] [2.]\n")
+    assert (done.returncode, done.stdout) == (3, "__main__ ['--report', '-m'] [2.]\nsaved\n")
     assert "accelerated 1 of 2 calls" in done.stderr
     assert "Ridge: max_iter may be meant to stop it early" in done.stderr
 
@@ -50,6 +53,28 @@ def test_a_missing_script_is_named():
     done = python("-m", "fastlinreg.accelerate", "absent.py")
     assert done.returncode == 2
     assert "there is no file 'absent.py'" in done.stderr
+
+
+def test_a_traceback_is_the_scripts_own(tmp_path):
+    (script := tmp_path / "job.py").write_text("1 / 0")
+    ours, theirs = python("-m", "fastlinreg.accelerate", script), python(script)
+    assert (ours.returncode, ours.stderr) == (theirs.returncode, theirs.stderr)
+
+
+def test_other_libraries_wrappers_are_kept(accelerated):
+    inner, calls = Ridge.fit, []
+    Ridge.fit = lambda *arguments: calls.append(1) or inner(*arguments)
+    try:
+        Ridge().fit(X, Y)
+        flr.accelerate.uninstall()
+        Ridge().fit(X, Y)
+        flr.accelerate.install()
+        Ridge().fit(X, Y)
+    finally:
+        flr.accelerate.uninstall()
+        Ridge.fit = inner.__wrapped__
+    assert (len(calls), accelerated().accelerated) == (3, {"Ridge": 1})
+    assert accelerated().handed_back == {("Ridge", "another library has wrapped fit"): 1}
 
 
 def test_the_notebook_extension(tmp_path, monkeypatch):

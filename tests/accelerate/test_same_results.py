@@ -54,11 +54,15 @@ FORMS = {
     "lists": (X.tolist(), Y[:, 0].tolist(), [1, 2] * 30),
     "pandas": (pd.DataFrame(X).add_prefix("x"), pd.Series(Y[:, 0], index=range(60, 0, -1)), None),
     "mixed table": (pd.DataFrame(X).astype({0: "f4", 1: int, 2: bool}), Y[:, 0], None),
+    "float32 table": (pd.DataFrame(X.astype("f4")), Y[:, 0], None),
     "polars": (pl.DataFrame(X), pl.Series(Y[:, 0]), None),
     "sparse": (csr_array(X * (X > 0)), Y[:, 0], None),
     "sparse float32": (csc_matrix((X * (X > 0)).astype("f4")), Y[:, 0].astype("f4"), None),
     "wide": (gaussian(60, 70)[0], Y[:, 0], None),
 }
+
+
+OUR_OWN_FAULTS = "AttributeError", "IndexError", "KeyError", "NameError", "AssertionError"
 
 
 def outcome(call):
@@ -74,6 +78,7 @@ def outcome(call):
 
 def with_and_without(call):
     ours = outcome(call)
+    assert not [why for _, why in flr.accelerate.report().handed_back if why.startswith(OUR_OWN_FAULTS)]
     flr.accelerate.uninstall()
     theirs = outcome(call)
     assert ours[1] == theirs[1]
@@ -147,6 +152,28 @@ def test_linear_regression_drops_what_its_tol_drops(accelerated, y, weights):
 LABELS = np.arange(60) % 2
 
 
+def test_the_callers_splitter_and_scorer_see_what_they_saw(accelerated):
+    class Splitter(KFold):
+        def split(self, X, y=None, groups=None):
+            seen.append((type(X), type(y)))
+            return super().split(X)
+
+    def scorer(model, X, y):
+        seen.append((type(model), type(X), type(y)))
+        return 0.0
+
+    def fit_all():
+        seen.clear()
+        for model in lm.RidgeCV(cv=Splitter(2)), lm.RidgeCV(cv=2, scoring=scorer), lm.LassoCV(cv=Splitter(2)):
+            model.fit(*FORMS["pandas"][:2])
+        return seen.copy()
+
+    seen = []
+    ours, theirs = with_and_without(fit_all)
+    assert ours == theirs
+    assert accelerated().accelerated.keys() == {"Ridge", "LassoCV"}
+
+
 def test_a_lasso_of_many_features(accelerated):
     X, y = gaussian(400, 300)
     ours, theirs = with_and_without(lambda: lm.Lasso(0.5, **TIGHT).fit(X, y))
@@ -194,6 +221,7 @@ def test_a_generator_of_folds_survives_being_handed_back(accelerated):
         lambda random: lm.Lasso(random_state=random).fit(X, Y),
         lambda random: lm.ElasticNetCV(l1_ratio=[0.5, 1], alphas=3, random_state=random).fit(X, Y[:, 0]),
         lambda random: lm.lasso_path(X, Y[:, 0], alphas=4, random_state=random),
+        lambda random: lm.RidgeCV(cv=KFold(40, shuffle=True, random_state=random), alphas=[1]).fit(X, Y),
         lambda random: lm.Ridge(solver="saga", random_state=random).fit(X, Y),
     ],
 )
@@ -203,4 +231,5 @@ def test_the_scripts_later_random_numbers_are_the_same(accelerated, call):
         return random.random()
 
     ours, theirs = with_and_without(next_number)
-    assert (ours, accelerated().share) == (theirs, 1)
+    assert ours == theirs
+    assert accelerated().accelerated

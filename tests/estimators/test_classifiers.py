@@ -58,6 +58,17 @@ def test_a_scoring_sees_the_labels_that_refits_predict(kind):
     assert (refits[0] == y).mean() < model.best_score_
 
 
+def test_several_labels_may_be_true_and_false():
+    expected = flr.RidgeClassifier().fit(X, LABELS["several"]).coef_
+    assert_array_equal(flr.RidgeClassifier().fit(X, LABELS["several"] > 0).coef_, expected)
+
+
+@pytest.mark.parametrize("weights", [np.array([1, 2]), {True: -1}, "even"])
+def test_bad_class_weights(weights):
+    with pytest.raises(ValueError, match="class_weight"):
+        flr.RidgeClassifier(class_weight=weights).fit(X, LABELS["two"])
+
+
 @pytest.mark.parametrize(
     ("y", "message"),
     [(SCORES[:, 0], "Unknown label type"), (np.where(LABELS["two"], np.nan, 1), "NaN"), (LABELS["two"][1:], "89")],
