@@ -1,4 +1,5 @@
-# `fastlinreg.kernels` for Cython, with the same arguments, results and exceptions. None needs the GIL.
+# `fastlinreg.kernels` for Cython, with the same arguments, results and exceptions. The caller need not hold the GIL.
+# They take it for a moment to raise, to compile or to solve a hard problem: never hold it while you wait for them.
 
 cdef Py_ssize_t least_squares(const double[:, :] X, const double[:] y, double alpha, double[:] coef) except -1 nogil
 cdef int gram_update(const double[:, :] X, const double[:] shift, double[:, :] out) except -1 nogil

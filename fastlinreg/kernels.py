@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core.errors import TypingError
+from numba.core.registry import cpu_target
 from numba.extending import overload
 
 from ._base import Floats, non_negative, positive
@@ -26,7 +27,7 @@ def least_squares(X: Floats, y: Floats, alpha: float, coef: Floats) -> int:
     """Write to coef (d) the w that minimises |Xw - y|^2 + alpha |w|^2, for X (n x d) and y (n). Return X's rank.
 
     There is no intercept. The accuracy, the rank and the minimum-norm answer are those of `flr.ols` and `flr.ridge`.
-    If X or y is not finite, it raises ValueError and coef is NaN.
+    If X or y is not finite, coef is NaN, and it raises ValueError or, in `@njit` code, returns -1.
     """
     _require_arrays(X=(X, 2), y=(y, 1), coef=(coef, 1))
     return native.call("least_squares", (X, y, coef), non_negative("alpha", alpha))
@@ -112,6 +113,7 @@ _allow_in_njit(gd_steps, checked.gd_steps, 2, 1, 1, None)
 _allow_in_njit(lms_steps, checked.lms_steps, 2, 1, 1, 0)
 _allow_in_njit(rbf_block, checked.rbf_block, 2, 2, 0, 2)
 _allow_in_njit(rbf_matvec, checked.rbf_matvec, 2, 2, 0, 1, 1)
+cpu_target.typing_context.refresh()  # `flr.kernels` may be imported in the midst of Numba's type inference
 
 
 def __dir__() -> list[str]:

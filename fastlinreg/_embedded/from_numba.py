@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
 from .._base import Floats
-from .native import ADDRESSES, MESSAGES
+from .native import ADDRESSES, BAD_VALUES, MESSAGES, NO_MEMORY_STATUS
 
 ROUTINE = types.intp(types.CPointer(types.intp), types.float64, types.float64, types.intp)
 _jitable: Callable[[Any], Any] = register_jitable
@@ -42,15 +42,17 @@ def _view(array: Floats) -> tuple[Any, ...]:
 
 @_jitable
 def _checked(result: int) -> int:
-    if result == -1:
-        raise MemoryError("There is not enough memory for the kernel's work space.")
+    if result == NO_MEMORY_STATUS:
+        raise MemoryError(MESSAGES[0])
     if result < 0:
         raise ValueError(MESSAGES[-1 - result])
     return result
 
 
 def least_squares(X: Floats, y: Floats, alpha: float, coef: Floats) -> Any:
-    return _checked(_least_squares(_on_stack(_view(X) + _view(y) + _view(coef)), float(alpha), 0.0, 0))
+    """In a prange loop, an exception for one problem's values would be lost, and skip the thread's other problems."""
+    rank = _least_squares(_on_stack(_view(X) + _view(y) + _view(coef)), float(alpha), 0.0, 0)
+    return -1 if rank in BAD_VALUES else _checked(rank)
 
 
 def gram_update(X: Floats, shift: Floats, out: Floats) -> None:

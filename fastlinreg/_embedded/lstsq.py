@@ -44,10 +44,10 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Answer:
         If the shapes do not match, or a value is NaN or infinite.
     """
     A, B = np.asarray(a), np.asarray(b)
-    result_type = _result_type(A.dtype, B.dtype)
     if A.ndim > 2:
-        return _for_stack(A, B, rcond, result_type)
-    is_ours = result_type.kind == "f" and A.ndim == 2 and 1 <= B.ndim <= 2 and len(A) == len(B) and A.size and B.size
+        return _for_stack(A, B, rcond, _result_type(A.dtype, B.dtype))
+    is_sound = A.ndim == 2 and 1 <= B.ndim <= 2 and len(A) == len(B) and A.size and B.size
+    is_ours = is_sound and (result_type := _result_type(A.dtype, B.dtype)).kind == "f"
     if not (is_ours and (found := solve(A, B, _cutoff(A, rcond)))):
         _require_finite(A, B)
         return np.linalg.lstsq(A, b if hasattr(b, "__array_wrap__") else B, rcond)  # type: ignore[arg-type]
@@ -71,7 +71,7 @@ def _result_type(*given: np.dtype[Any]) -> np.dtype[Any]:
 
 def _cutoff(A: Array, rcond: float | None) -> float:
     """LAPACK takes its unit roundoff for a value outside (0, 1)."""
-    return EPS * max(A.shape[-2:]) if rcond is None else float(rcond) if 0 < rcond < 1 else EPS / 2
+    return EPS * max(A.shape[-2:]) if rcond is None else np.float64(rcond).item() if 0 < rcond < 1 else EPS / 2
 
 
 def _for_stack(A: Array, B: Array, rcond: float | None, result_type: np.dtype[Any]) -> Answer:
@@ -92,7 +92,7 @@ def _for_stack(A: Array, B: Array, rcond: float | None, result_type: np.dtype[An
             x[some], rss[some], rank[some], s[some] = found
         return found is not None
 
-    is_small = A.size and B.size and result_type.kind == "f" and lstsq_plan(n, d, k) == ("small",)
+    is_small = A.size and B.size and result_type.kind == "f" and "small" in lstsq_plan(n, d, k)
     if not (is_small and all(mapped(solve_small, stretches(m, 1 + _VALUES_PER_TASK // (n * (d + k)))))):
         _require_finite(A, B)
         for i in range(m):

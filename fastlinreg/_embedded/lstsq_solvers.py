@@ -16,8 +16,9 @@ from . import small_lstsq
 # x, the sums of squared residuals, the rank and the singular values
 Answer: TypeAlias = tuple[Array, Array, Any, Array]
 _FLOAT64 = np.dtype(np.float64)
-_SAMPLE_HEIGHT = 4  # rows for each column
-_MAX_SUM_SQUARES = 2.0**400  # far enough from overflow for x and the RSS
+_SAMPLE_HEIGHT = 8  # rows for each column
+_MAX_EXPONENT = 400  # far enough from overflow for x and the RSS
+_MAX_SUM_SQUARES = 2.0**_MAX_EXPONENT
 
 
 def solve(A: Array, B: Array, cutoff: float) -> Answer | None:
@@ -45,6 +46,9 @@ def _by_svd(A: Array, B: Array, cutoff: float) -> Answer | None:
     with blas_policy(max(A.shape[1], B.shape[1]), len(A)):
         U, s, Vt = np.linalg.svd(A, full_matrices=False)
         rank = np.count_nonzero(s > cutoff * s[0])
+        needs_refining = rank == len(Vt.T) and s[0] > thresholds().max_cond_for_lapack * s[-1]
+        if needs_refining and lstsq_refines(A.shape[1], B.shape[1]):
+            return None
         x = Vt[:rank].T / s[:rank] @ (U[:, :rank].T @ B)
         return x, rss_of(A, B, x) if rank == A.shape[1] < len(A) else np.empty(0), rank, s
 
@@ -54,7 +58,11 @@ def _by_gram_of_rows(A: Array, B: Array, cutoff: float) -> Answer | None:
     A, B = np.asarray(A, _FLOAT64), np.asarray(B, _FLOAT64)
     with blas_policy(A.shape[1], len(A)), np.errstate(all="ignore"):
         gram = A @ A.T
-        if (s := _singular_values(gram)) is None or s[-1] <= cutoff * s[0] or not _is_moderate(B):
+        if (
+            (s := _singular_values(gram, thresholds().max_cond_for_gram_values)) is None
+            or s[-1] <= cutoff * s[0]
+            or not _is_moderate(B)
+        ):
             return None
         inverse = np.linalg.inv(gram)
         x = A.T @ (inverse @ B)
@@ -73,7 +81,8 @@ def _by_tall_solver(A: Array, B: Array, cutoff: float) -> Answer | None:
         solver = TallSolver(ArrayReader(as_block(A, B)), RidgeProblem(0.0, fit_intercept=False), Effort())
     except ValueError:
         return None
-    if not (solver.stats.scaling.is_identity and solver.stats.varies.any()):
+    exponents, is_rescaled = solver.stats.scaling.features, not solver.stats.scaling.is_identity
+    if not solver.stats.varies.any() or abs(solver.stats.scaling.columns).max() > _MAX_EXPONENT:
         return None
     with blas_policy(d, len(A)):
         factor = solver.regress(limits.min_lstsq_rss_share if refines else -math.inf).factor
@@ -84,12 +93,14 @@ def _by_tall_solver(A: Array, B: Array, cutoff: float) -> Answer | None:
             factor = solver.qr_factor()
         R, s = np.zeros((factor.rank, d)), np.zeros(d)
         R[:, factor.features] = factor.lower[: len(factor.features)].T
-        s[: len(R)] = np.linalg.svd(R, compute_uv=False)
+        s[: len(R)] = np.linalg.svd(np.ldexp(R, exponents), compute_uv=False)
         if (rank := np.count_nonzero(s > cutoff * s[0])) == fitted_rank:
             models = solver.models(0.0)
             x, rss = np.ascontiguousarray(models.coef.T), np.asarray(models.mse) * len(A)
-            if not (refines or np.all(rss > limits.min_lstsq_rss_share * solver.stats.sum_squares[d:])):
+            if not refines and (models.r2 > 1 - limits.min_lstsq_rss_share).any():
                 rss = rss_of(A, B, x)
+        elif is_rescaled:
+            return None
         else:
             x = np.asarray(np.linalg.lstsq(R, factor.lower[len(factor.features) :].T, cutoff)[0], _FLOAT64)
             rss = rss_of(A, B, x)
@@ -100,15 +111,15 @@ def _is_well_conditioned(A: Array) -> bool:
     """Judged from some of the rows, since it only chooses the solver."""
     sample = np.array(A[:: max(1, len(A) // (_SAMPLE_HEIGHT * A.shape[1]))], _FLOAT64)
     with blas_policy(A.shape[1]), np.errstate(all="ignore"):
-        return _singular_values(sample.T @ sample) is not None
+        return _singular_values(sample.T @ sample, thresholds().max_unrefined_lstsq_cond) is not None
 
 
-def _singular_values(gram: Floats) -> Floats | None:
+def _singular_values(gram: Floats, max_cond: float) -> Floats | None:
     """Of the matrix with this Gram matrix. None if it is too ill-conditioned or extreme for them to be accurate."""
     if not 1 / _MAX_SUM_SQUARES < gram.trace() < _MAX_SUM_SQUARES:
         return None
     squares = np.linalg.eigvalsh(gram)[::-1]
-    return np.sqrt(squares) if squares[0] < squares[-1] * thresholds().max_cond_for_gram_values ** 2 else None
+    return np.sqrt(squares) if squares[0] < squares[-1] * max_cond**2 else None
 
 
 _SOLVERS = {"small": by_small_solver, "tall": _by_tall_solver, "wide": _by_gram_of_rows, "svd": _by_svd}

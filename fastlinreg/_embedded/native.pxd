@@ -13,6 +13,13 @@ cdef enum:
     NO_MEMORY = -1
     NOT_FINITE = -2
     DECLINED = -3
+    FIT_SHAPES = -4
+    FIT_ALPHA = -5
+    GRAM_SHAPES = -6
+    DESCENT_SHAPES = -7
+    DESCENT_NUMBERS = -8
+    DESCENT_NOT_FINITE = -9
+    NO_MINIMUM = -10
 
 cdef Py_ssize_t least_squares(const view *arrays, double alpha, double, Py_ssize_t) noexcept nogil
 cdef Py_ssize_t gram_update(const view *arrays, double, double, Py_ssize_t) noexcept nogil

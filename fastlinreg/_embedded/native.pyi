@@ -1,5 +1,7 @@
 from .._base.types import Floats
 
+NO_MEMORY_STATUS: int
+BAD_VALUES: tuple[int, int]
 MESSAGES: tuple[str, ...]
 ADDRESSES: dict[str, int]
 

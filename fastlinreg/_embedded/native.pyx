@@ -20,26 +20,21 @@ from .._solvers.problem import GUARANTEE, ROUNDING, STORED_ERROR
 
 cnp.import_array()
 
-MESSAGES = (
-    "There is not enough memory for the kernel's work space.",
-    "least_squares: X and y must be finite.",
-    "least_squares: X or y is too extreme or too ill-conditioned. flr.ridge on the same rows names the cause.",
-    "least_squares: X must be n x d, where y has length n and coef has length d.",
-    "least_squares: alpha must be finite and at least 0.",
-    "gram_update: X must be n x d, where shift has length d and out is d x d.",
-    "cd_epochs: G must be d x d, where c and w have length d.",
-    "cd_epochs: l1, l2 and n_epochs must be finite and at least 0.",
-    "cd_epochs: G, c and w must be finite.",
-    "cd_epochs: the objective has no minimum: G has a negative diagonal entry, or a zero where |c| > l1.",
-)
-cdef enum:
-    FIT_SHAPES = -4
-    FIT_ALPHA = -5
-    GRAM_SHAPES = -6
-    DESCENT_SHAPES = -7
-    DESCENT_NUMBERS = -8
-    DESCENT_NOT_FINITE = -9
-    NO_MINIMUM = -10
+_BY_STATUS = {
+    NO_MEMORY: "There is not enough memory for the kernel's work space.",
+    NOT_FINITE: "least_squares: X and y must be finite.",
+    DECLINED: "least_squares: X or y is too extreme or too ill-conditioned. flr.ridge names the cause.",
+    FIT_SHAPES: "least_squares: X must be n x d, where y has length n and coef has length d.",
+    FIT_ALPHA: "least_squares: alpha must be finite and at least 0.",
+    GRAM_SHAPES: "gram_update: X must be n x d, where shift has length d and out is d x d.",
+    DESCENT_SHAPES: "cd_epochs: G must be d x d, where c and w have length d.",
+    DESCENT_NUMBERS: "cd_epochs: l1, l2 and n_epochs must be finite and at least 0.",
+    DESCENT_NOT_FINITE: "cd_epochs: G, c and w must be finite.",
+    NO_MINIMUM: "cd_epochs: there is no minimum: G has a negative diagonal entry, or a zero where |c| > l1.",
+}
+MESSAGES = tuple([_BY_STATUS[-1 - i] for i in range(len(_BY_STATUS))])  # which Numba can index
+NO_MEMORY_STATUS, BAD_VALUES = NO_MEMORY, (NOT_FINITE, DECLINED)
+
 cdef enum:
     COPY_ROWS = 64  # so that a transposing copy stays in cache
 
@@ -67,15 +62,16 @@ cdef Py_ssize_t least_squares(const view *arrays, double alpha, double _, Py_ssi
     cdef flr_table table = flr_table(columns, NULL, n, d + 1)
     put_columns(X, columns)
     put_columns(y, columns + d)
-    for j in range(2):
-        if rank == DECLINED and d <= max_lane_features:
-            rank = fit_table(&table, d, alpha, j, found, found + d)
+    if rank == DECLINED and d <= max_lane_features:
+        rank = fit_table(&table, d, alpha, False, found, found + d)
+        if rank == DECLINED:
+            rank = fit_table(&table, d, alpha, True, found, found + d)
     if rank == DECLINED:
         rank = NOT_FINITE if not (copy_finite(X, NULL, 0, 0) and copy_finite(y, NULL, 0, 0)) else DECLINED
     if rank == DECLINED:
         rank = by_general_solver(X, y, alpha, found)
     for j in range(d):
-        put(coef, j, 0, found[j] if rank >= 0 else NAN)  # a prange loop may lose the exception
+        put(coef, j, 0, found[j] if rank >= 0 else NAN)
     free(found)
     return rank
 
@@ -101,7 +97,10 @@ cdef Py_ssize_t fit_table(
 
 
 cdef Py_ssize_t by_general_solver(const view *X, const view *y, double alpha, double *coef) noexcept with gil:
+    """An unexpected exception is printed. The result is then 0, so `coef` starts as NaN."""
     cdef Py_ssize_t j
+    for j in range(X.m):
+        coef[j] = NAN
     try:
         with threads(1):
             fit = ridge(as_array(X), as_array(y)[:, 0], alpha=alpha, fit_intercept=False)
@@ -112,7 +111,7 @@ cdef Py_ssize_t by_general_solver(const view *X, const view *y, double alpha, do
         return NO_MEMORY
     except KeyboardInterrupt:
         PyErr_SetInterrupt()  # for the caller's own Python to see
-    except Exception:
+    except (ValueError, Warning):
         pass
     return DECLINED
 
@@ -243,6 +242,8 @@ def call(name, tuple arrays, double first=0, double second=0, Py_ssize_t count=0
             views[i].m, views[i].column_step = array.shape[1], array.strides[1]
     with nogil:
         result = function(views, first, second, count)
+    if result in (FIT_SHAPES, GRAM_SHAPES, DESCENT_SHAPES):
+        raise ValueError(f"{_BY_STATUS[result]} Their shapes are {', '.join([str(own.shape) for own in arrays])}.")
     if result < 0:
         raise_for(result)
     return result

@@ -20,6 +20,7 @@ cnp.import_array()
 
 cdef double guarantee = GUARANTEE, max_gram_cond = thresholds().max_cond_for_gram_values
 cdef double max_lapack_cond = thresholds().max_cond_for_lapack, max_squares = 2.0 ** 200
+cdef double max_unrefined_cond = thresholds().max_unrefined_lstsq_cond
 cdef flr_stack settings
 settings.n_problems, settings.max_steps, settings.rounding = 1, MAX_STEPS, ROUNDING
 settings.stored_error, settings.input_error = STORED_ERROR, 2 * STORED_ERROR
@@ -54,7 +55,7 @@ def solve(cnp.ndarray a, cnp.ndarray b, double cutoff, double goal, bint refines
     """
     cdef int lead = a.ndim - 2
     cdef bint is_vector = b.ndim < a.ndim
-    cdef Py_ssize_t m = a.shape[0] if lead else 1, n = a.shape[lead], d = a.shape[lead + 1], i, status = 0
+    cdef Py_ssize_t m = a.shape[0] if lead else 1, n = a.shape[lead], d = a.shape[lead + 1], i, found = 0
     cdef Py_ssize_t k = 1 if is_vector else b.shape[lead + 1], n_values = min(n, d)
     cdef problem q
     q.a = view(a.data, n, d, a.strides[lead], a.strides[lead + 1])
@@ -72,16 +73,16 @@ def solve(cnp.ndarray a, cnp.ndarray b, double cutoff, double goal, bint refines
     cdef Py_ssize_t a_step = a.strides[0], b_step = b.strides[0]
     with nogil:
         if not allocate(&q):
-            status = NO_MEMORY
-        for i in range(0 if status else m):
-            status = solve_one(&q, to_x + i * d * k, to_rss + i * k, to_s + i * n_values)
-            if status < 0:
+            found = NO_MEMORY
+        for i in range(0 if found else m):
+            found = solve_one(&q, to_x + i * d * k, to_rss + i * k, to_s + i * n_values)
+            if found < 0:
                 break
-            rank[i], q.a.data, q.b.data = status, q.a.data + a_step, q.b.data + b_step
+            rank[i], q.a.data, q.b.data = found, q.a.data + a_step, q.b.data + b_step
         free(q.origin)
-    if status == NO_MEMORY:
+    if found == NO_MEMORY:
         raise MemoryError
-    return None if status < 0 else (x, rss, ranks if lead else status, s)
+    return None if found < 0 else (x, rss, ranks if lead else found, s)
 
 
 cdef inline bint suits_gram(const problem *q) noexcept nogil:
@@ -114,6 +115,7 @@ cdef bint allocate(problem *q) noexcept nogil:
 
 
 cdef Py_ssize_t solve_one(problem *q, double *x, double *rss, double *s) noexcept nogil:
+    """Return the rank, or a negative status."""
     cdef Py_ssize_t j, t
     put_columns(&q.a, <flr_column *> q.table.columns)
     put_columns(&q.b, <flr_column *> q.table.columns + q.d)
@@ -148,6 +150,8 @@ cdef bint by_cholesky(problem *q, double *s) noexcept nogil:
     if solve_stack(&stack) or not error <= guarantee:
         return False
     if not q.refines:
+        if cond > max_unrefined_cond:
+            return False
         measure_residuals(q)
 
     cdef double *matrix = q.factor

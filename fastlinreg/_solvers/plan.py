@@ -60,6 +60,7 @@ class Thresholds(NamedTuple):
     max_small_lstsq: int = 100
     min_lstsq_height: int = 4  # of the longer side to the shorter. Below it, the singular values take most of the time
     max_lstsq_refinement: int = 8
+    max_unrefined_lstsq_cond: float = 10  # for the normal equations, whose error goes with its square
     min_svd_targets: int = 6  # for each singular value, from which the singular vectors repay their cost
     min_lstsq_values: int = 8000  # with fewer, a solver of several NumPy calls loses to one call of LAPACK
 
@@ -198,7 +199,7 @@ def lstsq_plan(n: int, d: int, k: int) -> Plan:
     if d >= limits.min_lstsq_height * n and n * d >= limits.min_lstsq_values:
         return ("wide",) + ("svd",) * suits_svd
     if side <= limits.max_small_lstsq and is_one_block(max(n, d), side + k):
-        return ("svd",) if suits_svd else ("small",)
+        return ("svd",) * suits_svd + ("small",)
     return ("tall",) * (n >= limits.min_lstsq_height * d) + ("svd",) * suits_svd
 
 

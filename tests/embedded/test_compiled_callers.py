@@ -1,5 +1,8 @@
 """The kernels that are written in C, from Python and from Numba."""
 
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -86,6 +89,25 @@ def test_gram_update_and_cd_epochs_in_prange():
     assert_allclose(lassos(Xs, ys), [np.linalg.solve(X.T @ X + np.eye(3), y @ X) for X, y in zip(Xs, ys, strict=True)])
 
 
+@pytest.mark.parametrize("d", [3, 200])
+def test_a_value_that_is_not_finite_spoils_only_its_own_problem(d):
+    X, y = gaussian(9, d)
+    X[4, 1] = np.inf
+    with pytest.raises(ValueError, match="must be finite"):
+        kernels.least_squares(X, y, 0, np.ones(d))
+    coefs, ranks = bootstrap(X, y, np.array([[0, 1, row] for row in range(2, 9)]))
+    assert ranks.tolist() == [3, 3, -1, 3, 3, 3, 3]
+    assert_array_equal(np.isnan(coefs).all(axis=1), ranks < 0)
+
+
+def test_the_kernels_may_be_first_named_in_compiled_code():
+    script = """
+import numba, numpy as np, fastlinreg as flr
+assert numba.njit(lambda X, y, w: flr.kernels.least_squares(X, y, 0, w))(np.eye(2), np.ones(2), np.ones(2)) == 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 @pytest.mark.parametrize("solve", [kernels.least_squares, least_squares_in_njit])
 def test_bad_input(solve):
     (X, y), coef = gaussian(9, 3), np.ones(3)
@@ -93,9 +115,5 @@ def test_bad_input(solve):
         with pytest.raises(ValueError, match="must"):
             solve(*arguments)
     assert_array_equal(coef, 1)
-    for d in 3, 200:
-        with pytest.raises(ValueError, match="must be finite"):
-            solve(np.full((9, d), np.inf), y, 0.0, coef := np.ones(d))
-        assert np.isnan(coef).all()
     with pytest.raises((ValueError, numba.TypingError), match="read-only"):
         solve(X, y, 0.0, LAYOUTS["read-only"](np.ones(3)))

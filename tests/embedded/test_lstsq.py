@@ -63,6 +63,9 @@ def test_it_keeps_the_accuracy_guarantee(shape, condition):
     x, _, rank, s = flr.lstsq(a, b, 1e-14)
     assert rank == shape[1]
     assert relative_error(x, a, b, fit_intercept=False) < 1e-10
+    assert_allclose(flr.lstsq(a * 2.0**-200, b, 1e-14)[0] * 2.0**-200, x, rtol=1e-9)
+    if shape[0] < 100:
+        assert_allclose(flr.lstsq(a, np.tile(b[:, None], 200), 1e-14)[0][:, -1], x, rtol=1e-9)
     assert_allclose(s, np.linalg.svd(a, compute_uv=False), rtol=1e-10, atol=1e-14 * s[0])
 
 
@@ -76,6 +79,9 @@ def test_many_targets_or_columns(n, d, k):
         assert_same(a * np.r_[scale, np.ones(d - 1)], b)
     assert_same(a, a @ np.ones((d, k)) + 1e-4 * b)
     assert_same(a * 1e170, b)
+    if n > d:
+        graded = np.linalg.qr(a).Q * np.geomspace(1, 0.01, d) @ np.linalg.qr(a[:d]).Q
+        assert_allclose(flr.lstsq(graded, graded @ np.ones((d, k)))[0], 1, rtol=1e-13)
     with pytest.raises(LinAlgError, match=r"b\[0, 0\] is nan"):
         flr.lstsq(a, b * np.nan)
 
