@@ -13,6 +13,8 @@ from .._kernels.simd cimport (
 from .._kernels.support cimport line_start, row_length
 from .._kernels.table cimport dense_gram
 
+from traceback import print_exc
+
 from .._runtime import threads
 from .._solvers.least_squares import ridge
 from .._solvers.plan import thresholds
@@ -97,10 +99,7 @@ cdef Py_ssize_t fit_table(
 
 
 cdef Py_ssize_t by_general_solver(const view *X, const view *y, double alpha, double *coef) noexcept with gil:
-    """An unexpected exception is printed. The result is then 0, so `coef` starts as NaN."""
     cdef Py_ssize_t j
-    for j in range(X.m):
-        coef[j] = NAN
     try:
         with threads(1):
             fit = ridge(as_array(X), as_array(y)[:, 0], alpha=alpha, fit_intercept=False)
@@ -113,6 +112,8 @@ cdef Py_ssize_t by_general_solver(const view *X, const view *y, double alpha, do
         PyErr_SetInterrupt()  # for the caller's own Python to see
     except (ValueError, Warning):
         pass
+    except Exception:
+        print_exc()  # it cannot pass through the caller's C
     return DECLINED
 
 

@@ -32,7 +32,8 @@ class Labels(NamedTuple):
 
 def encode(y: Any, sample_weight: Any, class_weight: Any) -> Labels:
     if isinstance(class_weight, dict):
-        non_negative("each class_weight", min(class_weight.values(), default=0))
+        for label, weight in class_weight.items():
+            non_negative(f"class_weight[{label!r}]", weight)
     elif not (class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced")):
         raise ValueError(f'class_weight must be None, a dict or "balanced", not {class_weight!r}.')
     if np.ma.is_masked(y):

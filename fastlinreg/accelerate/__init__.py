@@ -7,41 +7,27 @@ It replaces the fitting inside scikit-learn's own classes, so a fitted model is 
 What it cannot do as well and as fast goes to scikit-learn unchanged, and `report` says why.
 """
 
-from contextlib import ExitStack
 from threading import Lock
 from typing import Any
 
 from . import _tally
+from ._patches import Patches
 
 __all__ = ["install", "report", "uninstall"]
-_TESTED = ("1.9",)  # releases of scikit-learn
 
 _lock = Lock()
-_undo: list[ExitStack] = []
+_undo: list[Patches] = []
 
 
 def install() -> None:
     """Accelerate from now on: in every thread, in joblib's workers, and also for names that were imported earlier."""
-    import sklearn
-
-    from .._base import warn  # nothing may import NumPy ahead of a script
-
-    if ".".join(sklearn.__version__.split(".")[:2]) not in _TESTED:
-        warn(
-            f"fastlinreg's accelerator has been tested with scikit-learn {', '.join(_TESTED)}, and this is "
-            f"{sklearn.__version__}. Nothing will be accelerated.",
-            UserWarning,
-        )
-        return
-    from ._patches import patch_all
-
     with _lock:
         if not _undo:
-            _undo.append(patch_all())
+            _undo.append(Patches())
 
 
 def uninstall() -> None:
-    """Give scikit-learn and joblib back all their own code. Fitted models and the report stay as they are."""
+    """Undo `install`. Fitted models, the report and other libraries' wrappers stay as they are."""
     with _lock:
         if _undo:
             _undo.pop().close()

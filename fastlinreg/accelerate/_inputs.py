@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_array, check_random_state
 
 from .._base import Array
@@ -81,7 +80,7 @@ def decline_early_stop(max_iter: int | None) -> None:
 
 
 def has_own_splitter(model: Any) -> bool:
-    """Such a one may look at a table's index, so it must be given what scikit-learn would give it."""
+    """Such a one may look at types or a table's index, so it must be given what scikit-learn would give it."""
     return hasattr(model.cv, "split") and not type(model.cv).__module__.startswith("sklearn.")
 
 
@@ -100,8 +99,10 @@ def draw_seeds(random_state: Any, count: int) -> None:
 def namesake(ours: type, model: Any, **replaced: Any) -> Any:
     """Our estimator with the parameters of theirs. A subclass may keep some out of `get_params`."""
     parameters = {name: getattr(model, name) for name in _parameter_names(ours)}
-    if (cv := parameters.get("cv")) is not None and not isinstance(cv, int):
-        parameters["cv"] = check_cv(cv) if isinstance(cv, list | tuple | np.ndarray | str) else cv
+    if isinstance(cv := parameters.get("cv"), list | tuple | np.ndarray | str):  # which we might take for labels
+        from sklearn.model_selection import check_cv  # this module may load in the midst of that one
+
+        parameters["cv"] = check_cv(cv)
     return ours(**parameters | replaced)
 
 

@@ -40,8 +40,9 @@ def elastic_net_cv(model: Any, X: Any, y: Any, sample_weight: Any = None, **para
     decline_if(not np.all(model.alphas), "scikit-learn warns of alpha=0")
     _slower.for_lasso_path(rows)
     max_iter = _max_iter(rows, model.max_iter, model.precompute)
-    if has_own_splitter(model) and not rows.is_sparse:
-        rows = rows._replace(X=np.asarray(rows.X))
+    if has_own_splitter(model):
+        decline_if(rows.is_sparse or rows.y.ndim > 1, "the splitter is the caller's own")
+        rows = rows._replace(X=np.asarray(rows.X, rows.dtype), y=np.asarray(rows.y, _float_type(rows.y)))
     fitted = namesake(ElasticNetCV if has_ratio else LassoCV, model, max_iter=max_iter).fit(*rows[:3], **params)
     alphas = np.sort(model.alphas)[::-1] if np.ndim(model.alphas) else fitted.alphas_
     found = _solution(fitted, rows) | {"alphas_": alphas, "alpha_": as_given(fitted.alpha_, alphas.ravel())}

@@ -1,67 +1,105 @@
-"""Where the accelerator enters scikit-learn, and how a call goes back to it."""
+"""Where the accelerator enters scikit-learn and joblib.
 
+A module is patched once it has been imported, and is never imported for that. A script may set variables such as
+OMP_NUM_THREADS ahead of its own imports.
+"""
+
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
-from functools import partial, wraps
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial, wraps
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 from typing import Any
 
-import numpy as np
-from joblib.parallel import BatchedCalls
-from sklearn import get_config, linear_model
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.utils.validation import check_random_state, validate_data
+TESTED = ("1.9",)  # releases of scikit-learn
 
-from .._base import gathered_warnings
-from .._base.text import printable
-from . import _kernel_methods, _lasso, _ridge, _tally, _workers
-from ._inputs import Attributes, Declined, decline_if
-
-_FITS: dict[type, Callable[..., Attributes]] = {
-    linear_model.LinearRegression: _ridge.linear_regression,
-    linear_model.Ridge: _ridge.ridge,
-    linear_model.RidgeCV: _ridge.ridge_cv,
-    linear_model.RidgeClassifier: _ridge.classifier,
-    linear_model.RidgeClassifierCV: _ridge.classifier_cv,
-    linear_model.ElasticNet: _lasso.elastic_net,  # which Lasso inherits
-    linear_model.ElasticNetCV: _lasso.elastic_net_cv,
-    linear_model.LassoCV: _lasso.elastic_net_cv,
-    KernelRidge: _kernel_methods.kernel_ridge,
+# For each module, its classes and functions, and their adapters.
+_ADAPTERS = {
+    "sklearn.linear_model": {
+        "LinearRegression": "_ridge.linear_regression",
+        "Ridge": "_ridge.ridge",
+        "RidgeCV": "_ridge.ridge_cv",
+        "RidgeClassifier": "_ridge.classifier",
+        "RidgeClassifierCV": "_ridge.classifier_cv",
+        "ElasticNet": "_lasso.elastic_net",  # which Lasso inherits
+        "ElasticNetCV": "_lasso.elastic_net_cv",
+        "LassoCV": "_lasso.elastic_net_cv",
+        "enet_path": "_lasso.enet_path",
+        "lasso_path": "_lasso.lasso_path",
+    },
+    "sklearn.kernel_ridge": {"KernelRidge": "_kernel_methods.kernel_ridge"},
+    "sklearn.metrics.pairwise": {"rbf_kernel": "_kernel_methods.rbf_kernel"},
+    "joblib.parallel": {},
 }
-# A subclass that replaces one of these changes what `fit` does.
-_HOOKS = ("path", "_set_intercept", "_prepare_data", "_get_kernel", "_get_estimator", "_get_scorer")
-_MAX_REASON = 120
-
-_is_in_a_call = ContextVar("fastlinreg_accelerating", default=False)
-_DECLINED = object()
 
 
-def patch_all() -> ExitStack:
-    """Closing the result undoes it."""
-    with ExitStack() as undo:
+class Patches(ExitStack):
+    """Closing it undoes them. Until then it is also a finder of modules, so as to see them load."""
 
-        def replace(owner: Any, name: str, make: Callable[[Any], Any]) -> None:
-            undo.enter_context(_replaced(owner, name, make))
+    def __init__(self) -> None:
+        super().__init__()
+        loaded = [import_module(name) for name in _ADAPTERS if name in sys.modules]
+        for module in loaded:
+            self._patch(module)
+        sys.meta_path.insert(0, self)
+        self.callback(lambda: sys.meta_path.remove(self) if self in sys.meta_path else None)
 
-        for owner, ours in _FITS.items():
-            replace(owner, "fit", partial(_accelerated_fit, owner, ours))
-        for function, adapter in (
-            (linear_model.enet_path, _lasso.enet_path),
-            (linear_model.lasso_path, _lasso.lasso_path),
-            (rbf_kernel, _kernel_methods.rbf_kernel),
-        ):
-            # Each is a wrapper that checks the arguments. Changing what it calls reaches names imported earlier too.
-            cell = function.__closure__[function.__code__.co_freevars.index("func")]
-            replace(cell, "cell_contents", partial(_accelerated_function, adapter))
-        replace(BatchedCalls, "__reduce__", _workers.carrying)
-        return undo.pop_all()
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _ADAPTERS or (spec := PathFinder.find_spec(name, path)) is None:
+            return None
+        loader: Any = spec.loader
+
+        def load_and_patch(module: ModuleType) -> None:
+            del loader.exec_module
+            loader.exec_module(module)
+            if self in sys.meta_path:
+                self._patch(module)
+
+        loader.exec_module = load_and_patch
+        return spec
+
+    def _patch(self, module: ModuleType) -> None:
+        if module.__name__ == "joblib.parallel":
+            from ._workers import carrying
+
+            self.enter_context(_replaced(module.BatchedCalls, "__reduce__", carrying))
+        elif self._is_tested:
+            from ._calls import accelerated_fit, accelerated_function
+
+            for name, path in _ADAPTERS[module.__name__].items():
+                theirs, ours = getattr(module, name), partial(_adapt, *path.split("."))
+                if isinstance(theirs, type):
+                    self.enter_context(_replaced(theirs, "fit", partial(accelerated_fit, theirs, ours)))
+                    # Now, to spare the first fit the wait, unless the adapter's own import has led here.
+                    with suppress(ImportError):
+                        import_module(f"{__package__}.{path.split('.')[0]}")
+                else:  # a wrapper that checks the arguments. Changing what it calls reaches names imported earlier too
+                    cell = theirs.__closure__[theirs.__code__.co_freevars.index("func")]
+                    self.enter_context(_replaced(cell, "cell_contents", partial(accelerated_function, ours)))
+
+    @cached_property
+    def _is_tested(self) -> bool:
+        from .._base import warn
+
+        version = sys.modules["sklearn"].__version__
+        if not (is_tested := ".".join(version.split(".")[:2]) in TESTED):
+            found = f"has been tested with scikit-learn {', '.join(TESTED)}, and this is {version}"
+            warn(f"fastlinreg's accelerator {found}. Nothing will be accelerated.", UserWarning)
+        return is_tested
+
+
+def _adapt(module: str, name: str, /, *arguments: Any, **named: Any) -> Any:
+    return getattr(import_module(f"{__package__}.{module}"), name)(*arguments, **named)
 
 
 @contextmanager
 def _replaced(owner: Any, name: str, make: Callable[[Any], Any]) -> Iterator[None]:
     """Others may wrap or copy the replacement meanwhile. Their work stays, and ours then only passes calls on."""
     original = getattr(owner, name)
+    if getattr(original, "__globals__", None) is globals():  # such a one, which they have put back
+        original = original.__wrapped__
     current = make(original)
 
     @wraps(original)
@@ -73,85 +111,3 @@ def _replaced(owner: Any, name: str, make: Callable[[Any], Any]) -> Iterator[Non
     current = original
     if getattr(owner, name) is replacement:
         setattr(owner, name, original)
-
-
-def _accelerated_fit(owner: type, ours: Callable[..., Attributes], original: Callable[..., Any]) -> Callable[..., Any]:
-    is_their_own = getattr(original, "__globals__", {}).get("__name__", "").startswith("sklearn.")
-
-    def attempt(model: Any, X: Any, *arguments: Any, **named: Any) -> Attributes:
-        decline_if(not is_their_own, "another library has wrapped fit")
-        if type(model) is not owner:
-            for hook in _HOOKS:
-                inherited = getattr(type(model), hook, None) is getattr(owner, hook, None)
-                decline_if(not inherited, f"the subclass has its own {hook}")
-        if not get_config()["skip_parameter_validation"]:
-            model._validate_params()
-        attributes = ours(model, X, *arguments, **named)
-        if hasattr(X, "columns") or hasattr(X, "column_names"):
-            validate_data(model, X, skip_check_array=True)
-        else:
-            vars(model).pop("feature_names_in_", None)
-        return attributes
-
-    def fit(model: Any, /, *arguments: Any, **named: Any) -> Any:
-        with _repeatable_folds(model) as rewind:
-            found = _try(type(model).__name__, attempt, model, *arguments, **named)
-            if found is _DECLINED:
-                rewind()
-                return _hand_back(original, model, *arguments, **named)
-        for name, value in found.items():
-            setattr(model, name, value)
-        return model
-
-    return fit
-
-
-def _accelerated_function(ours: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
-    def function(*arguments: Any, **named: Any) -> Any:
-        if _is_in_a_call.get() or "X_offset" in named:  # which only scikit-learn's own estimators pass
-            return original(*arguments, **named)
-        found = _try(original.__name__, ours, *arguments, **named)
-        return _hand_back(original, *arguments, **named) if found is _DECLINED else found
-
-    return function
-
-
-def _try(name: str, ours: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
-    """Whatever goes wrong, scikit-learn has the last word, so bad input gets its errors."""
-    try:
-        decline_if(get_config()["array_api_dispatch"], "array API dispatch is on")
-        with gathered_warnings() as warnings:
-            found = ours(*arguments, **named)
-        if warnings:
-            raise warnings[0]
-    except Exception as error:
-        reason = str(error) if isinstance(error, Declined) else f"{type(error).__name__}: {error}"
-        _tally.count(name, printable(reason.partition("\n")[0].partition(". ")[0][:_MAX_REASON]))
-        return _DECLINED
-    _tally.count(name, None)
-    return found
-
-
-def _hand_back(original: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
-    token = _is_in_a_call.set(True)
-    try:
-        return original(*arguments, **named)
-    finally:
-        _is_in_a_call.reset(token)
-
-
-@contextmanager
-def _repeatable_folds(model: Any) -> Iterator[Callable[[], None]]:
-    """After the function that this yields, scikit-learn gets the folds that it would have got at first."""
-    cv = getattr(model, "cv", None)
-    if isinstance(cv, Iterator):
-        model.cv = list(cv)
-        try:
-            yield lambda: None
-        finally:
-            model.cv = cv
-    elif isinstance(seed := getattr(cv, "random_state", 0), np.random.RandomState | None):
-        random = check_random_state(seed)
-        yield partial(random.set_state, random.get_state(legacy=False))
-    else:
-        yield lambda: None

@@ -1,6 +1,5 @@
 """The accelerator in joblib's processes. They are reused, so it is installed for one batch of tasks at a time."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -20,8 +19,6 @@ class _Batch:
         return len(self._batch)
 
     def __call__(self) -> Any:
-        if "sklearn" not in sys.modules:  # unpickling the tasks has imported what they name
-            return self._batch()
         was_installed, before = _is_installed(), _tally.snapshot()
         install()
         try:

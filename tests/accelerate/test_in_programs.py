@@ -55,6 +55,18 @@ def test_a_missing_script_is_named():
     assert "there is no file 'absent.py'" in done.stderr
 
 
+def test_scikit_learn_may_be_imported_through_us_or_in_a_worker(tmp_path):
+    (script := tmp_path / "job.py").write_text("""
+from fastlinreg import RidgeClassifier
+import joblib
+def task():
+    from sklearn.linear_model import Ridge
+    Ridge().fit([[0], [1]], [0, 1])
+task(), joblib.Parallel(2)([joblib.delayed(task)()])
+""")
+    assert "accelerated 2 of 2 calls" in python("-m", "fastlinreg.accelerate", "--report", script).stderr
+
+
 def test_a_traceback_is_the_scripts_own(tmp_path):
     (script := tmp_path / "job.py").write_text("1 / 0")
     ours, theirs = python("-m", "fastlinreg.accelerate", script), python(script)
@@ -93,7 +105,7 @@ def test_the_notebook_extension(tmp_path, monkeypatch):
 def test_uninstall_restores_everything():
     def state():
         cells = [cell.cell_contents for cell in lasso_path.__closure__]
-        return dict(vars(Ridge)), dict(vars(joblib.parallel.BatchedCalls)), cells
+        return dict(vars(Ridge)), dict(vars(joblib.parallel.BatchedCalls)), cells, sys.meta_path.copy()
 
     before, signature = state(), inspect.signature(Ridge.fit)
     flr.accelerate.install(), flr.accelerate.install()
@@ -109,6 +121,7 @@ def test_an_untested_release_is_left_alone(monkeypatch):
     with pytest.warns(UserWarning, match="Nothing will be accelerated"):
         flr.accelerate.install()
     assert Ridge.fit is before
+    flr.accelerate.uninstall()
 
 
 def test_subclasses(accelerated):
