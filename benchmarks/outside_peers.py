@@ -20,14 +20,17 @@ TOLERANCES = np.logspace(-7, -20, 14)
 
 
 @cache
+def has_r_package(name):
+    command = ["Rscript", "-e", f"library({name})"]
+    return bool(shutil.which("Rscript")) and not subprocess.run(command, capture_output=True).returncode
+
+
+@cache
 def installed():
     commands = {}
     if (python := HERE.parent / ".venv/adelie/bin/python").exists():
         commands["adelie"] = [python, HERE / "outside/adelie_peer.py"]
-    if (
-        shutil.which("Rscript")
-        and not subprocess.run(["Rscript", "-e", "library(glmnet)"], capture_output=True).returncode
-    ):
+    if has_r_package("glmnet"):
         commands["glmnet"] = ["Rscript", HERE / "outside/glmnet_peer.R"]
     return commands
 

@@ -102,3 +102,23 @@ def embeddings(n, d, k):
 def with_offsets(X):
     """Random walks about 100, and in the first column a timestamp."""
     return np.column_stack([1.7e9 + 60.0 * np.arange(len(X)), 100 + 0.01 * X[:, 1:].cumsum(axis=0)])
+
+
+def panel(kind, n_workers=100_000, n_years=20, d=5):
+    """Columns of workers in firms over years, and y, whose slopes are all 1. There are 20 workers to a firm.
+
+    Each year, every worker joins a "random" firm. Or 0.5% are "movers" to any, or on a "ring" to the 20 nearest.
+    """
+    random, n_firms, shape = np.random.default_rng(0), n_workers // 20, (n_workers, n_years)
+    near = random.integers(1, 11, shape) * random.choice([-1, 1], shape)
+    jumps = near if kind == "ring" else random.integers(n_firms, size=shape)
+    jumps *= random.random(shape) < (1 if kind == "random" else 0.005)
+    firm = (random.integers(n_firms, size=(n_workers, 1)) + jumps.cumsum(axis=1)).ravel() % n_firms
+    levels = dict(zip(("worker", "year"), np.indices(shape).reshape(2, -1), strict=True)) | {"firm": firm}
+
+    def column():
+        effects = sum(random.standard_normal(codes.max() + 1)[codes] for codes in levels.values())
+        return effects + random.standard_normal(len(firm))
+
+    features = {f"x{j}": column() for j in range(d)}
+    return features | levels, sum(features.values()) + column()

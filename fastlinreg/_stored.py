@@ -26,6 +26,7 @@ _HOMES = {
     ],
     "_data.blocks.scaling": ["Scaling"],
     "_data.blocks.schema": ["Schema"],
+    "_models.effects": ["Effect", "Effects"],
     "_models.fits": ["Labels"],
     "_models.results": ["History"],
     "_solvers.kernel_ridge.functions": ["CustomKernel", "PolynomialKernel", "RadialKernel"],

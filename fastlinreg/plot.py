@@ -10,7 +10,7 @@ import numpy as np
 from ._analysis.influence import Influence
 from ._base import Array, Floats, Indices, listed, printable, require
 from ._data.sources import as_source
-from ._models import CrossValidation, Fit, Fits, Path, fitted_and_observed
+from ._models import CrossValidation, Fit, Fits, Path, features_of, fitted_and_observed
 from ._solvers.kernel_ridge.model import KernelFit
 
 __all__ = ["coefficients", "convergence", "cross_validation", "influence", "path", "residuals"]
@@ -82,10 +82,16 @@ def convergence(fit: Fit, *, ax: Any = None) -> Any:
     return ax
 
 
-def residuals(fit: Fit | KernelFit, X: Any, y: Any = None, *, ax: Any = None) -> Any:
-    """Residuals against fitted values, with their running mean. Many rows are drawn as a density."""
+def residuals(fit: Fit | KernelFit, X: Any, y: Any = None, *, absorb: Any = None, ax: Any = None) -> Any:
+    """Residuals against fitted values, with their running mean. Many rows are drawn as a density.
+
+    `absorb` is as for `Fit.predict`.
+    """
     _require_type(fit, (Fit, KernelFit), "a fit")
-    fitted, observed = fitted_and_observed(as_source(X, y), fit._inputs, fit._model)
+    if isinstance(fit, Fit):
+        fitted, observed = fitted_and_observed(*fit._predictor(as_source(X, y), absorb, with_y=True))
+    else:
+        fitted, observed = fitted_and_observed(features_of(as_source(X, y), fit._inputs, with_y=True), fit._model)
     ax, residual = _axes(ax), observed - fitted
     _scatter(ax, fitted, residual)
     ax.axhline(0, color="0.3", linewidth=0.8)

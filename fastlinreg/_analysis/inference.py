@@ -2,19 +2,24 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._base import AccuracyWarning, flag, warn
 from .._data.moments import Moments
 from .._data.readers import Reader
-from .._data.sources import SideColumns, as_source, open_data, open_rows, side_columns_of
+from .._data.sources import KeyedRows, SideColumns, as_source, effects_of, open_data, open_rows, side_columns_of
 from .._solvers.problem import ROUNDING
 from . import sandwich
 from .orthonormal import Regression
+from .scores import LEVERAGE
 from .summary import Inference
+
+if TYPE_CHECKING:
+    from .._solvers.absorb import Absorbed
 
 _COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
 _MIN_CLUSTERS_FOR_NORMAL = 30
@@ -30,6 +35,7 @@ def inference(
     groups: Any = None,
     max_lag: int | None = None,
     use_t: bool | None = None,
+    absorb: Any = None,
 ) -> Inference:
     """Least squares with standard errors, tests and intervals, as statsmodels' WLS gives them.
 
@@ -50,10 +56,15 @@ def inference(
     use_t
         Whether tests and intervals use Student's t, or the normal distribution. By default, classical
         errors and clusters in several ways use t. With clusters, it has one degree of freedom fewer
-        than the fewest of them.
+        than the fewest of them. With `absorb`, all errors use t.
+    absorb
+        Fixed effects, as for `ols`, with the conventions of R's fixest. Rows that are alone in a level are dropped,
+        and there is no intercept among the parameters. "HAC" is refused, and with several effects "HC2" and "HC3".
     """
     _check_options(cov, groups, max_lag)
     has_intercept, use_t = flag("fit_intercept", fit_intercept), None if use_t is None else flag("use_t", use_t)
+    if absorb is not None:
+        return infer_with_effects(effects_of(X, y, sample_weight, absorb), has_intercept, cov, groups, use_t)
     if isinstance(X, Moments):
         X = X._with_references(has_intercept)
     else:
@@ -62,37 +73,58 @@ def inference(
         return infer(open_data(X, y, sample_weight), has_intercept, use_t=use_t)
     beside = None if groups is None or isinstance(X, Moments) else SideColumns(X, side_columns_of("groups", groups, X))
     reader = open_rows(beside.source if beside else X, y, sample_weight, f'cov="{cov}"')
-    return infer(reader, has_intercept, cov, beside, None if max_lag is None else int(max_lag), use_t)
+    reader, ways = (beside.attach(reader), beside.keys) if beside else (reader, [])
+    return infer(reader, has_intercept, cov, ways, None if max_lag is None else int(max_lag), use_t)
+
+
+def infer_with_effects(
+    keyed: KeyedRows, has_intercept: bool, cov: str = "classical", groups: Any = None, use_t: bool | None = None
+) -> Inference:
+    from .._solvers.absorb import absorb_effects
+
+    if cov == "HAC":
+        raise ValueError('cov="HAC" is for one series, and not for a panel with absorb. Cluster by unit, time or both.')
+    if cov in ("HC2", "HC3") and len(keyed.by) > 1:
+        raise ValueError(
+            f'cov="{cov}" needs each row\'s leverage, which is too costly with several effects. Use "HC1".'
+        )
+    rows = keyed.source._with_references(True)
+    beside = SideColumns(rows, {} if groups is None else side_columns_of("groups", groups, rows))
+    reader = keyed.attach(beside.attach(_of_one_target(open_data(beside.source, None, None))))
+    absorbed = absorb_effects(reader, keyed, drops_singletons=True)
+    return infer(absorbed.reader, has_intercept, cov, beside.keys, None, use_t is not False, absorbed)
 
 
 def infer(
     reader: Reader,
     has_intercept: bool,
     cov: str = "classical",
-    groups: SideColumns | None = None,
+    ways: Sequence[str] = (),
     max_lag: int | None = None,
     use_t: bool | None = None,
+    absorbed: "Absorbed | None" = None,
 ) -> Inference:
-    if reader.schema.n_targets > 1:
-        raise ValueError(f"Inference takes one target at a time, and y has {reader.schema.n_targets}.")
-    if not reader.has_rows and (reader.n_rows is None or np.isnan(reader.sums().products[-1, -1])):
+    """`ways` are the side columns of the clusters."""
+    if not _of_one_target(reader).has_rows and (reader.n_rows is None or np.isnan(reader.sums().products[-1, -1])):
         raise ValueError("Inference needs the number of rows and the spread of y. Give from_covariance n and var_y.")
-    regression = Regression(reader, has_intercept)
+    regression = Regression(reader, False, absorbed.feature_errors) if absorbed else Regression(reader, has_intercept)
     basis, n, rss = regression.basis, regression.sums.n_weighted or 0, float(regression.rss[0])
-    if n <= basis.rank:
+    n_parameters = basis.rank + (absorbed.count_parameters(ways) if absorbed else 0)
+    if n <= n_parameters:
         raise NoFreedomError(
-            f"There are no residual degrees of freedom: {n:,} rows are fitted exactly by {basis.rank:,} parameters, "
+            f"There are no residual degrees of freedom: {n:,} rows are fitted exactly by {n_parameters:,} parameters, "
             "so the noise cannot be estimated. Use more rows or fewer features."
         )
 
-    detail, dof = "", n - basis.rank
+    detail, dof = "", n - n_parameters
     if not reader.has_rows and 1e6 * ROUNDING * basis.stats.sum_squares[-1] > rss:
         message = "The fit is so close that Moments cannot resolve its residuals. Pass the rows, or a Source."
         warn(message, AccuracyWarning)
     if cov == "classical":
-        covariance = np.eye(basis.rank) * (rss / (n - basis.rank))
-    elif groups is not None:
-        covariance, counts = sandwich.clustered(groups.attach(reader), regression, groups.keys, n)
+        covariance = np.eye(basis.rank) * (rss / dof)
+    elif ways:
+        covariance, counts = sandwich.clustered(reader, regression, ways)
+        covariance *= (n - 1) / dof
         detail, dof = f" ({' by '.join(f'{count:,}' for count in counts)} groups)", min(counts) - 1
         use_t = len(counts) > 1 if use_t is None else use_t
         if not use_t and min(counts) < _MIN_CLUSTERS_FOR_NORMAL:
@@ -107,9 +139,18 @@ def infer(
             raise ValueError(f"max_lag must be below the number of rows, {n:,}, not {lag:,}.")
         covariance, detail = sandwich.autocorrelated(reader, basis, lag), f" (lags up to {lag:,})"
     else:
-        covariance = sandwich.heteroskedastic(reader, regression, cov, n)
+        rows = absorbed.with_leverage(LEVERAGE) if absorbed and cov in ("HC2", "HC3") else reader
+        covariance = sandwich.heteroskedastic(rows, regression, cov) * (n / dof if cov == "HC1" else 1)
     t_dof = dof if (cov == "classical" if use_t is None else use_t) else None
-    return Inference(regression, covariance * (rss > 0), cov, detail, t_dof, _log_weights(reader, regression))
+    log_weights = _log_weights(reader, regression)
+    whole = (absorbed.completed(regression.fit, has_intercept), absorbed.count_parameters()) if absorbed else None
+    return Inference(regression, covariance * (rss > 0), cov, detail, t_dof, log_weights, whole)
+
+
+def _of_one_target(reader: Reader) -> Reader:
+    if reader.schema.n_targets > 1:
+        raise ValueError(f"Inference takes one target at a time, and y has {reader.schema.n_targets}.")
+    return reader
 
 
 class NoFreedomError(ValueError):

@@ -110,8 +110,8 @@ class OrthonormalBasis(NamedTuple):
 class Regression:
     """Least squares, to the accuracy that its diagnostics need."""
 
-    def __init__(self, reader: Reader, fit_intercept: bool) -> None:
-        problem, effort = RidgeProblem(0.0, fit_intercept), Effort()
+    def __init__(self, reader: Reader, fit_intercept: bool, feature_errors: Floats | None = None) -> None:
+        problem, effort = RidgeProblem(0.0, fit_intercept, feature_errors=feature_errors), Effort()
         solver = TallSolver(reader, problem, effort)
         self.sums, stats, d = solver.sums, solver.stats, solver.stats.d
         with blas_policy(d):

@@ -10,18 +10,18 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._base import AccuracyWarning, Floats, Indices, warn
-from .._data.blocks import Block, Side, cells, concatenate_sides
+from .._data.blocks import Block, Side, concatenate_sides, distinct
 from .._data.readers import Need, Reader
+from .._kernels.effects import add_rows
 from .orthonormal import OrthonormalBasis, Regression, Rows
 from .scores import Part, Scores, from_scores
 
 _EIGENVALUE_TOLERANCE = 1e-12  # an eigenvalue this far below the largest may be only rounding
 
 
-def heteroskedastic(reader: Reader, regression: Regression, kind: str, n: int) -> Floats:
-    """HC0 (White, 1980), and HC1 to HC3 (MacKinnon and White, 1985)."""
-    total = from_scores(reader, regression, partial(_by_row, reader, kind, regression.leverage_tolerance))
-    return total * (n / (n - regression.basis.rank) if kind == "HC1" else 1)
+def heteroskedastic(reader: Reader, regression: Regression, kind: str) -> Floats:
+    """HC0 (White, 1980), and HC1 to HC3 (MacKinnon and White, 1985). HC1 is still without its factor."""
+    return from_scores(reader, regression, partial(_by_row, reader, kind, regression.leverage_tolerance))
 
 
 def _by_row(reader: Reader, kind: str, tolerance: float, scores: Scores) -> Floats | None:
@@ -51,45 +51,44 @@ class _Cells(NamedTuple):
 
     def merged(self, other: "_Cells") -> "_Cells":
         ids = [concatenate_sides(pair) for pair in zip(self.ids, other.ids, strict=True)]
-        codes = cells(ids)
-        return _Cells(_of_cells(ids, codes), _summed(codes, _stacked([self.totals, other.totals])))
+        codes, firsts = distinct(ids)
+        return _Cells([column[firsts] for column in ids], _summed(codes, _stacked([self.totals, other.totals])))
 
 
-def clustered(reader: Reader, regression: Regression, ways: Sequence[str], n: int) -> tuple[Floats, list[int]]:
-    """The covariance, and the number of clusters in each of the side columns `ways`.
+def clustered(reader: Reader, regression: Regression, ways: Sequence[str]) -> tuple[Floats, list[int]]:
+    """The covariance without its factor for the parameters, and the number of clusters in each side column.
 
     Several ways combine by inclusion and exclusion (Cameron, Gelbach and Miller, 2011).
     """
     covariance, counts = from_scores(reader, regression, partial(_by_cluster, reader, ways))
-    covariance *= min(counts) / (min(counts) - 1) * (n - 1) / (n - regression.basis.rank)
+    covariance *= min(counts) / (min(counts) - 1)
     return covariance if len(ways) == 1 else _semi_definite(covariance, regression.basis), counts
 
 
 def _by_cluster(reader: Reader, ways: Sequence[str], scores: Scores) -> tuple[Floats, list[int]] | None:
     def of_block(block: Block) -> _Cells:
-        codes = cells(ids := [block.side[way] for way in ways])
-        n_cells = codes.max() + 1
+        codes, firsts = distinct(ids := [block.side[way] for way in ways])
+        n_cells = len(firsts)
         totals: Any = np.zeros((n_cells, scores.basis.rank)) if scores.are_dense else 0
         has_weight = np.zeros(n_cells, bool)
         for offset, rows, factors, counted, _ in scores.parts(block):
             own = codes[offset - block.offset :][: len(counted)][counted]
             has_weight[own], rows = True, rows if counted.all() else rows[np.flatnonzero(counted)]
             if scores.are_dense:
-                present, places = np.unique(own, return_inverse=True)
-                totals[present] += _summed(places, rows, factors[counted])
+                add_rows(totals, own, rows, factors[counted])
             else:
                 totals += _summed(own, rows, factors[counted], n_cells)
-        return _Cells([column[has_weight] for column in _of_cells(ids, codes)], totals[np.flatnonzero(has_weight)])
+        return _Cells([column[firsts[has_weight]] for column in ids], totals[np.flatnonzero(has_weight)])
 
     ids, totals = reader.reduce(of_block, _Cells.merged, as_dense=scores.are_dense)
-    counts = [len(np.unique(column.values)) for column in ids]
+    counts = [len(distinct([column])[1]) for column in ids]
     if min(counts) < 2:
         raise ValueError("groups must name at least 2 clusters: the scores of a single one sum to 0.")
     products = np.zeros((totals.shape[1],) * 2)
     for size in range(1, len(ways) + 1):
         for some in combinations(ids, size):
             products += (-1) ** (size + 1) * scores.products(
-                totals if size == len(ways) else _summed(cells(some), totals)
+                totals if size == len(ways) else _summed(distinct(some)[0], totals)
             )
     covariance = scores.in_coordinates(products)
     return None if covariance is None else (covariance, counts)
@@ -111,13 +110,6 @@ def _stacked(parts: Sequence[Any]) -> Any:
     from scipy.sparse import vstack
 
     return np.vstack(parts) if isinstance(parts[0], np.ndarray) else vstack(parts, format="csr")
-
-
-def _of_cells(ids: Sequence[Side], codes: Indices) -> list[Side]:
-    """The ids of one row from each cell."""
-    rows = np.empty(codes.max(initial=-1) + 1, np.intp)
-    rows[codes] = np.arange(len(codes))
-    return [column[rows] for column in ids]
 
 
 def _semi_definite(covariance: Floats, basis: OrthonormalBasis) -> Floats:

@@ -14,6 +14,7 @@ from .._kernels.table import DenseTable, SparseTable
 from .._solvers.linalg.products import threaded_product
 from .orthonormal import OrthonormalBasis, Regression
 
+LEVERAGE = "leverage"  # the side column of what an absorbed effect adds to it
 _MIN_SPARSE_RANK = 50
 _MIN_VARIANCE_RATIO = 1e-7
 
@@ -39,6 +40,8 @@ class Scores:
     def parts(self, block: Block, *, with_leverage: bool = False) -> Iterator[Part]:
         for rows in self.basis.slices(block):
             leverage = rows.leverage() if with_leverage else None
+            if leverage is not None and LEVERAGE in block.side:
+                leverage += block.side[LEVERAGE].values[rows.offset - block.offset :][: len(leverage)]
             yield Part(rows.offset, rows.coordinates.T, rows.weights * rows.residuals[0], rows.weights > 0, leverage)
 
     def products(self, rows: Any, weights: Floats | None = None) -> Floats:

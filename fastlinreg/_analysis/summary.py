@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 
 from .._base import Floats, in_one_format, positive
 from .._data.blocks import Block
-from .._models import predict
+from .._models import Fit, predict
 from .._solvers.linalg.cholesky import unpivoted_cholesky
 from .._solvers.linalg.conditioning import singular_range
 from .._solvers.linalg.products import threaded_product
@@ -37,21 +37,33 @@ class Inference:
         `f` tests that every coefficient but the intercept is 0, with the chosen covariance.
     vif
         For each feature, the factor by which the others inflate its variance.
+    within_r2
+        After `absorb`, and otherwise None: the share of y that the features explain, once the effects are removed.
     fit
         The `Fit`.
     """
 
     def __init__(
-        self, regression: Regression, covariance: Floats, kind: str, detail: str, t_dof: int | None, log_weights: float
+        self,
+        regression: Regression,
+        covariance: Floats,
+        kind: str,
+        detail: str,
+        t_dof: int | None,
+        log_weights: float,
+        with_effects: tuple[Fit, int] | None = None,
     ) -> None:
-        """`t_dof` is None for tests by the normal distribution."""
-        self.fit = fit = regression.fit
+        """`t_dof` is None for tests by the normal distribution. `with_effects` has the whole fit, and their number."""
+        fit, n_effects = with_effects or (regression.fit, 0)
+        self.fit, n_parameters = fit, regression.basis.rank + n_effects
         self._basis, self._covariance, self._uses_t = regression.basis, covariance, t_dof is not None
         self._t_freedom = t_dof or 0
         self._description = kind + detail
         basis, stats, rss = regression.basis, regression.basis.stats, float(regression.rss[0])
         n, has_intercept = regression.sums.n_weighted or 0, int(stats.has_intercept)
-        self._n, self._freedom, self._variance = n, n - basis.rank, rss / (n - basis.rank)
+        self._n, self._freedom = n, n - n_parameters
+        freedom = self._freedom if self._freedom > 0 else math.nan  # clustered errors count fewer parameters
+        self._variance = rss / freedom
         of_features, (of_target,), of_weights, _ = stats.scaling
 
         self.names = ("intercept",) * has_intercept + (fit.feature_names or tuple(f"x{j}" for j in range(stats.d)))
@@ -72,18 +84,19 @@ class Inference:
         self.vif = np.where(self.identified[has_intercept:], inflation, np.inf)
 
         self.r2 = float(np.ravel(fit.r2)[0])
-        self.adj_r2 = 1 - (1 - self.r2) * (n - has_intercept) / self._freedom
+        self.within_r2 = float(np.ravel(regression.fit.r2)[0]) if with_effects else None
+        self.adj_r2 = 1 - (1 - self.r2) * (n - fit._has_intercept) / freedom
         total = float(regression.sums.squares[-1])
-        self._r2_about_mean = None if has_intercept else 1 - rss / total if total else math.nan
+        self._r2_about_mean = None if fit._has_intercept else 1 - rss / total if total else math.nan
         self.f = _wald(regression.explained[0], covariance[has_intercept:, has_intercept:], self._variance)
         deviance = n * (log_variance + 1) - log_weights
-        self.aic, self.bic = deviance + 2 * basis.rank, deviance + math.log(n) * basis.rank
+        self.aic, self.bic = deviance + 2 * n_parameters, deviance + math.log(n) * n_parameters
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Release 0.1 pickled neither of these, and called the basis `_frame`."""
+        """Release 0.1 pickled none of these, and called the basis `_frame`."""
         about_mean = None if len(state["params"]) > state["fit"].coef.size else math.nan
         state = {"_basis" if name == "_frame" else name: value for name, value in state.items()}
-        vars(self).update({"_t_freedom": state["_freedom"], "_r2_about_mean": about_mean} | state)
+        vars(self).update({"_t_freedom": state["_freedom"], "_r2_about_mean": about_mean, "within_r2": None} | state)
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """The lower and upper bound of each parameter, as two columns."""
@@ -94,6 +107,8 @@ class Inference:
 
         Both are NaN at a row whose prediction the data cannot identify.
         """
+        if self.fit.effects:
+            raise ValueError("predict_interval would need the errors of the absorbed effects, which are not computed.")
         quantiles, basis, fit = self._quantiles(level), self._basis, self.fit
         scaling, d = basis.stats.scaling, basis.stats.d
 
@@ -131,7 +146,7 @@ class Inference:
             [name, *(row if known else [row[0], "not identified"])]
             for name, row, known in zip(self.names, cells, self.identified, strict=True)
         ]
-        r2, about_mean = f"R2 {self.r2:.4f}", self._r2_about_mean
+        r2, about_mean, effects = f"R2 {self.r2:.4f}", self._r2_about_mean, self.fit._effects
         if about_mean is not None:
             r2 += " against 0, with no intercept" + f" ({about_mean:.4f} about the mean)" * math.isfinite(about_mean)
         return render.Table(
@@ -139,6 +154,7 @@ class Inference:
             ["", "estimate", "std err", "t" if self._uses_t else "z", "p", "2.5%", "97.5%"],
             rows,
             [
+                *([f"Absorbed {effects.describe()}; within R2 {self.within_r2:.4f}"] if effects else []),
                 f"{r2}, adjusted {self.adj_r2:.4f}; F {self.f:.4g}; AIC {self.aic:.6g}; BIC {self.bic:.6g}",
                 f"Residual standard deviation {self.residual_sd:.4g} on {self._freedom:,} degrees of freedom",
             ],

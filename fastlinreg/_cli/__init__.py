@@ -162,6 +162,13 @@ def main() -> None:
 @click.option("--degree", type=click.IntRange(min=1), default=1, metavar="K", help="Add products of up to K features.")
 @click.option("--no-intercept", is_flag=True, help="Put the model through the origin.")
 @click.option(
+    "--absorb",
+    multiple=True,
+    metavar="A,B",
+    callback=_all_names,
+    help="Give each level of these columns a fixed effect.",
+)
+@click.option(
     "--by",
     multiple=True,
     metavar="A,B",

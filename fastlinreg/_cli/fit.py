@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .._analysis.inference import NoFreedomError, infer
+from .._analysis.inference import NoFreedomError, infer, infer_with_effects
 from .._analysis.summary import Inference
 from .._base import require
 from .._data.files.entries import located
 from .._data.files.scan import scan
-from .._data.sources import Source, open_data
+from .._data.sources import Named, Source, effects_of, open_data
 from .._models import CrossValidation, Fit
 from .._runtime import notice
 from .._selection.api import lasso_cv, ridge_cv
@@ -68,19 +68,21 @@ def _scanned(command: FitCommand) -> Source:
 
 
 def _fitted(rows: Source, command: FitCommand) -> Fit | Inference | CrossValidation[Fit]:
-    has_intercept = not command.no_intercept
+    has_intercept, absorb = not command.no_intercept, Named(command.absorb) if command.absorb else None
     if command.model == "ols":
         try:
+            if absorb:
+                return infer_with_effects(effects_of(rows, None, None, absorb), has_intercept)
             return infer(open_data(rows, None, None), has_intercept)
         except (NoFreedomError, MemoryError) as error:
             notice(f"No standard errors. {error}")
-            return ols(rows, fit_intercept=has_intercept)
+            return ols(rows, fit_intercept=has_intercept, absorb=absorb)
     options: dict[str, Any] = {"fit_intercept": has_intercept, "standardize": command.standardize}
     options |= {} if command.l1_ratio is None else {"l1_ratio": command.l1_ratio}
     if command.alpha == "cv":
         return ridge_cv(rows, **options) if command.model == "ridge" else lasso_cv(rows, **options)
     return (
-        ridge(rows, alpha=command.alpha, **options)
+        ridge(rows, alpha=command.alpha, absorb=absorb, **options)
         if command.model == "ridge"
         else lasso(rows, alpha=command.alpha, **options)
     )
@@ -105,9 +107,12 @@ def _as_json(result: object, fit: Fit, command: FitCommand) -> Any:
         found["alpha"] = result.alpha if isinstance(result, CrossValidation) else command.alpha
     found |= {"intercept": fit.intercept, "coef": dict(zip(names, fit.coef.tolist(), strict=True))}
     if isinstance(result, Inference):
-        found["intercept_std_err"] = None if command.no_intercept else result.std_err[0].item()
+        found["intercept_std_err"] = None if command.no_intercept or command.absorb else result.std_err[0].item()
         found["std_err"] = dict(zip(names, result.std_err[-len(names) :].tolist(), strict=True))
-    found |= {"r2": fit.r2} | ({"r2_against": "zero"} if command.no_intercept else {})
+    found |= {"r2": fit.r2} | ({} if fit._has_intercept else {"r2_against": "zero"})
+    if effects := fit.effects:
+        found["absorbed"] = {name: len(effect.levels) for name, effect in effects.items()}
+        found["within_r2"] = getattr(result, "within_r2", None)
     return _finite(found | {"mse": fit.mse, "converged": fit.converged})
 
 

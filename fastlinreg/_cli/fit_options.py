@@ -31,6 +31,7 @@ class FitCommand:
     missing: str
     reference: dict[str, str]
     explain: bool
+    absorb: list[str] | None
     by: list[str] | None
     window: Any
     half_life: Any
@@ -52,6 +53,8 @@ class FitCommand:
             raise ValueError(
                 "--by and --window take --model ols, or ridge with a number as --alpha and no --standardize."
             )
+        if self.absorb and (self.model == "lasso" or self.alpha == "cv" or self.by or self.has_windows):
+            raise ValueError("--absorb takes --model ols, or ridge with a number as --alpha, and no --by or --window.")
         if (self.by or self.has_windows) and self.out and Path(self.out).suffix.lower() in _NOT_WRITTEN:
             raise ValueError(
                 f"{self.out!r} would be misnamed. End it in .csv or .parquet for a table, or .flr for a model."

@@ -13,7 +13,7 @@ from .._data.files.entries import located
 from .._data.files.scan import scan
 from .._data.moments import Moments
 from .._data.sources import Source
-from .._models import Fits, checked_model, features_of
+from .._models import Fit, Fits, checked_model, features_of
 from .._runtime import notice
 from .._storage import load
 from .._storage.atomic import replacing
@@ -30,6 +30,10 @@ def run(model: str, files: tuple[str, ...], out: str | None, **of_scan: Any) -> 
             raise ValueError(f"predict writes CSV, so {out!r} would be misnamed. End it in .csv.")
         if isinstance(fitted, Fits) and not (fitted._labels.kind == "windows" or fitted._labels.are_keys_named):
             raise ValueError(f"{model!r} holds fits whose groups were no named column, so a table cannot choose one.")
+        if any(isinstance(name, int) for name in getattr(fitted, "effects", None) or ()):
+            raise ValueError(
+                f"{model!r} holds effects of a column that had no name, so a table cannot give its levels."
+            )
         if isinstance(fitted, Moments) or getattr(fitted, "_taps", None) or getattr(fitted, "_schema", True) is None:
             raise ValueError(f"{model!r} holds {fitted!r}, which cannot predict from the rows of a table.")
         rows = scan(files, **of_scan)
@@ -44,6 +48,9 @@ def run(model: str, files: tuple[str, ...], out: str | None, **of_scan: Any) -> 
 def _write(fitted: Any, rows: Source, write: Callable[[bytes], object]) -> None:
     if isinstance(fitted, Fits):
         reader, apply = fitted._predictor(rows)
+    elif isinstance(fitted, Fit):
+        reader, model = fitted._predictor(rows)
+        apply = checked_model(model, allow_missing=True)
     else:
         reader, apply = features_of(rows, fitted._inputs), checked_model(fitted._model, allow_missing=True)
     n_missing = 0
@@ -56,4 +63,5 @@ def _write(fitted: Any, rows: Source, write: Callable[[bytes], object]) -> None:
         fitted._require_length(reader.n_rows)
     if n_missing:
         cause = "a missing feature" + " or no fit" * isinstance(fitted, Fits)
+        cause += " or an unseen level" * bool(getattr(fitted, "effects", None))
         notice(f"{count(n_missing, 'row')} with {cause} got NaN.")

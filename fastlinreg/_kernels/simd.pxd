@@ -118,6 +118,19 @@ cdef extern from "kernels.h" nogil:
         void (*start)(const flr_cg *, int) noexcept nogil
         int (*step)(const flr_cg *, const double *, double *) noexcept nogil
 
+    ctypedef struct flr_effect:
+        const Py_ssize_t *codes
+        double *table
+
+    ctypedef struct flr_cells:
+        const Py_ssize_t *bounds
+        const int32_t *places
+        const double *weights
+        Py_ssize_t n_others, first, last
+
+    enum:
+        FLR_SCHUR, FLR_SPREAD, FLR_SUBTRACT_MEAN
+
     ctypedef struct flr_kernels:
         const char *name
         Py_ssize_t blas_columns
@@ -146,6 +159,11 @@ cdef extern from "kernels.h" nogil:
         int (*fit_windows)(
             const flr_many *, flr_rows *, const flr_ranges *, const flr_clock *, unsigned char *
         ) noexcept nogil
+        void (*subtract_effects)(
+            double *, double *, Py_ssize_t, Py_ssize_t, const flr_effect *, Py_ssize_t
+        ) noexcept nogil
+        void (*add_by_level)(const double *, const double *, Py_ssize_t, Py_ssize_t, const flr_effect *) noexcept nogil
+        void (*sweep_cells)(const flr_cells *, int, const double *, double *, Py_ssize_t) noexcept nogil
 
     flr_layout flr_layout_of(Py_ssize_t d, Py_ssize_t k)
     const flr_kernels *flr_supported(int i)

@@ -1,6 +1,5 @@
 """Many fits: one for each group, or for each row's window."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from numbers import Integral
@@ -11,11 +10,10 @@ import numpy as np
 from .._base import Array, Floats, Indices, count, in_one_format, printable
 from .._data.blocks import Block, FeaturePipeline, Keys, keys_of
 from .._data.columns.arrays import from_stack
-from .._data.readers import Reader
 from .._data.sources import Named, Source, as_source, keyed_rows
 from .._kernels.keys import arranged
 from .._stored import public, stored
-from .prediction import PREDICTING, checked_model, features_of
+from .prediction import PREDICTING, Predictor, checked_model, features_of
 
 _FITS_SHOWN, _COLUMNS_SHOWN = 6, 7
 
@@ -104,7 +102,7 @@ class Fits:
         self._require_length(reader.n_rows)
         return predictions
 
-    def _predictor(self, X: Any, by: Any = None, lag: int = 0) -> tuple[Reader, Callable[[Block], Floats]]:
+    def _predictor(self, X: Any, by: Any = None, lag: int = 0) -> Predictor:
         """A reader of X, and the function that predicts a block of it."""
         labels, allow_missing = self._labels, self._skips_gaps or isinstance(X, Source)
         if labels.kind == "groups":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .._data.moments import Moments
 from .._data.readers import ArrayReader, ExpandedReader, Need, Reader
 from .._data.sources import Source, as_source
 
+Predictor: TypeAlias = tuple[Reader, Callable[[Block], Floats]]  # rows, and what predicts a block of them
 _MAX_VALUES_AT_ONCE = 2**14  # setting up a pass takes longer than predicting from so few
 PREDICTING = Need("Matching predictions with their rows", "Or predict for one batch or partition at a time.")
 
@@ -49,11 +50,8 @@ def checked_model(model: Callable[[Block], Floats], *, allow_missing: bool) -> C
     return checked
 
 
-def fitted_and_observed(
-    rows: Source, pipeline: FeaturePipeline, model: Callable[[Block], Floats]
-) -> tuple[Floats, Floats]:
+def fitted_and_observed(reader: Reader, model: Callable[[Block], Floats]) -> tuple[Floats, Floats]:
     """For one target."""
-    reader = features_of(rows, pipeline, with_y=True)
 
     def pair(block: Block) -> Floats:
         block.check()

@@ -7,8 +7,10 @@ import numpy as np
 
 from .._base import Floats, count, in_one_format, printable
 from .._data.blocks import Block, FeaturePipeline
+from .._data.sources import Source, as_source
 from .._stored import public, stored
-from .prediction import predict
+from .effects import Effect, Effects
+from .prediction import PREDICTING, Predictor, checked_model, features_of, predict
 
 Model = TypeVar("Model")
 
@@ -50,6 +52,8 @@ class Fit:
         Of an iterative solver. After a direct one they are None and True.
     step_size, history
         Of gradient descent, and otherwise None. `history` has `loss` and `coef`, if it was asked for.
+    effects
+        For each absorbed column's name or position, its `levels` and their `values`. None without `absorb`.
     """
 
     coef: Floats
@@ -71,18 +75,40 @@ class Fit:
     _pipeline: FeaturePipeline | None = None
     _rate: float | None = None  # the factor by which each step of descent should shrink, from the spectrum
     _has_intercept: bool = True
+    _effects: Effects | None = None
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        """Release 0.1 pickled no `_has_intercept`, and called the pipeline `_recipe`."""
-        for name, value in {"_has_intercept": bool(np.any(state[1]["intercept"])), **state[1]}.items():
+        """Release 0.1 pickled neither of these, and called the pipeline `_recipe`."""
+        later = {"_has_intercept": bool(np.any(state[1]["intercept"])), "_effects": None}
+        for name, value in (later | state[1]).items():
             setattr(self, "_pipeline" if name == "_recipe" else name, value)
 
-    def predict(self, X: Any) -> Floats:
+    @property
+    def effects(self) -> dict[str | int, Effect] | None:
+        return self._effects and dict(zip(*self._effects, strict=True))
+
+    def predict(self, X: Any, *, absorb: Any = None) -> Floats:
         """Predict a value, or k, for each raw row. A table's columns are matched by name.
 
         A missing value is an error, unless X is a Source: then that row's prediction is NaN.
+
+        Any effects are added, and an unseen level gives NaN. `absorb` gives the rows' levels, as it did to the fit.
+        By default they are in the columns of X that have the effects' names.
         """
-        return predict(X, self._inputs, self._model, self.coef.shape[:-1])
+        if self._effects is None and absorb is None:
+            return predict(X, self._inputs, self._model, self.coef.shape[:-1])
+        reader, model = self._predictor(as_source(X), absorb)
+        reader.require_order(PREDICTING)
+        return reader.map_rows(checked_model(model, allow_missing=isinstance(X, Source)), self.coef.shape[:-1])
+
+    def _predictor(self, rows: Source, absorb: Any = None, *, with_y: bool = False) -> Predictor:
+        if self._effects is None:
+            if absorb is not None:
+                raise ValueError("This fit absorbed no effects, so it takes no absorb.")
+            return features_of(rows, self._inputs, with_y=with_y), self._model
+        keyed = self._effects.find(rows, absorb)
+        reader = keyed.attach(features_of(keyed.source, self._inputs, with_y=with_y))
+        return reader, self._effects.added_to(self._model, keyed)
 
     def _model(self, block: Block) -> Floats:
         return block.features() @ self.coef.T + self.intercept
@@ -107,6 +133,8 @@ class Fit:
             lines.append(f"  {name:<{width}}{''.join(cell.rjust(14) for cell in cells)}{more}")
         if d > _ROWS_SHOWN:
             lines.append(f"  ... {d - _ROWS_SHOWN:,} more")
+        if self._effects:
+            lines.append(f"absorbed {self._effects.describe()}")
         for name, values in ("mse", self.mse), ("r2", self.r2):
             lines.append(f"{name} {', '.join(f'{value:.6g}' for value in np.ravel(values)[:_TARGETS_SHOWN])}{more}")
         lines[-1] += "  (against 0, not the mean: there is no intercept)" * (not self._has_intercept)

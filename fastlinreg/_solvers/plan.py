@@ -53,6 +53,12 @@ class Thresholds(NamedTuple):
     # Many fits.
     max_lane_features: int = 128  # wider groups in memory go one by one, since a vector of them outgrows the cache
 
+    # Fixed effects.
+    max_absorb_steps: int = 10_000
+    usual_absorb_steps: int = 25  # with approximate Cholesky factors
+    cells_per_link: int = 60  # a step sweeps so many in the time that such a factor takes for one link,
+    absorb_step_overhead: int = 20_000  # and its Python takes as long as so many
+
     # lstsq, whose singular values and residuals must have about as many digits as LAPACK's.
     max_cond_for_gram_values: float = 200  # past which they come from the rows, not from Cholesky's factor
     max_cond_for_lapack: float = 1e3  # past which its x is replaced

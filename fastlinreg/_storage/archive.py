@@ -36,7 +36,7 @@ def write_archive(record: dict[str, Any], file: BinaryIO) -> None:
             value = value.item() if isinstance(value, np.generic) else value
             return {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
-        version = 2 if record["kind"] == "Fits" else version_needed(record.get("columns"))
+        version = 2 if record["kind"] == "Fits" or record.get("effects") else version_needed(record.get("columns"))
         heading = {"format": FORMAT, "version": version, "written_by": __version__}
         archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(heading | encoded(record), indent=1, allow_nan=False))
 

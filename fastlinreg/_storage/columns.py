@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
+from .._base import Array
 from .._data.blocks import Categories, Dialect, FeaturePipeline, Names, Polynomial, Schema, Selection, Step
-from .._data.columns.levels import MISSING_LEVEL
+from .._data.columns.levels import MISSING_LEVEL, exactly
 
 
 def pipeline_record(pipeline: FeaturePipeline) -> dict[str, Any]:
@@ -105,3 +108,20 @@ def read_schema(record: dict[str, Any]) -> Schema:
 
 def _texts(values: list[object]) -> tuple[str, ...]:
     return tuple(map(str, values))
+
+
+def values_record(name: object, values: Array) -> dict[str, Any]:
+    """A column of keys or levels. Times and unsigned integers are stored as the int64 with the same bits."""
+    name = name if name is None or isinstance(name, int | str) else str(name)
+    if values.dtype.kind not in "biufmM":
+        return {"name": name, "type": "text", "values": list(map(exactly, values.tolist()))}
+    stored = values if values.dtype.kind == "f" else values.astype(np.int64)
+    return {"name": name, "type": values.dtype.name, "values": stored}
+
+
+def read_values(record: dict[str, Any]) -> Array:
+    if record["type"] == "text":
+        return np.array([text if text is None else str(text) for text in record["values"]], object)
+    if (dtype := np.dtype(str(record["type"]))).kind not in "biufmM" or record["values"].ndim != 1:
+        raise ValueError("a column's type")
+    return np.asarray(record["values"].astype(dtype))

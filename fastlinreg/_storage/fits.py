@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._base import Array
-from .._data.columns.levels import exactly
 from .._data.columns.typed import with_own_type
 from .._models import Fits, Labels
 from .archive import shaped
-from .columns import pipeline_record, read_pipeline
+from .columns import pipeline_record, read_pipeline, read_values, values_record
 
 _OF_TARGETS = "intercept", "mse", "r2"
 
@@ -32,11 +31,11 @@ def fits_record(fits: Fits) -> dict[str, Any]:
         "of": labels.kind,
         "library": labels.library,
         "targets": labels.target_names,
-        "keys": [_column_record(name, values) for name, values in keys],
+        "keys": [values_record(name, values) for name, values in keys],
         "are_keys_named": labels.are_keys_named,
         "is_time_named": labels.is_time_named,
         "groups": labels.codes,
-        "times": None if labels.times is None else _column_record(labels.time_name, labels.times),
+        "times": None if labels.times is None else values_record(labels.time_name, labels.times),
         "index": None if labels.row_index is None else _index_record(labels.row_index),
     }
 
@@ -44,7 +43,7 @@ def fits_record(fits: Fits) -> dict[str, Any]:
 def read_fits(record: dict[str, Any]) -> Fits:
     (pipeline, d, names), each = read_pipeline(record["columns"]), np.shape(record["coef"])[:-1][:2]
     m, kind, codes, times = each[0], record["of"], record["groups"], record["times"]
-    keys = tuple(map(_read_column, record["keys"]))
+    keys = tuple(map(read_values, record["keys"]))
     n_keys = {len(column) for column in keys}
     if kind not in ("stack", "groups", "windows") or len(n_keys) > 1 or (kind == "groups" and n_keys != {m}):
         raise ValueError("the keys")
@@ -63,7 +62,7 @@ def read_fits(record: dict[str, Any]) -> Fits:
         tuple(str(column["name"]) for column in record["keys"]),
         bool(record["are_keys_named"]),
         codes,
-        times and _read_column(times),
+        times and read_values(times),
         times and times["name"],
         _read_index(record["index"], m) if record["index"] and has_pandas else None,
         bool(record.get("is_time_named")),
@@ -87,29 +86,12 @@ def _are_codes(codes: Array, m: int, n_keys: int) -> bool:
     return codes.shape == (m,) and codes.dtype == np.intp and bool(0 <= codes.min() <= codes.max() < n_keys)
 
 
-def _column_record(name: object, values: Array) -> dict[str, Any]:
-    """Times and unsigned integers are stored as the int64 with the same bits."""
-    name = name if name is None or isinstance(name, int | str) else str(name)
-    if values.dtype.kind not in "biufmM":
-        return {"name": name, "type": "text", "values": list(map(exactly, values.tolist()))}
-    stored = values if values.dtype.kind == "f" else values.astype(np.int64)
-    return {"name": name, "type": values.dtype.name, "values": stored}
-
-
-def _read_column(record: dict[str, Any]) -> Array:
-    if record["type"] == "text":
-        return np.array([text if text is None else str(text) for text in record["values"]], object)
-    if (dtype := np.dtype(str(record["type"]))).kind not in "biufmM" or record["values"].ndim != 1:
-        raise ValueError("a column's type")
-    return np.asarray(record["values"].astype(dtype))
-
-
 def _index_record(index: Any) -> list[dict[str, Any]]:
     records = []
     for level in map(index.get_level_values, range(index.nlevels)):
         zone, period = getattr(level, "tz", None), getattr(level.dtype, "freq", None) and str(level.dtype)
         values = level.asi8 if period else np.asarray(with_own_type(level.to_series()))
-        records.append(_column_record(level.name, values) | {"zone": zone and _zone_name(zone), "period": period})
+        records.append(values_record(level.name, values) | {"zone": zone and _zone_name(zone), "period": period})
     return records
 
 
@@ -125,7 +107,7 @@ def _zone_name(zone: Any) -> str:
 def _read_index(records: list[dict[str, Any]], m: int) -> Any:
     pd, levels = import_module("pandas"), []
     for record in records:
-        if len(values := _read_column(record)) != m:
+        if len(values := read_values(record)) != m:
             raise ValueError("the index")
         typed = pd.arrays.PeriodArray(values, dtype=record["period"]) if record["period"] else values
         level = pd.Index(typed, name=record["name"])

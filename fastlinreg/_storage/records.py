@@ -11,9 +11,9 @@ import numpy as np
 
 from .._data.blocks import Scaling
 from .._data.moments import Moments, Sums
-from .._models import CrossValidation, Fit, Fits, History
+from .._models import CrossValidation, Effect, Effects, Fit, Fits, History
 from .archive import shaped
-from .columns import pipeline_record, read_pipeline, read_schema, schema_record
+from .columns import pipeline_record, read_pipeline, read_schema, read_values, schema_record, values_record
 from .fits import fits_record, read_fits
 
 _OF_A_SOLVER = ("method", "n_passes", "rank", "cond", "error_estimate", "n_iter", "converged", "step_size")
@@ -35,6 +35,8 @@ def to_record(obj: Any) -> dict[str, Any]:
             **{name: getattr(obj, name) for name in ("coef", "intercept", "mse", "r2", *_OF_A_FIT)},
             "fit_intercept": obj._has_intercept,
             "history": obj.history and {"loss": obj.history.loss, "coef": obj.history.coef, "rate": obj._rate},
+            "effects": obj.effects
+            and [values_record(name, own.levels) | {"effect": own.values} for name, own in obj.effects.items()],
         }
     if isinstance(obj, Fits):
         return fits_record(obj)
@@ -86,4 +88,12 @@ def _fit(record: dict[str, Any]) -> Fit:
         _pipeline=pipeline,
         _has_intercept=bool(record.get("fit_intercept", np.any(record["intercept"]))),
         _rate=history and history["rate"],
+        _effects=_effects(record["effects"], targets) if record.get("effects") else None,
     )
+
+
+def _effects(records: list[dict[str, Any]], targets: tuple[int, ...]) -> Effects:
+    each = [Effect(levels := read_values(own), shaped(own["effect"], len(levels), *targets)) for own in records]
+    if not all(len(levels) and (levels[1:] > levels[:-1]).all() for levels, _ in each):
+        raise ValueError("the levels")
+    return Effects(tuple(own["name"] for own in records), tuple(each))

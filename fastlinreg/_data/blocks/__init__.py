@@ -2,13 +2,13 @@
 
 from .block import Block, concatenate
 from .categorical import Coded
-from .keys import Keys, KeyTable, keys_of
+from .keys import KeyIndex, Keys, KeyTable, distinct, keys_of
 from .partition import check_in_pieces, is_one_block
 from .pipeline import Categories, Dialect, FeaturePipeline, Function, Names, Polynomial, Selection, Step
 from .precision import epsilon_of
 from .scaling import Scaling
 from .schema import Precision, Schema
-from .side import Side, cells, concatenate_sides, is_key, side_of
+from .side import REMAINDERS, Side, concatenate_sides, is_key, side_of
 from .spans import Spans, merge_spans, report_rounding, spans_of
 from .sparse_rows import SparseMap
 from .validate import as_block, as_weights, block_with_y, float_block

@@ -58,12 +58,18 @@ class Keys(NamedTuple):
         return places[codes[known.size :]]
 
 
-def keys_of(sides: Sequence[Side]) -> tuple[Keys, Indices]:
-    """The keys as they first appear, and each row's place among them."""
+def distinct(sides: Sequence[Side]) -> tuple[Indices, Indices]:
+    """Number the combinations of these columns' values as they appear. Return each row's, and each one's first row."""
     codes, firsts = first_seen(_comparable(sides[0].values))
     for side in sides[1:]:
         own, count = _renumbered(_comparable(side.values))
         codes, firsts = first_seen(codes * count + own)
+    return codes, firsts
+
+
+def keys_of(sides: Sequence[Side]) -> tuple[Keys, Indices]:
+    """The keys as they first appear, and each row's place among them."""
+    codes, firsts = distinct(sides)
     values = [_comparable(side.values[firsts]) for side in sides]
     texts = [None if side.texts is None else np.array(side.texts, object) for side in sides]
     return Keys([own if text is None else text[own] for own, text in zip(values, texts, strict=True)]), codes
@@ -72,7 +78,8 @@ def keys_of(sides: Sequence[Side]) -> tuple[Keys, Indices]:
 class KeyTable:
     """The keys of rows that come in blocks, numbered as they first appear."""
 
-    def __init__(self) -> None:
+    def __init__(self, argument: str = "by") -> None:
+        self._argument = argument
         self._places: dict[Any, int] = {}
         self._pieces: list[Keys] = []
 
@@ -81,7 +88,9 @@ class KeyTable:
 
     def add(self, keys: Keys) -> Indices:
         if self._pieces:
-            keys = Keys([_like(*pair) for pair in zip(self._pieces[0].columns, keys.columns, strict=True)])
+            keys = Keys(
+                [_like(self._argument, *pair) for pair in zip(self._pieces[0].columns, keys.columns, strict=True)]
+            )
         n_known, places = len(self), numbered(keys.hashable(), self._places)
         if len(self) > n_known:
             self._pieces.append(keys.take(np.flatnonzero(places >= n_known)))
@@ -89,6 +98,36 @@ class KeyTable:
 
     def keys(self) -> Keys:
         return Keys([np.concatenate(parts) for parts in zip(*(keys.columns for keys in self._pieces), strict=True)])
+
+
+class KeyIndex:
+    """As `Keys.among`, for one sorted column, in a time that does not grow with it."""
+
+    def __init__(self, known: Array) -> None:
+        self._known = known
+        self._places: dict[str | None, dict[Any, int]] = {}  # made as they are needed
+
+    def find(self, side: Side) -> Indices:
+        known, (keys, codes) = self._known, keys_of([side])
+        wanted, places = keys.columns[0], np.full(keys.size, -1)
+        if known.dtype.kind == wanted.dtype.kind != "O":
+            places = known.searchsorted(wanted).clip(max=len(known) - 1)
+            return np.asarray(np.where(known[places] == wanted, places, -1)[codes])
+        if known.dtype == wanted.dtype:
+            places = self._look_up(wanted, None)
+        if len(unknown := np.flatnonzero(places < 0)):
+            places[unknown] = self._look_up(wanted[unknown], wanted if known.dtype == object else known)
+        return places[codes]
+
+    def _look_up(self, wanted: Array, typed: Array | None) -> Indices:
+        def hashable(column: Array) -> list[Any]:
+            if typed is None:
+                return list(column)
+            return list(map(plain_number, column)) if typed.dtype == object else _values_like(typed, column)
+
+        if (kind := None if typed is None else typed.dtype.str) not in self._places:
+            self._places[kind] = {key: place for place, key in enumerate(hashable(self._known))}
+        return np.array([self._places[kind].get(key, -1) for key in hashable(wanted)], np.intp)
 
 
 def _comparable(values: Array) -> Array:
@@ -114,9 +153,11 @@ def _kind(column: Array) -> str:
     return {"O": "text", "M": "times", "m": "durations"}.get(column.dtype.kind, "numbers")
 
 
-def _like(first: Array, column: Array) -> Array:
+def _like(argument: str, first: Array, column: Array) -> Array:
     if _kind(first) != _kind(column):
-        raise ValueError(f"by holds {_kind(first)} in some rows, and {_kind(column)} in others. Give it one type.")
+        raise ValueError(
+            f"{argument} holds {_kind(first)} in some rows, and {_kind(column)} in others. Give it one type."
+        )
     is_exact = column.dtype.kind in "mM" and (column.astype(first.dtype) == column).all()
     return column.astype(first.dtype) if is_exact else column  # in two units, a time may have two hashes
 

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._base import Array, Indices
+from ..._base import Array
 from ..columns.dataframes import text_kind
 from ..columns.levels import Factorized, factorize, key_of, level_of
 from ..columns.typed import with_own_type
+
+# The side column of computed rows that holds what rounding left out of [X y], as a share of each value.
+REMAINDERS = "remainders"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +31,6 @@ class Side:
     def __len__(self) -> int:
         return len(self.values)
 
-    def codes(self) -> Indices:
-        """The distinct values numbered from 0, within these rows alone."""
-        return np.unique(self.values, return_inverse=True)[1]
-
     def labels(self) -> Factorized:
         """The values as text, which is the same whether a batch held them as integers, floats or text."""
         if self.texts is not None:
@@ -45,7 +44,7 @@ class Side:
 
 def is_key(argument: str) -> bool:
     """Whether its values are handed back, so that they must keep their type and spelling."""
-    return argument.partition("[")[0] in ("by", "on")
+    return argument.partition("[")[0] in ("by", "on", "absorb")
 
 
 def side_of(
@@ -71,14 +70,6 @@ def concatenate_sides(sides: Sequence[Side]) -> Side:
     if all(side.texts is first.texts and side.values.dtype.kind == first.values.dtype.kind for side in sides):
         return Side(np.concatenate([side.values for side in sides]), first.texts)
     return _from_labels([side.labels() for side in sides])
-
-
-def cells(sides: Sequence[Side]) -> Indices:
-    """The distinct combinations of some columns' values, numbered from 0."""
-    codes = sides[0].codes()
-    for side in sides[1:]:
-        codes = Side(codes * len(codes) + side.codes()).codes()
-    return codes
 
 
 def _from_labels(pieces: Sequence[Factorized]) -> Side:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base import Array, listed
+from ..._base import Array, listed, option
 from ..._kernels.keys import first_seen, numbered
 from .limits import MAX_LEVELS
 
@@ -150,7 +150,7 @@ def _by_number(values: Collection[str]) -> dict[str, list[str]]:
 def sorted_levels(column: str, values: Collection[str]) -> tuple[str, ...]:
     """By value if they are all numbers."""
     if len(values) > MAX_LEVELS:
-        remedy = "Group them, or leave it out."
+        remedy = f"Group them, leave it out, or give each its own effect with {option('absorb', column)}."
         raise ValueError(f"Column {column!r} has over {MAX_LEVELS:,} levels, which is the limit. {remedy}")
     return tuple(sorted(sorted(values), key=float) if all(map(_NUMBER.fullmatch, values)) else sorted(values))
 

@@ -42,6 +42,11 @@ class Coding:
         return not (self.categorical or self.side or self.chosen)
 
     @property
+    def keys(self) -> set[str]:
+        """The side columns that nobody would expect to be features as well."""
+        return {name for argument, name in self.side.items() if is_key(argument)}
+
+    @property
     def left_out(self) -> set[str]:
         """The columns that are not features, since `categorical` does not name them too."""
         return {*self.side.values(), *self.index}.difference(self.categorical)
@@ -67,7 +72,7 @@ class Coding:
         """Say which columns would otherwise have been features."""
         advice = "To make it one too, name it in flr.source(..., categorical=)."
         for argument, name in self.side.items():
-            if name in self.left_out and name not in self.index and not is_key(argument):
+            if name in self.left_out and name not in self.index and name not in self.keys:
                 notice(f"{argument} names the column {name!r}, so it is no feature. {advice}")
         if index := [name for name in self.index if name in self.left_out and name not in self.side.values()]:
             notice(f"Left out: {listed(index)} (pandas' index). To use it, call reset_index() before converting.")

@@ -26,8 +26,9 @@ from .file import File, choose_decimals
 from .format import Format
 from .opening import open_files
 from .piece import Piece
-from .reading import Role
+from .reading import Role, gaps
 
+_NO_LEVEL = "\0"  # which no fit has seen
 _REMEDY = "Sort the LazyFrame by a column that has no ties, and keep that column in it. Or collect it first."
 
 
@@ -74,7 +75,7 @@ class FileSource(EncodingSource):
         rows = self._planned_rows(files, plan)
         pipeline = self._pipeline(files, plan)._replace(dialect=rows.dialect)
         for argument, name in self._coding.side.items():
-            if plan.side[name] in plan.set_aside and not is_key(argument):
+            if plan.side[name] in plan.set_aside and name not in self._coding.keys:
                 notice(f"{argument} names the column {name!r}, so it is no feature unless features names it too.")
         return _FileReader(self, rows, pipeline, plan, with_y=True, once=once)
 
@@ -182,7 +183,7 @@ class _FileReader(StreamReader):
         def as_block(piece: Piece) -> Block:
             frame = piece.frame if files[piece.file].has_types or not with_y else _with_integers(piece.frame)
             table = RawTable(frame, names)
-            table.locate = piece.locate
+            table.locate, self.share_read = piece.locate, piece.share
             if weight is not None and (negative := frame[weight].cast(pl.Float64) < 0).any():
                 raise ValueError(
                     f"Column {weight!r} holds a negative weight at {piece.locate(int(negative.arg_max() or 0))}."
@@ -213,6 +214,8 @@ def _side(argument: str, name: str, piece: Piece, rows: CompleteRows, plan: Plan
         column = (column * MICROSECONDS_IN_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
     elif argument == "on" and is_text(column):
         column = as_instants(column, name, rows.files[piece.file].numbers.decimal or ".", piece.locate)
+    if argument.startswith("absorb") and (gap := gaps(piece, [name]).get(name)) is not None:  # only for predicting
+        column = column.cast(pl.String).set(gap, _NO_LEVEL)
     return side_of(argument, column, piece.locate)
 
 

@@ -1,5 +1,6 @@
 """One fit's passes over its rows."""
 
+from .copying import CopyingReader
 from .expanded import ExpandedReader, trial_features
 from .occupied import occupied
 from .passes import Fingerprint, Need, NoRowsError, Order, Passes

@@ -1,21 +1,19 @@
 """Rows seen through a feature map, which is applied a piece at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..._base import Floats, T
-from ..blocks import Block, Function, Precision, Step, as_block, partition
-from .reader import MappedReader, Reader, map_pieces, reduce_pieces
+from ..blocks import Block, Function, Precision, Step, as_block
+from .copying import CopyingReader
+from .reader import Reader
 
 _REMEDY = "It must treat each row alone: fit a transformer first, and pass its transform."
 
 
-class ExpandedReader(MappedReader):
-    """The inner reader's blocks are sized for its own width, so they are cut again."""
-
+class ExpandedReader(CopyingReader):
     def __init__(self, inner: Reader, step: Step, *, allow_missing: bool = False, precision: Precision = 0.0) -> None:
         schema = inner.schema._replace(n_features=step.width, feature_names=step.names, precision=precision)
         schema = schema._replace(pipeline=inner.schema.inputs.then(step))
@@ -31,28 +29,6 @@ class ExpandedReader(MappedReader):
 
         super().__init__(inner, expand, schema)
         self.is_sparse = step.is_sparse
-
-    def reduce(self, summarise: Callable[[Block], T], merge: Callable[[T, T], T], *, as_dense: bool = False) -> T:
-        expand, p = self._transform, self.schema.n_columns
-
-        def of_block(block: Block) -> T:
-            count = partition.for_copies(block.n_rows, p)
-            return reduce_pieces(block, count, lambda piece: summarise(expand(piece)), merge)
-
-        return self._inner.reduce(of_block, merge, as_dense=True)
-
-    def map_rows(self, compute: Callable[[Block], Floats], each: Sequence[int] = ()) -> Floats:
-        expand, p = self._transform, self.schema.n_columns
-
-        def of_block(block: Block) -> Floats:
-            return map_pieces(block, partition.for_cache(block.n_rows, p), lambda piece: compute(expand(piece)), each)
-
-        return self._inner.map_rows(of_block, each)
-
-    def blocks(self) -> Iterator[Block]:
-        for block in self._inner.blocks():
-            count = partition.for_cache(block.n_rows, self.schema.n_columns)
-            yield from map(self._transform, partition.pieces(block, count))
 
 
 def trial_features(apply: Function, rows: Block) -> Block:

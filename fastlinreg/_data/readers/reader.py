@@ -32,6 +32,7 @@ class Reader(ABC):
     is_local = True  # whether `blocks` moves no rows between processes
     known_sums: Sums | None = None  # once a pass has yielded them
     passes: Passes | None = None  # None for rows in memory, which cannot change between passes
+    share_read: float = 0.0  # of the current pass, if that is known before its rows are counted
     rounding: float = 0.0  # after a pass: the error of the values' conversion to float64, relative to their range
 
     @property
@@ -62,6 +63,10 @@ class Reader(ABC):
     @abstractmethod
     def head(self) -> Block:
         """The first few rows, at no cost of a pass."""
+
+    def precise(self) -> "Reader":
+        """For refinement: rows that were computed and rounded also carry their `REMAINDERS`."""
+        return self
 
     def sums(self, *, for_fit: bool = False) -> Sums:
         """The result of the Gram pass, which is made only once. A fit may not need all of it: see `sums_for_fit`."""
@@ -212,6 +217,7 @@ class MappedReader(Reader):
     n_passes: Any = property(attrgetter("_inner.n_passes"))
     n_dropped: Any = property(attrgetter("_inner.n_dropped"))
     is_local: Any = property(attrgetter("_inner.is_local"))
+    share_read: Any = property(attrgetter("_inner.share_read"))
     rounding: Any = property(attrgetter("_inner.rounding"))
 
     def __init__(self, inner: Reader, transform: Callable[[Block], Block], schema: Schema) -> None:

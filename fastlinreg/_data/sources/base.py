@@ -91,7 +91,8 @@ class EncodingSource(Source):
 
     def _with_side(self, columns: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
         named = {key: value for key, value in columns.items() if isinstance(value, str)}
-        return self._recoded(side=named), {key: value for key, value in columns.items() if key not in named}
+        others = {key: value for key, value in columns.items() if key not in named}
+        return self._recoded(side={**self._coding.side, **named}), others
 
     def _with_references(self, has_intercept: bool) -> Source:
         reference = "all" if has_intercept else "but the first"

@@ -1,4 +1,4 @@
-"""Rows with the keys of their groups, `by`, and their times, `on`."""
+"""Rows with the keys of their groups, `by`, and their times, `on`, or with the levels to `absorb`."""
 
 import sys
 from typing import Any, NamedTuple
@@ -10,9 +10,11 @@ from ..blocks import Side, side_of
 from ..columns.arrays import has_long_integers, is_dask
 from ..columns.dataframes import open_table
 from ..columns.indexes import warn_if_misaligned
+from ..moments import Moments
 from ..readers import Reader
 from .base import Source
 from .beside import by_position, computed, side_columns_of
+from .entry import as_source
 
 
 class KeyedRows(NamedTuple):
@@ -34,12 +36,38 @@ class KeyedRows(NamedTuple):
         name = column if isinstance(column, str) else getattr(column, "name", None)
         return name if isinstance(name, str) and name and not hasattr(column, "chunksize") else None
 
+    def labels(self) -> tuple[str | int, ...]:
+        """Each column's name, or its position if it has none of its own."""
+        names = list(map(self.name_of, self.by))
+        return tuple(name if name and name not in names[:i] else i for i, name in enumerate(names))
 
-def keyed_rows(rows: Source, by: Any, on: Any = None, *, known: tuple[str, ...] = ()) -> KeyedRows:
+
+def effects_of(X: Any, y: Any, sample_weight: Any, absorb: Any) -> KeyedRows:
+    if isinstance(X, Moments):
+        raise ValueError("absorb needs the rows, and Moments hold none. Pass the rows, or a Source.")
+    if isinstance(absorb, list | tuple) and not absorb:
+        raise ValueError("absorb is empty. Name a column in it, or leave it out.")
+    keyed = keyed_rows(as_source(X, y, sample_weight), absorb, argument="absorb")
+    names = [column for column in keyed.columns.values() if isinstance(column, str)]
+    return keyed if len({*names}) in (len(names), 0) else effects_of(X, y, sample_weight, _once_each(absorb))
+
+
+def _once_each(columns: Any) -> Any:
+    kept = [own for i, own in enumerate(columns) if not (isinstance(own, str) and own in map(_text, columns[:i]))]
+    return Named(kept) if all(map(_text, kept)) else kept
+
+
+def _text(column: Any) -> str | None:
+    return column if isinstance(column, str) else None
+
+
+def keyed_rows(
+    rows: Source, by: Any, on: Any = None, *, known: tuple[str, ...] = (), argument: str = "by"
+) -> KeyedRows:
     """`known` names the keys of a fit. Columns with just those names are put in their order."""
     if (table := open_table(by)) is not None:
         by = _ordered([column for _, column in table[0]], [name for name, _ in table[0]], known)
-    elif is_dask(by) and hasattr(by, "columns"):
+    elif is_dask(by) and hasattr(by, "columns") and by.ndim == 2:  # a Series has them too
         by = [by[name] for name in by.columns]
     elif getattr(by, "nlevels", 1) > 1:
         by = [by.get_level_values(level) for level in range(by.nlevels)]
@@ -47,15 +75,15 @@ def keyed_rows(rows: Source, by: Any, on: Any = None, *, known: tuple[str, ...] 
         are_names = all(isinstance(name, str) for name in by) and {*by} == {*known}
         by = Named(known) if are_names else _ordered(list(by), [getattr(own, "name", None) for own in by], known)
     if isinstance(by, Named):
-        columns = {f"by[{i}]" if by[1:] else "by": name for i, name in enumerate(by)}
+        columns = {f"{argument}[{i}]" if by[1:] else argument: name for i, name in enumerate(by)}
     else:
-        columns = {} if by is None else side_columns_of("by", by, rows)
+        columns = {} if by is None else side_columns_of(argument, by, rows)
     if known and len(known) != len(columns):
-        raise ValueError(f"by has {count(len(columns), 'column')}, but the groups were made from {len(known)}.")
+        raise ValueError(f"{argument} has {count(len(columns), 'column')}, but the fit had {len(known)}.")
     columns |= {} if on is None else {"on": on}
     source, others = rows._with_side(columns) if columns else (rows, {})
     warn_if_misaligned(rows._table(), **others)
-    return KeyedRows(source, columns, {argument: _side(argument, value) for argument, value in others.items()})
+    return KeyedRows(source, columns, {key: _side(key, value) for key, value in others.items()})
 
 
 def _ordered(columns: list[Any], names: list[Any], known: tuple[str, ...]) -> list[Any]:

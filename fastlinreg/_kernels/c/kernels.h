@@ -160,6 +160,22 @@ typedef struct {
 
 extern const flr_cg_loops flr_fused_pairs;
 
+/* A fixed effect: each row's level, and for each level a row of high parts and a row of low parts. */
+typedef struct {
+    const ptrdiff_t *codes;
+    double *table;
+} flr_effect;
+
+/* Groups `first` to `last` of a Cells: see cells.pyx. */
+typedef struct {
+    const ptrdiff_t *bounds;
+    const int32_t *places;
+    const double *weights;
+    ptrdiff_t n_others, first, last;
+} flr_cells;
+
+enum { FLR_SCHUR, FLR_SPREAD, FLR_SUBTRACT_MEAN };
+
 /* The loops for one instruction set. Those with a result return -1 when out of memory. */
 typedef struct flr_kernels {
     const char *name;
@@ -195,6 +211,13 @@ typedef struct flr_kernels {
                       unsigned char *outcomes);
     /* The windows are not empty, and their starts and stops never go back. The clock may be NULL. */
     int (*fit_windows)(const flr_many *, flr_rows *, const flr_ranges *, const flr_clock *, unsigned char *outcomes);
+    /* For n rows of an even width: see effects.pyx. */
+    void (*subtract_effects)(double *rows, double *remainders, ptrdiff_t n, ptrdiff_t width, const flr_effect *, ptrdiff_t m);
+    void (*add_by_level)(const double *rows, const double *weights, ptrdiff_t n, ptrdiff_t width, const flr_effect *);
+    /* With G the groups' dummies, D those of the other levels, and an even width of at most 8:
+     * FLR_SPREAD adds D'WGv to `out`, FLR_SUBTRACT_MEAN subtracts m = (G'WG)^-1 G'WDv,
+     * and FLR_SCHUR adds D'W(Dv - Gm). */
+    void (*sweep_cells)(const flr_cells *, int task, const double *v, double *out, ptrdiff_t width);
 } flr_kernels;
 
 /* The i-th best instruction set that this CPU runs, or NULL after the last. */

@@ -5,6 +5,7 @@
 #include "centre.h"
 #include "conjugate.h"
 #include "cross.h"
+#include "effects.h"
 #include "gram_columns.h"
 #include "gram_panels.h"
 #include "groups.h"
@@ -34,6 +35,6 @@ static const flr_cg_loops cg_loops = CG_LOOPS;
 #define KERNELS(name, blas_columns) \
     {name, blas_columns, gram, dense_residuals, sparse_residuals, pack_for_blas, read_column, absorb_chunk, \
      cross, centre, shift_and_scale, solve_stack, sparse_times, &FEW_SYSTEMS, &cg_loops, \
-     fit_groups, sum_groups, merge_groups, fit_summed, fit_windows}
+     fit_groups, sum_groups, merge_groups, fit_summed, fit_windows, subtract_effects, add_by_level, sweep_cells}
 
 #endif

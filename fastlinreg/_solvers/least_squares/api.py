@@ -22,6 +22,7 @@ def ols(
     positive: bool = False,
     rcond: float | None = None,
     refine: bool | Literal["auto"] = "auto",
+    absorb: Any = None,
 ) -> Fit:
     """Minimise sum_i s_i (y_i - w'x_i - b)^2. Where many w do, return the minimum-norm one.
 
@@ -44,9 +45,12 @@ def ols(
     refine
         "auto" reads the rows again where the accuracy guarantee needs it, or where that costs next to
         nothing. True always does. False never does, whatever the accuracy.
+    absorb
+        A level for each row, the name of a column of X that holds them, or a list of either. Each level gets
+        an effect of its own, as from a dummy, with no limit on their number. They are in `Fit.effects`.
     """
-    if fit_intercept is True and positive is False and rcond is None and refine is _AUTO:  # which a tiny fit notices
-        return fit_ridge(open_data(X, y, sample_weight), _LEAST_SQUARES)[0]
+    if fit_intercept is True and positive is False and rcond is None and refine is _AUTO and absorb is None:
+        return fit_ridge(open_data(X, y, sample_weight), _LEAST_SQUARES)[0]  # a tiny fit would notice the checks
     if not isinstance(refine, str):
         refine = flag("refine", refine)
     elif refine != "auto":
@@ -57,6 +61,8 @@ def ols(
         if positive:
             raise ValueError("rcond cannot be combined with positive=True. Leave one of them out.")
     problem = RidgeProblem(0.0, flag("fit_intercept", fit_intercept), flag("positive", positive), False, rcond)
+    if absorb is not None:
+        return _with_effects(X, y, sample_weight, absorb, problem, Effort(refine))
     return fit_ridge(open_data(X, y, sample_weight), problem, Effort(refine))[0]
 
 
@@ -69,14 +75,17 @@ def ridge(
     fit_intercept: bool = True,
     standardize: bool = False,
     positive: bool = False,
+    absorb: Any = None,
 ) -> Fit:
     """Minimise sum_i s_i (y_i - w'x_i - b)^2 + alpha |w|^2, as accurately as `ols`.
 
     `alpha` is a number, or one for each target. With `standardize`, the penalty applies to the
     coefficients of features scaled to variance 1 (ddof=0), and `coef` is still in the user's units.
-    The other arguments are those of `ols`.
+    The other arguments are those of `ols`. Absorbed effects are not penalised.
     """
     problem = RidgeProblem.checked(alpha, fit_intercept, positive=positive, standardize=standardize)
+    if absorb is not None:
+        return _with_effects(X, y, sample_weight, absorb, problem, Effort())
     return fit_ridge(require_row_count(open_data(X, y, sample_weight)), problem)[0]
 
 
@@ -96,3 +105,9 @@ def ridge_path(
     """
     problem, grid = RidgeProblem.checked(0.0, fit_intercept, standardize=standardize), AlphaGrid.checked(alphas)
     return fit_ridge_path(require_row_count(open_data(X, y, sample_weight)), problem, grid)
+
+
+def _with_effects(*arguments: Any) -> Fit:
+    from .absorbed import fit_absorbed  # other fits need not wait for these modules
+
+    return fit_absorbed(*arguments)

@@ -21,7 +21,7 @@ class TallSolver(LinearSolver):
             raise ValueError("refine=True needs the rows, and Moments hold none. Pass the rows, or a Source.")
         self.sums = sums = reader.sums(for_fit=True)
         self.stats, self.n_rows, self._problem = ColumnStats.of(sums, problem), sums.n_rows, problem
-        rows = reader if reader.has_rows and effort.refine is not False else None
+        rows = reader.precise() if reader.has_rows and effort.refine is not False else None
         if rows is not None and not (scaling := sums.scaling).is_identity:
             rows = MappedReader(rows, lambda block: block.rescaled(scaling), rows.schema)
         size = 0 if effort.refine is True else (sums.n_rows or 0) * len(sums.means) * reader.schema.n_targets

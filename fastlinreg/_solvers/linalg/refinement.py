@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from ..._base import Floats, Indices
-from ..._data.blocks import Block, partition
+from ..._data.blocks import REMAINDERS, Block, partition
 from ..._data.readers import Reader, reduce_pieces
 from ..._kernels import regressions, residuals, triangular
 from ..._runtime import stretches
@@ -55,7 +55,8 @@ def read_residuals(reader: Reader, stats: ColumnStats, targets: Indices, coef: F
     def measure(block: Block) -> Floats:
         if block.is_sparse and block.schema.n_targets > _MAX_SPARSE_TARGETS:
             return np.concatenate([measure_some(block, some) for some in stretches(len(coef), _MAX_SPARSE_TARGETS)])
-        return residuals.measure(block.table(), shift, targets, coef, spreads)
+        sums = residuals.measure(block.table(), shift, targets, coef, spreads)
+        return residuals.add(sums, _of_remainders(block, targets, coef)) if REMAINDERS in block.side else sums
 
     def measure_some(block: Block, some: slice) -> Floats:
         columns = np.union1d(np.arange(stats.d + 1), targets[some])
@@ -70,3 +71,15 @@ def read_residuals(reader: Reader, stats: ColumnStats, targets: Indices, coef: F
 
     is_split = reader.is_sparse and len(coef) * stats.d < _MAX_SUMS_PER_PIECE
     return reader.reduce(in_pieces if is_split else measure, residuals.add)
+
+
+def _of_remainders(block: Block, targets: Indices, coef: Floats) -> Floats:
+    """What they add to the sums of a fit without an intercept. That is so little that float64 will do."""
+    rows, d, weights = block.matrix(), block.schema.n_features, block.weights()[:, None]
+    low, slopes = rows * block.side[REMAINDERS].values, coef[:, :d]
+    rough = rows[:, targets] - rows[:, :d] @ slopes[:, :, 0].T
+    change = low[:, targets] - low[:, :d] @ slopes[:, :, 0].T
+    sums = np.zeros((len(coef), d + 2, 2))
+    sums[:, :d, 0] = (weights * change).T @ rows[:, :d] + (weights * (rough + change)).T @ low[:, :d]
+    sums[:, d + 1, 0] = (weights * change * (2 * rough + change)).sum(axis=0)
+    return sums

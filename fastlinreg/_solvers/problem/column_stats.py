@@ -41,6 +41,10 @@ class ColumnStats:
         self.shift, self.remainder, self.sum_squares, self.norms, self.rounding_floor = gram.column_stats(
             weight, means, centred_ss, d, self.has_intercept, STORED_ERROR if problem.rcond is None else 0.0
         )
+        if problem.feature_errors is not None:
+            self.rounding_floor += (
+                np.ldexp(problem.feature_errors, -self.norm_exponents(np.arange(d))).clip(max=1e150) ** 2
+            )
         self.varies: Mask = self.sum_squares[:d] > self.rounding_floor
         self._variances: Floats | None = None
         if problem.standardize:

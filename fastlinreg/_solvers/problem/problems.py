@@ -18,6 +18,7 @@ class RidgeProblem(NamedTuple):
     rcond: float | None = None
     mean_loss: bool = False  # alpha weighs against the mean squared error, as the Lasso's does
     drop_rounding: bool = False  # drop a direction that is only float32's rounding, rather than warn of it
+    feature_errors: Floats | None = None  # the norm of the rounding in each computed feature
 
     @staticmethod
     def checked(alpha: Any, fit_intercept: Any, *, positive: Any = False, standardize: Any = False) -> "RidgeProblem":

@@ -47,7 +47,7 @@ class DaskSource(EncodingSource):
         source, others = super()._with_side(columns)
         # A pandas Series is cut like y, so that its index is compared too.
         is_cut = [key for key, value in others.items() if is_dask(value) or hasattr(value, "iloc")]
-        source._lazy_side = {key: others.pop(key) for key in is_cut}
+        source._lazy_side = self._lazy_side | {key: others.pop(key) for key in is_cut}
         return source, others
 
     def _outline(self) -> tuple[Sequence[str], int | None]:
