@@ -1,4 +1,4 @@
-"""The performance gate's cases for lstsq, compiled callers and the accelerator. See docs/performance-gate.md."""
+"""The performance gate's cases for lstsq, the classifiers and the accelerator. See docs/performance-gate.md."""
 
 import numpy as np
 import pytest
@@ -14,9 +14,10 @@ def test_lstsq(measure, shape):
     assert measure(lambda: flr.lstsq(X, y))[0] == pytest.approx(np.linalg.lstsq(X, y)[0])
 
 
-def test_least_squares_kernel(measure):
-    (X, y), coef = workloads.gaussian(1_000, 5), np.empty(5)
-    assert measure(lambda: flr.kernels.least_squares(X, y, 0, coef)) == 5
+@pytest.mark.parametrize("estimator", ["RidgeClassifier", "RidgeClassifierCV"])
+def test_classifier(measure, estimator):
+    X, y = workloads.gaussian(1_000, 10)
+    assert measure(lambda: getattr(flr, estimator)().fit(X, y > 3)).score(X, y > 3) > 0.8
 
 
 def test_accelerated_classifier(measure):

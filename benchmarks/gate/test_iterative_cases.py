@@ -46,11 +46,14 @@ def test_iterative_estimator(measure, estimator):
     assert measure(lambda: getattr(flr, estimator)().fit(X, y)).score(X, y) > 0.5
 
 
-@pytest.mark.parametrize("name", ["gram_update", "cd_epochs", "gd_steps", "lms_steps", "rbf_block", "rbf_matvec"])
+@pytest.mark.parametrize(
+    "name", ["least_squares", "gram_update", "cd_epochs", "gd_steps", "lms_steps", "rbf_block", "rbf_matvec"]
+)
 def test_public_kernel(measure, name):
     X, y = workloads.gaussian(2_000, 64)
     gram, pull = X.T @ X / len(y), y @ X / len(y)
     arguments, shape, after = {
+        "least_squares": ((X, y, 0.0), 64, ()),
         "gram_update": ((X, np.zeros(64)), (64, 64), ()),
         "cd_epochs": ((gram, pull), 64, (0.0, 0.0, 20)),
         "gd_steps": ((np.eye(64) - gram / 2, pull / 2), 64, (1_000,)),

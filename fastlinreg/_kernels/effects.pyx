@@ -62,13 +62,13 @@ def add_rows(double[:, ::1] sums, const Py_ssize_t[::1] codes, const double[:, :
 
 def add_to_table(cnp.ndarray table, cnp.ndarray values, scales):
     """Add levels x columns of numbers, each times its column's scale."""
-    cdef Py_ssize_t width = table.shape[2], i, j
+    cdef Py_ssize_t width = table.shape[2], j
     cdef double *level = doubles(table)
     cdef const double *value = doubles(values)
     cdef const double *scale = doubles(scales)
     cdef double[2] total
     with nogil:
-        for i in range(table.shape[0]):
+        for _ in range(table.shape[0]):
             for j in range(values.shape[1]):
                 total[0], total[1] = level[j], level[width + j]
                 accumulate(total, value[j] * scale[j], 0)

@@ -43,7 +43,8 @@ cdef class ApproximateCholesky:
     def __init__(self, Py_ssize_t n, cnp.ndarray pairs, weights):
         """The edges' ends and weights are overwritten."""
         cdef Py_ssize_t n_halves = 2 * pairs.shape[0], half, limit = 1, n_done = 0, before, i, vertex
-        links, lists, neighbours = np.empty(n_halves, np.intp), np.full((3, n), NONE), np.empty((n, sizeof(Neighbour)), "u1")
+        links, neighbours = np.empty(n_halves, np.intp), np.empty((n, sizeof(Neighbour)), np.uint8)
+        lists = np.full((3, n), NONE, np.intp)
         lists[1] = 0
         cdef Graph graph = Graph(
             indices(pairs), indices(links), doubles(weights), indices(lists[0]), indices(lists[1]), indices(lists[2]), 1

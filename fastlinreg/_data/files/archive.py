@@ -61,6 +61,8 @@ def members_of(path: Path, label: str) -> list[Member] | None:
         archive = zipfile.ZipFile(path)  # shared, since opening it lists every member
     except (zipfile.BadZipFile, NotImplementedError) as error:
         raise ValueError(f"{label} is not a workbook or an archive that can be read: {error}.") from None
+    if archive.fp:
+        weakref.finalize(archive, archive.fp.close)  # in a cycle of garbage, the file might be finalised first
     _require_few(len(archive.infolist()), label)
     if _OF_A_WORKBOOK.intersection(archive.namelist()):
         return None
