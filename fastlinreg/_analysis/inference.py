@@ -110,7 +110,9 @@ def infer(
     regression = Regression(reader, False, absorbed.feature_errors) if absorbed else Regression(reader, has_intercept)
     basis, n, rss = regression.basis, regression.sums.n_weighted or 0, float(regression.rss[0])
     n_parameters = basis.rank + (absorbed.count_parameters(ways) if absorbed else 0)
-    if n <= n_parameters:
+    if absorbed:
+        _require_freedom(n, n_parameters, basis.rank + absorbed.count_parameters(), regression)
+    elif n <= n_parameters:
         raise NoFreedomError(
             f"There are no residual degrees of freedom: {n:,} rows are fitted exactly by {n_parameters:,} parameters, "
             "so the noise cannot be estimated. Use more rows or fewer features."
@@ -145,6 +147,15 @@ def infer(
     log_weights = _log_weights(reader, regression)
     whole = (absorbed.completed(regression.fit, has_intercept), absorbed.count_parameters()) if absorbed else None
     return Inference(regression, covariance * (rss > 0), cov, detail, t_dof, log_weights, whole)
+
+
+def _require_freedom(n: int, n_counted: int, n_parameters: int, regression: Regression) -> None:
+    """Clusters count fewer parameters than there are, and then only the residuals show whether any freedom is left."""
+    if n <= n_counted or (n <= n_parameters and np.all(regression.fit.r2 > 1 - ROUNDING)):
+        raise NoFreedomError(
+            f"There are no residual degrees of freedom: {n:,} rows, and {n_parameters:,} parameters as fixest counts "
+            "them. Use more rows, or leave out any effect that another one determines."
+        )
 
 
 def _of_one_target(reader: Reader) -> Reader:

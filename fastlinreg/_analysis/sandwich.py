@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dgejsv
 
 from .._base import AccuracyWarning, Floats, Indices, warn
 from .._data.blocks import Block, Side, concatenate_sides, distinct
@@ -17,6 +17,7 @@ from .orthonormal import OrthonormalBasis, Regression, Rows
 from .scores import Part, Scores, from_scores
 
 _EIGENVALUE_TOLERANCE = 1e-12  # an eigenvalue this far below the largest may be only rounding
+_LEAST_EXPONENT = -400  # of a unit beside the largest, so that its square does not underflow
 
 
 def heteroskedastic(reader: Reader, regression: Regression, kind: str) -> Floats:
@@ -123,10 +124,13 @@ def _semi_definite(covariance: Floats, basis: OrthonormalBasis) -> Floats:
         AccuracyWarning,
     )
     axes, powers = basis.of_parameters(), basis.stats.scaling.features
-    axes = np.ldexp(axes, -np.append(np.zeros(len(axes) - len(powers), int), powers)[:, None])
-    triangle = np.linalg.qr(axes / abs(axes).max()).R
-    values, vectors = np.linalg.eigh(triangle @ covariance @ triangle.T)
-    negative = solve_triangular(triangle, vectors * np.sqrt(-values.clip(max=0)))
+    norms, powers = np.linalg.norm(axes, axis=1), np.append(np.zeros(len(axes) - len(powers)), powers)
+    axes, logs = axes[norms > 0] / norms[norms > 0, None], np.log2(norms[norms > 0]) - powers[norms > 0]
+    units = np.exp2((logs - logs.max()).clip(_LEAST_EXPONENT))[:, None]
+    # Jacobi's method keeps the small eigenvalues of a matrix that is so unequally scaled (Demmel and Veselic, 1992).
+    values, left, right, scale, *_ = dgejsv(units * (axes @ covariance @ axes.T) * units.T, joba=2, jobr=0)
+    parts = left * np.sqrt(values * (scale[0] / scale[1]) * ((left * right).sum(axis=0) < 0))
+    negative = np.linalg.lstsq(axes, parts / units)[0]
     return np.asarray(covariance + negative @ negative.T)
 
 

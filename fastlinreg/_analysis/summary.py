@@ -84,7 +84,8 @@ class Inference:
         self.vif = np.where(self.identified[has_intercept:], inflation, np.inf)
 
         self.r2 = float(np.ravel(fit.r2)[0])
-        self.within_r2 = float(np.ravel(regression.fit.r2)[0]) if with_effects else None
+        within_r2 = float(np.ravel(regression.fit.r2)[0]) if stats.sum_squares[-1] else math.nan
+        self.within_r2 = within_r2 if with_effects else None
         self.adj_r2 = 1 - (1 - self.r2) * (n - fit._has_intercept) / freedom
         total = float(regression.sums.squares[-1])
         self._r2_about_mean = None if fit._has_intercept else 1 - rss / total if total else math.nan

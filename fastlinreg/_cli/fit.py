@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 from .._analysis.inference import NoFreedomError, infer, infer_with_effects
 from .._analysis.summary import Inference
-from .._base import require
+from .._base import gathered_warnings, require
 from .._data.files.entries import located
 from .._data.files.scan import scan
 from .._data.sources import Named, Source, effects_of, open_data
@@ -49,13 +49,16 @@ def run(command: FitCommand) -> None:
             return
         with progress():
             result = _fitted(rows, command)
-            fit = result if isinstance(result, Fit) else result.fit
+            model = fit = result if isinstance(result, Fit) else result.fit
+            if command.absorb and fit is not result and fit.n_dropped and (command.out or command.plot):
+                with gathered_warnings():  # which have been given. Rows alone in a level need their effects too
+                    model = ols(rows, fit_intercept=not command.no_intercept, absorb=Named(command.absorb))
             if command.plot:
                 file = outputs.enter_context(replacing(command.plot))
-                _draw(figure, result, fit, rows, file, Path(command.plot).suffix[1:] or "png")
+                _draw(figure, result, model, rows, file, Path(command.plot).suffix[1:] or "png")
                 file.flush()
         if command.out:
-            write_archive(to_record(fit), file := outputs.enter_context(replacing(command.out)))
+            write_archive(to_record(model), file := outputs.enter_context(replacing(command.out)))
             file.flush()
         show(json.dumps(_as_json(result, fit, command), indent=2, allow_nan=False) if command.as_json else repr(result))
 
@@ -112,7 +115,7 @@ def _as_json(result: object, fit: Fit, command: FitCommand) -> Any:
     found |= {"r2": fit.r2} | ({} if fit._has_intercept else {"r2_against": "zero"})
     if effects := fit.effects:
         found["absorbed"] = {name: len(effect.levels) for name, effect in effects.items()}
-        found["within_r2"] = getattr(result, "within_r2", None)
+        found |= {"within_r2": result.within_r2} if isinstance(result, Inference) else {}
     return _finite(found | {"mse": fit.mse, "converged": fit.converged})
 
 

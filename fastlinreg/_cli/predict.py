@@ -30,10 +30,8 @@ def run(model: str, files: tuple[str, ...], out: str | None, **of_scan: Any) -> 
             raise ValueError(f"predict writes CSV, so {out!r} would be misnamed. End it in .csv.")
         if isinstance(fitted, Fits) and not (fitted._labels.kind == "windows" or fitted._labels.are_keys_named):
             raise ValueError(f"{model!r} holds fits whose groups were no named column, so a table cannot choose one.")
-        if any(isinstance(name, int) for name in getattr(fitted, "effects", None) or ()):
-            raise ValueError(
-                f"{model!r} holds effects of a column that had no name, so a table cannot give its levels."
-            )
+        if isinstance(fitted, Fit) and fitted._effects and not fitted._effects.are_named:
+            raise ValueError(f"{model!r} holds effects of no named column, so a table cannot give their levels.")
         if isinstance(fitted, Moments) or getattr(fitted, "_taps", None) or getattr(fitted, "_schema", True) is None:
             raise ValueError(f"{model!r} holds {fitted!r}, which cannot predict from the rows of a table.")
         rows = scan(files, **of_scan)
@@ -63,5 +61,5 @@ def _write(fitted: Any, rows: Source, write: Callable[[bytes], object]) -> None:
         fitted._require_length(reader.n_rows)
     if n_missing:
         cause = "a missing feature" + " or no fit" * isinstance(fitted, Fits)
-        cause += " or an unseen level" * bool(getattr(fitted, "effects", None))
+        cause += " or level, or an unseen one," * bool(getattr(fitted, "effects", None))
         notice(f"{count(n_missing, 'row')} with {cause} got NaN.")

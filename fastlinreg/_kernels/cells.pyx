@@ -26,6 +26,8 @@ cdef class Cells:
         """`row_bounds` and `order` are from `keys.arranged`. `codes` and `sizes` are those of the other effects."""
         cdef Py_ssize_t n = len(codes[0]), m = len(codes), n_groups = row_bounds.shape[0] - 1, count = 0, g, i, e, row
         self.starts, self.bounds = np.cumsum([0, *sizes]), np.zeros(n_groups + 1, np.intp)
+        if self.starts[m] >= 2**31:
+            raise ValueError("The effects other than the largest have over 2**31 levels, which is the limit.")
         self.places, self.weights = np.empty((n, m), np.int32), np.empty(n)
         addresses = np.array([<size_t> indices(own) for own in codes], np.uintp)
         cdef const Py_ssize_t **code = <const Py_ssize_t **> contents(addresses, cnp.NPY_UINTP)

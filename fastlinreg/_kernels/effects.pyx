@@ -52,7 +52,7 @@ def add_by_level(cnp.ndarray rows, weights, codes, table):
 
 
 def add_rows(double[:, ::1] sums, const Py_ssize_t[::1] codes, const double[:, :] rows, const double[::1] factors):
-    """The same in plain float64, for rows in any layout."""
+    """Add each row, times its factor, to its code's sums, in plain float64. It trusts the codes, as do those below."""
     cdef Py_ssize_t i, j
     with nogil, cython.boundscheck(False), cython.wraparound(False):
         for i in range(rows.shape[0]):

@@ -23,15 +23,16 @@ class Effect(NamedTuple):
 class Effects(NamedTuple):
     names: tuple[str | int, ...]  # a position, for a column that had no name
     each: tuple[Effect, ...]
+    are_named: bool  # whether `absorb` named columns of X
 
     def describe(self) -> str:
         pairs = zip(self.names, self.each, strict=True)
         return ", ".join(f"{listed([name])} ({count(len(effect.levels), 'level')})" for name, effect in pairs)
 
     def find(self, rows: Source, absorb: Any) -> KeyedRows:
-        """The rows with their levels. By default, those are in the columns that have the effects' names."""
+        """The rows with their levels. By default, those are in the columns that the fit named."""
         if absorb is None:
-            if not (all(isinstance(name, str) for name in self.names) and rows._outline()[0]):
+            if not self.are_named:
                 raise ValueError(
                     "This fit has effects, so it needs absorb: each row's levels, as they were given to it."
                 )

@@ -39,7 +39,8 @@ class Fit:
     mse, r2
         On the training rows, weighted. Without an intercept, `r2` is measured against predicting 0.
     n_rows, n_dropped, feature_names
-        Of the training data. Only `flr.scan` drops rows. The names are None unless X was a table.
+        Of the training data. Only `flr.scan`, and `inference` with `absorb`, drop rows.
+        The names are None unless X was a table.
     method, n_passes
         How it was solved, and how often the rows were read.
     rank, cond
@@ -85,15 +86,15 @@ class Fit:
 
     @property
     def effects(self) -> dict[str | int, Effect] | None:
-        return self._effects and dict(zip(*self._effects, strict=True))
+        return self._effects and dict(zip(self._effects.names, self._effects.each, strict=True))
 
     def predict(self, X: Any, *, absorb: Any = None) -> Floats:
         """Predict a value, or k, for each raw row. A table's columns are matched by name.
 
         A missing value is an error, unless X is a Source: then that row's prediction is NaN.
 
-        Any effects are added, and an unseen level gives NaN. `absorb` gives the rows' levels, as it did to the fit.
-        By default they are in the columns of X that have the effects' names.
+        Any effects are added, and an unseen or missing level gives NaN. `absorb` gives the rows' levels, as it did
+        to the fit. It defaults to the columns that the fit named.
         """
         if self._effects is None and absorb is None:
             return predict(X, self._inputs, self._model, self.coef.shape[:-1])

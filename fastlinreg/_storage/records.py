@@ -35,6 +35,7 @@ def to_record(obj: Any) -> dict[str, Any]:
             **{name: getattr(obj, name) for name in ("coef", "intercept", "mse", "r2", *_OF_A_FIT)},
             "fit_intercept": obj._has_intercept,
             "history": obj.history and {"loss": obj.history.loss, "coef": obj.history.coef, "rate": obj._rate},
+            "are_effects_named": obj._effects and obj._effects.are_named,
             "effects": obj.effects
             and [values_record(name, own.levels) | {"effect": own.values} for name, own in obj.effects.items()],
         }
@@ -88,12 +89,13 @@ def _fit(record: dict[str, Any]) -> Fit:
         _pipeline=pipeline,
         _has_intercept=bool(record.get("fit_intercept", np.any(record["intercept"]))),
         _rate=history and history["rate"],
-        _effects=_effects(record["effects"], targets) if record.get("effects") else None,
+        _effects=_effects(record, targets) if record.get("effects") else None,
     )
 
 
-def _effects(records: list[dict[str, Any]], targets: tuple[int, ...]) -> Effects:
+def _effects(record: dict[str, Any], targets: tuple[int, ...]) -> Effects:
+    records = record["effects"]
     each = [Effect(levels := read_values(own), shaped(own["effect"], len(levels), *targets)) for own in records]
     if not all(len(levels) and (levels[1:] > levels[:-1]).all() for levels, _ in each):
         raise ValueError("the levels")
-    return Effects(tuple(own["name"] for own in records), tuple(each))
+    return Effects(tuple(own["name"] for own in records), tuple(each), bool(record["are_effects_named"]))

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial, wraps
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -47,18 +48,16 @@ class Patches(ExitStack):
         self.callback(lambda: sys.meta_path.remove(self) if self in sys.meta_path else None)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in _ADAPTERS or (spec := PathFinder.find_spec(name, path)) is None:
-            return None
-        loader: Any = spec.loader
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :] if name in _ADAPTERS and self in sys.meta_path else []
+        for finder in later:
+            if spec := finder.find_spec(name, path, target):
+                spec.loader = _Loader(spec.loader, self._patch_if_open)
+                return spec
+        return None
 
-        def load_and_patch(module: ModuleType) -> None:
-            del loader.exec_module
-            loader.exec_module(module)
-            if self in sys.meta_path:
-                self._patch(module)
-
-        loader.exec_module = load_and_patch
-        return spec
+    def _patch_if_open(self, module: ModuleType) -> None:
+        if self in sys.meta_path:
+            self._patch(module)
 
     def _patch(self, module: ModuleType) -> None:
         if module.__name__ == "joblib.parallel":
@@ -88,6 +87,18 @@ class Patches(ExitStack):
             found = f"has been tested with scikit-learn {', '.join(TESTED)}, and this is {version}"
             warn(f"fastlinreg's accelerator {found}. Nothing will be accelerated.", UserWarning)
         return is_tested
+
+
+class _Loader(Loader):
+    """It stands in for a module's own until the module runs."""
+
+    def __init__(self, loader: Any, then: Callable[[ModuleType], None]) -> None:
+        self._loader, self._then = loader, then
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._then(module)
 
 
 def _adapt(module: str, name: str, /, *arguments: Any, **named: Any) -> Any:

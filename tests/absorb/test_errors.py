@@ -1,8 +1,10 @@
 """Standard errors with absorbed effects, beside R's fixest and fits with dummies."""
 
 import json
+import warnings
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +62,30 @@ def test_a_chain_of_singletons_is_dropped_with_a_notice(caplog):
     assert_allclose(found.std_err, flr.inference(X[16:], y[16:], absorb=[own[16:] for own in codes]).std_err)
     assert_allclose(found.params, flr.ols(X, y, absorb=codes).coef)
     assert np.isnan(found.fit.predict(X, absorb=codes)).tolist() == [True] * 16 + [False] * 44
+
+
+def test_clusters_do_not_hide_a_saturated_fit():
+    X, y, _ = panel("one", n=8, d=4)
+    with pytest.raises(ValueError, match="no residual degrees of freedom"):
+        flr.inference(X, y, absorb=np.arange(8) // 2, cov="cluster", groups=np.arange(8) // 2)
+
+
+@pytest.mark.parametrize("scale", [1, 1e7, 1e10, 1e17, 1e40])
+@pytest.mark.parametrize("seed", [3, 5, 20])
+def test_negative_eigenvalues_are_clipped_accurately_in_any_units(seed, scale):
+    X, y, codes = panel("crossed", seed)
+    X, D = X * [1, 1, scale], dummies(codes)
+    a, b = (np.random.default_rng(own).integers(3, size=60) for own in (seed, seed + 99))
+    with warnings.catch_warnings(action="ignore"):
+        found = flr.inference(X, y, absorb=codes, cov="cluster", groups=[a, b])
+    Q, R = np.linalg.qr(X - D @ np.linalg.lstsq(D, X)[0])
+    residuals = y - D @ np.linalg.lstsq(D, y)[0]
+    scores = np.linalg.solve(R, Q.T * (residuals - Q @ (residuals @ Q)))
+    sums = [scores @ dummies([own]) for own in (a, b, 3 * a + b)]
+    with mpmath.workdps(120):
+        values, vectors = mpmath.eigsy(mpmath.matrix(sums[0] @ sums[0].T + sums[1] @ sums[1].T - sums[2] @ sums[2].T))
+        variances = vectors.apply(lambda x: x * x) * values.apply(lambda x: max(x, 0))
+    assert np.ptp(found.std_err**2 / np.array(variances.tolist(), float)[:, 0]) < 1e-6  # the factor is common to all
 
 
 @pytest.mark.parametrize(

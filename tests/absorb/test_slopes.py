@@ -67,8 +67,17 @@ def test_every_feature_or_the_target_may_be_explained():
     X, y, codes = panel("crossed")
     with pytest.warns(flr.AccuracyWarning, match="entirely"):
         assert not flr.inference(np.column_stack(codes), y, absorb=codes).identified.any()
-    fit = flr.ols(X, np.sin(codes[0]) + codes[1], absorb=codes)
-    assert (fit.coef.tolist(), fit.r2, fit.mse) == ([0, 0, 0], 1, 0)
+    with pytest.warns(flr.AccuracyWarning, match="explain y entirely"):
+        found = flr.inference(X, np.sin(codes[0]) + codes[1], absorb=codes)
+    assert (found.params.tolist(), found.r2, found.fit.mse) == ([0, 0, 0], 1, 0)
+    assert np.isnan(found.within_r2)
+
+
+def test_the_edges_of_float64():
+    X, y, codes = panel("crossed", d=2)
+    assert_allclose(flr.ols(X.round() + 1e15, y, absorb=codes).coef, flr.ols(X.round(), y, absorb=codes).coef)
+    with pytest.raises(ValueError, match="too extreme"):
+        flr.ols(X * 1e-200, y, sample_weight=np.full(60, 1e-200), absorb=codes)
 
 
 def test_features_that_depend_on_each_other_through_the_effects():

@@ -111,7 +111,7 @@ def test_categorical_features_and_feature_maps():
 
 def test_a_missing_level_is_an_error_or_a_counted_drop(tmp_path):
     gaps = WHOLE.assign(worker=WHOLE.worker.mask(WHOLE.index == 7))
-    with pytest.raises(ValueError, match="absorb has no label at row 7"):
+    with pytest.raises(ValueError, match="absorb has no level at row 7"):
         flr.ols(gaps[["a", "worker"]], Y, absorb="worker")
     for absorb in "worker", ["worker", "firm"]:
         fit = flr.ols(rows := csv(gaps, tmp_path), absorb=absorb)
@@ -119,6 +119,30 @@ def test_a_missing_level_is_an_error_or_a_counted_drop(tmp_path):
         assert np.flatnonzero(np.isnan(fit.predict(rows))).tolist() == [7]
     with pytest.raises(ValueError, match="'worker' has a missing value at line 9"):
         flr.ols(flr.scan(tmp_path / "rows.csv", target="y", missing="error"), absorb="worker")
+
+
+@pytest.mark.parametrize("dtype", ["float64", "Int64", "category", "timedelta64[s]", "datetime64[s]", "str"])
+def test_a_missing_level_of_any_type(dtype):
+    table = TABLE[["a"]].assign(firm=TABLE.firm.astype(dtype))
+    gaps, fit = table.assign(firm=table.firm.mask(table.index == 7)), flr.ols(table, Y, absorb="firm")
+    assert_allclose(fit.predict(gaps), np.where(table.index == 7, np.nan, fit.predict(table)))
+    for rows in flr.source(gaps, Y), flr.source(lambda: [(gaps[:5], Y[:5]), (gaps[5:], Y[5:])]):
+        with pytest.raises(ValueError, match="no level at row 7"):
+            flr.ols(rows, absorb="firm")
+
+
+def test_stray_spaces_make_no_new_level():
+    spaced = TABLE.assign(worker=TABLE.worker + np.array(["", " "] * 120))
+    assert_array_equal(flr.ols(spaced, Y, absorb="worker").coef, flr.ols(TABLE, Y, absorb="worker").coef)
+
+
+def test_levels_are_matched_with_their_own_effect():
+    fit = flr.ols(TABLE, Y, absorb=["worker", "firm"])
+    assert_allclose(fit.predict(TABLE, absorb=["firm", TABLE.worker]), fit.predict(TABLE))
+    renamed = TABLE[:2].rename(columns={"worker": "person"})
+    assert_allclose(fit.predict(renamed, absorb=["person", "firm"]), fit.predict(TABLE[:2]))
+    with pytest.raises(ValueError, match="'firm' is given in the place of 'worker'"):
+        fit.predict(renamed, absorb=["firm", "person"])
 
 
 def test_a_large_category_is_told_of_absorb():
@@ -141,6 +165,9 @@ def test_predictions_for_unseen_levels_and_other_types():
     ("call", "message"),
     [
         (lambda: flr.ols(X, Y, absorb=CODES[0][1:]), "239 rows, but there are 240"),
+        (lambda: flr.ols(TABLE[["a"]], Y, absorb=TABLE.firm // 2).predict(TABLE), "needs absorb"),
+        (lambda: flr.ols(TABLE, Y, absorb=["person", "shop"]), "no column"),
+        (lambda: flr.ols(TABLE[["firm"]], Y, absorb="firm"), "every column has another use"),
         (lambda: flr.ols(X, Y, absorb=[]), "absorb is empty"),
         (lambda: flr.ols(TABLE, Y, absorb="wroker"), "worker"),
         (lambda: flr.ols(flr.moments(X, Y), absorb=CODES), "Moments hold none"),
@@ -174,5 +201,6 @@ def test_the_command_line(tmp_path, monkeypatch):
     expected = flr.inference(X, Y, absorb=CODES)
     assert_allclose([*found["std_err"].values(), found["within_r2"]], [*expected.std_err, expected.within_r2])
     predictions = CliRunner().invoke(main, "predict model.flr rows.csv").stdout.split()[1:]
-    assert_allclose(np.array(predictions, float), expected.fit.predict(X, absorb=CODES), atol=1e-8)
+    assert_allclose(np.array(predictions, float), flr.ols(X, Y, absorb=CODES).predict(X, absorb=CODES), atol=1e-8)
+    assert (found["n_rows"], found["n_dropped"]) == (239, 1)
     assert "--absorb takes" in CliRunner().invoke(main, "fit rows.csv --target y --absorb firm --model lasso").stderr

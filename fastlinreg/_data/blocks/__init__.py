@@ -8,7 +8,7 @@ from .pipeline import Categories, Dialect, FeaturePipeline, Function, Names, Pol
 from .precision import epsilon_of
 from .scaling import Scaling
 from .schema import Precision, Schema
-from .side import REMAINDERS, Side, concatenate_sides, is_key, side_of
+from .side import REMAINDERS, Side, concatenate_sides, is_key, require_levels, side_of
 from .spans import Spans, merge_spans, report_rounding, spans_of
 from .sparse_rows import SparseMap
 from .validate import as_block, as_weights, block_with_y, float_block

@@ -13,6 +13,7 @@ from ..columns.typed import with_own_type
 
 # The side column of computed rows that holds what rounding left out of [X y], as a share of each value.
 REMAINDERS = "remainders"
+_NO_LEVEL = " "  # which no level is, once it has been stripped
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,26 +44,44 @@ class Side:
 
 
 def is_key(argument: str) -> bool:
-    """Whether its values are handed back, so that they must keep their type and spelling."""
+    """Whether its values are handed back, so that they must keep their type."""
     return argument.partition("[")[0] in ("by", "on", "absorb")
 
 
 def side_of(
     argument: str, column: Any, locate: Callable[[int], str], spell: Callable[[Any], str | None] = level_of
 ) -> Side:
-    """A column of any library, with no value missing. `spell` gives the text of a value that is no number."""
+    """A column of any library. `spell` gives the text of a value that is no number.
+
+    No value may be missing, except among levels to absorb, where that is for `require_levels` to say.
+    """
+    are_levels = argument.partition("[")[0] == "absorb"
     if is_key(argument):
-        column, spell = with_own_type(column), key_of
+        column, spell = with_own_type(column), level_of if are_levels else key_of
     if not (text_kind(column) or np.ma.is_masked(column)):
         values = np.asarray(column)
-        if values.dtype.kind in "biu" or (values.dtype.kind in "fmM" and not (values != values).any()):
+        if values.dtype.kind in "biu" or (values.dtype.kind in "fmM" and (are_levels or not (values != values).any())):
             return Side(values)
     found = factorize(column, spell)
+    if are_levels:
+        return _from_labels([Factorized(found.codes, [_NO_LEVEL if text is None else text for text in found.values])])
     if (missing := np.array([value is None for value in found.values])[found.codes]).any():
         raise ValueError(
             f"{argument} has no {'time' if argument == 'on' else 'label'} at {locate(int(missing.argmax()))}."
         )
     return _from_labels([found])
+
+
+def require_levels(argument: str, side: Side, offset: int) -> None:
+    """A fit needs every row's level. To a prediction, a missing one is merely unseen."""
+    if side.texts is None:
+        missing = side.values != side.values
+    else:
+        missing = side.values == (side.texts.index(_NO_LEVEL) if _NO_LEVEL in side.texts else -1)
+    if missing.any():
+        raise ValueError(
+            f"{argument} has no level at row {offset + int(missing.argmax())}. Drop that row or fill it in."
+        )
 
 
 def concatenate_sides(sides: Sequence[Side]) -> Side:

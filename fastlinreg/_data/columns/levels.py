@@ -150,7 +150,7 @@ def _by_number(values: Collection[str]) -> dict[str, list[str]]:
 def sorted_levels(column: str, values: Collection[str]) -> tuple[str, ...]:
     """By value if they are all numbers."""
     if len(values) > MAX_LEVELS:
-        remedy = f"Group them, leave it out, or give each its own effect with {option('absorb', column)}."
+        remedy = f"Group them, leave it out, or for least squares or ridge set {option('absorb', column)}."
         raise ValueError(f"Column {column!r} has over {MAX_LEVELS:,} levels, which is the limit. {remedy}")
     return tuple(sorted(sorted(values), key=float) if all(map(_NUMBER.fullmatch, values)) else sorted(values))
 

@@ -43,7 +43,7 @@ class Coding:
 
     @property
     def keys(self) -> set[str]:
-        """The side columns that nobody would expect to be features as well."""
+        """Those of `by`, `on` and `absorb`, which nobody would expect to be features as well."""
         return {name for argument, name in self.side.items() if is_key(argument)}
 
     @property
@@ -104,7 +104,10 @@ class Coding:
                 f"The categorical columns have over {MAX_EXPANDED_FEATURES:,} levels in all, which is the limit."
             )
         if not pipeline.n_encoded:
-            raise ValueError("No features are left: each categorical column has only its reference level.")
+            cause = (
+                "each categorical column has only its reference level" if factors else "every column has another use"
+            )
+            raise ValueError(f"No features are left: {cause}.")
         if repeated := [name for name, count in Counter(pipeline.encoded_names() or ()).items() if count > 1]:
             raise ValueError(f"A dummy would have the name of another column, {listed(repeated)}. Rename that.")
         return pipeline

@@ -61,7 +61,9 @@ class Plan:
 
         taken, beside = [first.find(name) for name in request.numbers], {first.find(name) for name in request.side}
         if len(set(taken)) < len(request.targets) + (request.weight is not None) or beside.intersection(taken):
-            raise ValueError("The target, the weight and the column of folds or groups must be different columns.")
+            raise ValueError(
+                "The target, the weight and any column of folds, groups or effects must be different columns."
+            )
         declared = {first.find(name) for name in request.categorical}
         if request.features is None:
             left_out = {*taken, *((beside | first.index) - declared)}

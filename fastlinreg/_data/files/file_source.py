@@ -26,9 +26,8 @@ from .file import File, choose_decimals
 from .format import Format
 from .opening import open_files
 from .piece import Piece
-from .reading import Role, gaps
+from .reading import Role
 
-_NO_LEVEL = "\0"  # which no fit has seen
 _REMEDY = "Sort the LazyFrame by a column that has no ties, and keep that column in it. Or collect it first."
 
 
@@ -214,8 +213,6 @@ def _side(argument: str, name: str, piece: Piece, rows: CompleteRows, plan: Plan
         column = (column * MICROSECONDS_IN_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
     elif argument == "on" and is_text(column):
         column = as_instants(column, name, rows.files[piece.file].numbers.decimal or ".", piece.locate)
-    if argument.startswith("absorb") and (gap := gaps(piece, [name]).get(name)) is not None:  # only for predicting
-        column = column.cast(pl.String).set(gap, _NO_LEVEL)
     return side_of(argument, column, piece.locate)
 
 

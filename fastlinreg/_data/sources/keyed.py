@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base import count
+from ..._base import count, listed
 from ..blocks import Side, side_of
 from ..columns.arrays import has_long_integers, is_dask
 from ..columns.dataframes import open_table
@@ -13,7 +13,7 @@ from ..columns.indexes import warn_if_misaligned
 from ..moments import Moments
 from ..readers import Reader
 from .base import Source
-from .beside import by_position, computed, side_columns_of
+from .beside import MAX_SIDE_COLUMNS, by_position, computed, side_columns_of
 from .entry import as_source
 
 
@@ -36,6 +36,11 @@ class KeyedRows(NamedTuple):
         name = column if isinstance(column, str) else getattr(column, "name", None)
         return name if isinstance(name, str) and name and not hasattr(column, "chunksize") else None
 
+    @property
+    def are_named(self) -> bool:
+        """Whether they are all columns of X. A Series may have the name of one, and other values."""
+        return all(isinstance(self.columns[argument], str) for argument in self.by)
+
     def labels(self) -> tuple[str | int, ...]:
         """Each column's name, or its position if it has none of its own."""
         names = list(map(self.name_of, self.by))
@@ -47,18 +52,12 @@ def effects_of(X: Any, y: Any, sample_weight: Any, absorb: Any) -> KeyedRows:
         raise ValueError("absorb needs the rows, and Moments hold none. Pass the rows, or a Source.")
     if isinstance(absorb, list | tuple) and not absorb:
         raise ValueError("absorb is empty. Name a column in it, or leave it out.")
-    keyed = keyed_rows(as_source(X, y, sample_weight), absorb, argument="absorb")
-    names = [column for column in keyed.columns.values() if isinstance(column, str)]
-    return keyed if len({*names}) in (len(names), 0) else effects_of(X, y, sample_weight, _once_each(absorb))
-
-
-def _once_each(columns: Any) -> Any:
-    kept = [own for i, own in enumerate(columns) if not (isinstance(own, str) and own in map(_text, columns[:i]))]
-    return Named(kept) if all(map(_text, kept)) else kept
-
-
-def _text(column: Any) -> str | None:
-    return column if isinstance(column, str) else None
+    rows = as_source(X, y, sample_weight)
+    if isinstance(absorb, list | tuple) and len(absorb) <= MAX_SIDE_COLUMNS and len(absorb) != rows._outline()[1]:
+        # Too few to be a level for each row. A name that comes twice is one effect.
+        once = list({own if isinstance(own, str) else i: own for i, own in enumerate(absorb)}.values())
+        absorb = Named(once) if all(isinstance(own, str) for own in once) else once
+    return keyed_rows(rows, absorb, argument="absorb")
 
 
 def keyed_rows(
@@ -72,8 +71,9 @@ def keyed_rows(
     elif getattr(by, "nlevels", 1) > 1:
         by = [by.get_level_values(level) for level in range(by.nlevels)]
     if isinstance(by, list | tuple) and len(by) == len(known):
-        are_names = all(isinstance(name, str) for name in by) and {*by} == {*known}
-        by = Named(known) if are_names else _ordered(list(by), [getattr(own, "name", None) for own in by], known)
+        by = _ordered(list(by), [own if isinstance(own, str) else getattr(own, "name", None) for own in by], known)
+        if all(isinstance(own, str) for own in by) and ({*by} == {*known} or {*by} <= {*rows._outline()[0]}):
+            by = Named(by)
     if isinstance(by, Named):
         columns = {f"{argument}[{i}]" if by[1:] else argument: name for i, name in enumerate(by)}
     else:
@@ -88,7 +88,12 @@ def keyed_rows(
 
 def _ordered(columns: list[Any], names: list[Any], known: tuple[str, ...]) -> list[Any]:
     is_rearranged = len({*names}) == len(names) == len(known) and {*names} == {*known}
-    return [columns[names.index(name)] for name in known] if is_rearranged else columns
+    if is_rearranged:
+        return [columns[names.index(name)] for name in known]
+    for name, expected in zip(names, known, strict=False):
+        if name in known and name != expected and names.count(name) == 1:
+            raise ValueError(f"{name!r} is given in the place of {expected!r}. Keep the fit's order: {listed(known)}.")
+    return columns
 
 
 class Named(tuple[str, ...]):

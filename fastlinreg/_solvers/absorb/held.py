@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from ..._base import Array, Floats, Indices
-from ..._data.blocks import Block, KeyTable, Side, concatenate, keys_of, partition
+from ..._data.blocks import Block, Keys, KeyTable, Side, concatenate, keys_of, partition, require_levels
 from ..._data.moments import Sums, merge_sums, sums_of
 from ..._data.readers import ArrayReader, Reader
 from ..._kernels import effects
@@ -28,7 +28,7 @@ class HeldLevels(Levels):
         dropped = effects.singletons(codes, sizes, weights) if drops_singletons else np.empty(0, np.intp)
         if len(dropped):
             weights = rows.weights()
-            weights[dropped] *= 0
+            weights[dropped[np.isfinite(weights[dropped])]] = 0  # the first pass refuses the others
         self._rows, self.n_singletons = replace(rows, weight=weights), len(dropped)
         self.reader = ArrayReader(self._rows, reader.rounding)
         self.reader.n_dropped = reader.n_dropped
@@ -81,9 +81,14 @@ def _agree(values: Array, codes: Indices, size: int) -> bool:
     return bool((one_of_each.take(codes) == values).all())
 
 
+def _levels_of(rows: Block, argument: str) -> tuple[Keys, Indices]:
+    require_levels(argument, rows.side[argument], rows.offset)
+    return keys_of([rows.side[argument]])
+
+
 def _coded(reader: ArrayReader, arguments: Sequence[str]) -> tuple[Block, list[Array]]:
     rows = reader.rows
-    found = mapped(lambda argument: keys_of([rows.side[argument]]), arguments)
+    found = mapped(partial(_levels_of, rows), arguments)
     side = {argument: Side(codes) for argument, (_, codes) in zip(arguments, found, strict=True)}
     return replace(rows, side={**rows.side, **side}), [keys.as_array() for keys, _ in found]
 
@@ -94,7 +99,7 @@ def _gathered(reader: Reader, arguments: Sequence[str]) -> tuple[Block, list[Arr
     for block in reader.blocks():
         side = dict(block.side)
         for argument, table in zip(arguments, tables, strict=True):
-            keys, codes = keys_of([block.side[argument]])
+            keys, codes = _levels_of(block, argument)
             side[argument] = Side(table.add(keys)[codes])
         blocks.append(replace(block, side=side).copy())
         n_rows = reader.n_rows or int((block.offset + block.n_rows) / (reader.share_read or 1))

@@ -19,13 +19,14 @@ from ..._data.sources import KeyedRows
 from ..._kernels import effects
 from ..._models import Effect, Effects, Fit
 from ..._runtime import notice
-from ..problem import EPS, GUARANTEE, STORED_ERROR, worst_ratio
+from ..problem import EPS, GUARANTEE, STORED_ERROR, UnrepresentableError, worst_ratio
 from .held import HeldLevels
 from .levels import Levels
 from .streamed import StreamedLevels
-from .within import WithinReader, padded_width
+from .within import Within, WithinReader, padded_width
 
 _MAX_ROUNDS = 16
+_MAX_EXPONENT = 850  # of a value times its weight
 _MAX_CONVERGED_ERROR = 1e-8
 _STALLED = 0.25  # a round that leaves more of the error has met the rounding, or the limit on steps
 
@@ -41,6 +42,9 @@ def absorb_effects(reader: Reader, keyed: KeyedRows, *, drops_singletons: bool =
             "Every row is alone in some level, or is once the others have gone, so the effects fit them all."
         )
     require_weight(levels.raw[0].weight)
+    scaling = levels.raw[0].scaling
+    if max(2 * abs(scaling.weight), abs(scaling.columns + scaling.weight).max()) > _MAX_EXPONENT:
+        raise UnrepresentableError("The values or weights are too extreme to be summed by level. Rescale them.")
     if levels.n_singletons:
         notice(f"Dropped {count(levels.n_singletons, 'row')} alone in a level, which its effect fits exactly.")
     return Absorbed(levels, keyed, reader)
@@ -51,30 +55,41 @@ class Absorbed:
 
     def __init__(self, levels: Levels, keyed: KeyedRows, source: Reader) -> None:
         self.levels, self._keyed, self._source, schema = levels, keyed, source, levels.reader.schema
-        (sums, by_level), d, p = levels.raw, schema.n_features, schema.n_columns
-        self.raw, solver = sums, levels.solver
+        self.raw, d, p = levels.raw[0], schema.n_features, schema.n_columns
         self._tables = [np.zeros((len(keys), 2, padded_width(p))) for keys in levels.keys]
-        precision = np.append(np.broadcast_to(schema.precision, d), np.zeros(p - d))
-        floors = np.maximum(2 * STORED_ERROR, precision / 2) * _norms(sums)
-        within, before, n_factors = replace(levels.within, tables=self._tables), np.full(p, np.inf), 0
-        for rounds_left in reversed(range(_MAX_ROUNDS)):
-            self._explained = (norms := _norms(sums)) <= floors
-            scales, goal = np.where(self._explained, np.inf, norms), _goal(sums, ~self._explained[:d])
+        of_type = np.append(np.broadcast_to(schema.precision, d), np.zeros(p - d)) / 2
+        within, raw_norms = replace(levels.within, tables=self._tables), _norms(self.raw)
+        # Twice the usual rounding, so that the test of rank drops no feature that has passed this one.
+        sums, errors = self._project(within, floors := np.maximum(2 * STORED_ERROR, of_type) * raw_norms)
+        self._explained = (norms := _norms(sums)) <= floors
+        self._error, self._norms = min(float(errors.max()), 1), norms * ~self._explained
+        of_solver = 4 * errors.clip(max=_MAX_CONVERGED_ERROR) * norms
+        self.feature_errors = (np.maximum(STORED_ERROR, of_type) * raw_norms + of_solver)[:d]
+        self.reader = WithinReader(levels.reader, replace(within, explained=self._explained))
+        self.reader.known_sums = None if self._explained.any() else sums
+
+    def _project(self, within: Within, floors: Floats) -> tuple[Sums, Floats]:
+        """Fill the tables. Return the Sums of what is left, and each column's relative error.
+
+        There may be nearly as many levels as rows, so their sums are worked on in place, and let go at once.
+        """
+        (sums, by_level), solver, d = self.levels.raw, self.levels.solver, self.levels.reader.schema.n_features
+        before, n_factors = np.full(len(floors), np.inf), 0
+        for number in range(_MAX_ROUNDS + 1):
+            is_open = (norms := _norms(sums)) > floors
+            scales, goal = np.where(is_open, norms, np.inf), _goal(sums, is_open[:d])
             by_level[:] = [own / scales for own in by_level]
-            errors = solver.errors(by_level) if before[0] < np.inf or solver.is_exact else np.ones(p)
+            errors = solver.errors(by_level) if number or solver.is_exact else np.ones(len(floors))
             is_falling = (errors * norms < _STALLED * before) | (solver.n_factors > n_factors)
-            if not (rounds_left and ((errors > goal) & is_falling).any()):
+            if number == _MAX_ROUNDS or not ((errors > goal) & is_falling).any():
                 break
             before, n_factors = errors * norms, solver.n_factors
             solver.solve(by_level, goal, floors / scales)
-            for table in self._tables:  # each array is let go at once, since levels may be nearly as many as rows
+            for table in self._tables:
                 effects.add_to_table(table, by_level.pop(0), norms)
-            sums, by_level = levels.measure(within)
+            sums, by_level = self.levels.measure(within)
         by_level.clear()
-        self._error, self._norms = float(errors.max()), norms * ~self._explained
-        self.feature_errors = (floors + 4 * errors * norms)[:d]
-        self.reader = WithinReader(levels.reader, replace(within, explained=self._explained))
-        self.reader.known_sums = None if self._explained.any() else sums
+        return sums, errors
 
     def count_parameters(self, clusters: Sequence[str] = ()) -> int:
         """As in fixest: one constant, and all but one level of each effect that is not nested in the clusters."""
@@ -97,6 +112,11 @@ class Absorbed:
         if explained := np.flatnonzero(self._explained[:d]).tolist():
             shown = listed([fit.feature_names[j] if fit.feature_names else f"x{j}" for j in explained])
             warn(f"The absorbed effects explain {shown} entirely. Such a feature gets a slope of 0.", AccuracyWarning)
+        if self._explained[d:].any():
+            warn(
+                "The absorbed effects explain y entirely, as far as its rounding shows, so its slopes are 0.",
+                AccuracyWarning,
+            )
         intercept, values = self._values(coef := np.atleast_2d(fit.coef), has_intercept)
         totals = _norms(self.raw, centred=True)[d:]
         r2 = (
@@ -114,6 +134,8 @@ class Absorbed:
             fit,
             intercept=intercept.item() if is_vector else intercept,
             r2=r2.item() if is_vector else r2,
+            n_rows=(fit.n_rows or 0) - self.levels.n_singletons,
+            n_dropped=fit.n_dropped + self.levels.n_singletons,
             method=f"within+{fit.method}",
             n_passes=fit.n_passes + self._source.n_passes
             if isinstance(self._source, ArrayReader)
@@ -122,7 +144,7 @@ class Absorbed:
             n_iter=self.levels.solver.n_steps or None,
             converged=fit.converged and self._error <= _MAX_CONVERGED_ERROR,
             _has_intercept=True,  # or the effects hold one
-            _effects=Effects(names, tuple(found)),
+            _effects=Effects(names, tuple(found), self._keyed.are_named),
         )
 
     def _values(self, coef: Floats, has_intercept: bool) -> tuple[Floats, Sequence[Floats]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base import Floats, Mask
-from ..._data.blocks import Block, KeyIndex, Side, concatenate_sides, distinct, keys_of
+from ..._data.blocks import Block, KeyIndex, Side, concatenate_sides, distinct, keys_of, require_levels
 from ..._data.moments import Sums, merge_sums, sums_of
 from ..._data.readers import CopyingReader, Reader
 from ..._kernels import effects
@@ -76,6 +76,7 @@ def _coded(argument: str, index: KeyIndex, is_kept: Mask | None, block: Block) -
 
 
 def _totals_of(within: Within, block: Block) -> _Totals:
+    require_levels(within.arguments[0], block.side[within.arguments[0]], block.offset)
     block, matrix = within.with_matrix(block)
     sums, weights, p = sums_of(block), block.weights(), block.schema.n_columns
     codes, firsts = distinct([levels := block.side[within.arguments[0]]])
