@@ -4,6 +4,7 @@ import subprocess
 from functools import cache, partial
 
 import pandas as pd
+import polars as pl
 import pyfixest
 import pytest
 import workloads
@@ -13,6 +14,7 @@ from outside_peers import HERE, has_r_package
 
 import fastlinreg as flr
 
+pytestmark = pytest.mark.filterwarnings("ignore:::pyfixest")
 EFFECTS = ["worker", "firm", "year"]
 FORMULA = "y ~ x0 + x1 + x2 + x3 + x4 | worker + firm + year"
 
@@ -68,7 +70,9 @@ def test_ten_times_the_rows_and_levels(race, small, kind):
 
 def test_one_effect_from_parquet(report, small, tmp_path):
     table, y = table_of("movers", 1_000 if small else 500_000)
-    table.assign(y=y).to_parquet(path := tmp_path / "a.parquet")
+    pl.DataFrame({name: table[name].to_numpy() for name in table} | {"y": y}).write_parquet(
+        path := tmp_path / "a.parquet"
+    )
     del table, y
     job = f"fit = flr.ols(flr.scan({str(path)!r}, target='y', features=[f'x{{j}}' for j in range(5)]), absorb='worker')"
     measured = in_a_process("flr.scan, flr.ols", job, "assert fit.converged and fit.rank == 5")

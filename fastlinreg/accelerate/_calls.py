@@ -32,9 +32,9 @@ def accelerated_fit(owner: type, ours: Callable[..., Attributes], original: Call
             for hook in _HOOKS:
                 inherited = getattr(type(model), hook, None) is getattr(owner, hook, None)
                 decline_if(not inherited, f"the subclass has its own {hook}")
-        if not get_config()["skip_parameter_validation"]:
-            model._validate_params()
         attributes = ours(model, X, *arguments, **named)
+        if not get_config()["skip_parameter_validation"]:  # only now, or a call that goes back would pay twice
+            model._validate_params()
         if hasattr(X, "columns") or hasattr(X, "column_names"):
             validate_data(model, X, skip_check_array=True)
         else:

@@ -28,6 +28,14 @@ INLINE pair add_exactly(pair *high, pair term) {
     return (before - (sum - part)) + (term - part);
 }
 
+/* With tens of thousands of levels, their table is beyond the nearer caches. */
+#define LEVELS_AHEAD 12
+INLINE void prefetch_level(const flr_effect *effect, ptrdiff_t row, ptrdiff_t ld, ptrdiff_t first, const int width) {
+    const double *level = effect->table + effect->codes[row] * 2 * ld + first;
+    PREFETCH(level);
+    PREFETCH(level + ld + width - 1);
+}
+
 INLINE void subtract_some(const int width, double *rows, double *remainders, ptrdiff_t n, ptrdiff_t ld, ptrdiff_t first,
                           const flr_effect *effects, ptrdiff_t n_effects) {
     for (ptrdiff_t i = 0; i < n; i++) {
@@ -35,6 +43,7 @@ INLINE void subtract_some(const int width, double *rows, double *remainders, ptr
         EACH_PAIR high[c] = row[c], low[c] = (pair){0};
         for (ptrdiff_t e = 0; e < n_effects; e++) {
             const double *level = effects[e].table + effects[e].codes[i] * 2 * ld + first;
+            prefetch_level(effects + e, MIN(i + LEVELS_AHEAD, n - 1), ld, first, width);
             EACH_PAIR low[c] += add_exactly(high + c, -PAIRS(level)[c]) - PAIRS(level + ld)[c];
         }
         EACH_PAIR row[c] = high[c] + low[c];
@@ -53,6 +62,7 @@ INLINE void add_some(const int width, const double *rows, const double *weights,
     for (ptrdiff_t i = 0; i < n; i++) {
         double *level = effect.table + effect.codes[i] * 2 * ld + first;
         const double weight = weights ? weights[i] : 1;
+        prefetch_level(&effect, MIN(i + LEVELS_AHEAD, n - 1), ld, first, width);
         EACH_PAIR PAIRS(level + ld)[c] += add_exactly(PAIRS(level) + c, weight * PAIRS(rows + i * ld + first)[c]);
     }
 }

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base import Floats, Mask
-from ..._data.blocks import Block, KeyIndex, Side, concatenate_sides, distinct, keys_of, require_levels
+from ..._base import Floats, Indices, Mask
+from ..._data.blocks import Block, KeyIndex, Keys, Side, concatenate_sides, distinct, require_levels
 from ..._data.moments import Sums, merge_sums, sums_of
 from ..._data.readers import CopyingReader, Reader
 from ..._kernels import effects
@@ -23,7 +23,8 @@ class _Totals(NamedTuple):
     by_level: Floats  # the rows of positive weight, their weight, and their weighted sums
 
     def merged(self, other: "_Totals") -> "_Totals":
-        codes, firsts = distinct([levels := concatenate_sides([self.levels, other.levels])])
+        levels = concatenate_sides([self.levels, other.levels])
+        _, firsts, codes = np.unique(levels.values, True, True)  # it merges sorted runs, in less memory than hashing
         by_level, n = np.zeros((len(firsts), self.by_level.shape[1])), len(self.levels)
         by_level[codes[:n]] = self.by_level
         by_level[codes[n:]] += other.by_level
@@ -34,8 +35,9 @@ class StreamedLevels(Levels):
     def __init__(self, reader: Reader, argument: str, *, drops_singletons: bool) -> None:
         self.reader, self._argument = reader, argument
         found = self._totals(Within([argument], lambda block: block))
-        keys, places = keys_of([found.levels])[0].sorted()
-        by_level = found.by_level[places.argsort()]
+        values, texts = found.levels.values, found.levels.texts
+        keys, places = Keys([values if texts is None else np.array(texts, object)[values]]).sorted()
+        by_level = _in_order(found.by_level, places)
         is_dropped = (by_level[:, 0] == 1) & drops_singletons
         self.keys, self.weights = [keys.as_array()], [by_level[:, 1] * ~is_dropped]
         self.n_singletons, self.solver = int(is_dropped.sum()), LevelSolver(self.weights)
@@ -45,7 +47,7 @@ class StreamedLevels(Levels):
 
     def measure(self, within: Within) -> tuple[Sums, list[Floats]]:
         found = self._totals(within)
-        return found.sums, [found.by_level[found.levels.values.argsort(), 2:]]
+        return found.sums, [_in_order(found.by_level, found.levels.values)[:, 2:]]
 
     def are_nested(self, clusters: Sequence[str]) -> list[bool]:
         argument, code = self._argument, self.within.code
@@ -64,6 +66,10 @@ class StreamedLevels(Levels):
     def _totals(self, within: Within) -> _Totals:
         pieces = CopyingReader(self.reader, lambda block: block, self.reader.schema)
         return pieces.reduce(partial(_totals_of, within), _Totals.merged)
+
+
+def _in_order(by_level: Floats, places: Indices) -> Floats:
+    return by_level if (places[1:] > places[:-1]).all() else by_level[places.argsort()]
 
 
 def _coded(argument: str, index: KeyIndex, is_kept: Mask | None, block: Block) -> Block:
