@@ -65,7 +65,7 @@ def test_bootstrap_in_prange(race, rows):
             coefs[i] = np.linalg.lstsq(X[draws[i]], y[draws[i]])[0]
         return coefs
 
-    data = *workloads.gaussian(100, 5), np.random.default_rng(0).integers(100, size=(rows(20_000), 100))
+    data = *workloads.gaussian(100, 5), np.random.default_rng(0).integers(100, size=(rows(200_000), 100))
     expected = theirs(*data)
     np.testing.assert_allclose(race(lambda: ours(*data), Peer("Numba's lstsq", lambda: theirs(*data), 5)), expected)
 

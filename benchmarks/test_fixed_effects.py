@@ -50,9 +50,9 @@ def test_panel(race, small, tmp_path, kind):
 
     is_easy = kind == "random"
     peers = [Peer("pyfixest by LSMR", partial(by_pyfixest, pyfixest.LsmrDemeaner()), 1 if is_easy else 5)]
-    if is_easy:  # on the others, it does not converge
+    if is_easy:  # the others need its LSMR
         peers.append(Peer("pyfixest", partial(by_pyfixest, pyfixest.MapDemeaner()), 8))
-    if has_r_package("fixest"):  # which takes minutes on the others
+    if has_r_package("fixest"):  # which is timed once on the others
         peers.append(Peer("fixest", by_fixest if is_easy else cache(by_fixest), 1 if is_easy else 5, times_itself=True))
     found = race(lambda: ours(table, y), *peers, rounds=3)
     for theirs in slopes.values():

@@ -136,6 +136,11 @@ def test_stray_spaces_make_no_new_level():
     assert_array_equal(flr.ols(spaced, Y, absorb="worker").coef, flr.ols(TABLE, Y, absorb="worker").coef)
 
 
+def test_levels_that_differ_only_in_spelling_get_a_notice(caplog):
+    flr.ols(TABLE.assign(worker=["North", "north", "south"] * 80), Y, absorb="worker")
+    assert "'worker' has separate levels that differ only in spelling: 'North', 'north'" in caplog.text
+
+
 def test_levels_are_matched_with_their_own_effect():
     fit = flr.ols(TABLE, Y, absorb=["worker", "firm"])
     assert_allclose(fit.predict(TABLE, absorb=["firm", TABLE.worker]), fit.predict(TABLE))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._base import Array, listed, option
 from ..._kernels.keys import first_seen, numbered
+from ..._runtime import notice
 from .limits import MAX_LEVELS
 
 MISSING, UNSEEN = -1, -2  # codes
@@ -153,6 +154,16 @@ def sorted_levels(column: str, values: Collection[str]) -> tuple[str, ...]:
         remedy = f"Group them, leave it out, or for least squares or ridge set {option('absorb', column)}."
         raise ValueError(f"Column {column!r} has over {MAX_LEVELS:,} levels, which is the limit. {remedy}")
     return tuple(sorted(sorted(values), key=float) if all(map(_NUMBER.fullmatch, values)) else sorted(values))
+
+
+def note_alike_spellings(column: str | int, levels: Collection[str]) -> None:
+    spellings: dict[str, list[str]] = {}
+    for level in sorted(levels):
+        spellings.setdefault(unicodedata.normalize("NFKC", plain_number(level)).casefold().rstrip("."), []).append(
+            level
+        )
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        notice(f"Column {column!r} has separate levels that differ only in spelling: {listed(alike)}.")
 
 
 def mostly_numbers(counts: Counter[str]) -> bool:

@@ -1,7 +1,6 @@
 """Deciding what each column of the files is, and finding the levels of the categorical ones."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -10,7 +9,15 @@ import polars as pl
 
 from ..._base import listed, option
 from ..._runtime import notice
-from ..columns.levels import are_numbers, factorize, like_identifiers, plain_number, respelled, sorted_levels
+from ..columns.levels import (
+    are_numbers,
+    factorize,
+    like_identifiers,
+    note_alike_spellings,
+    plain_number,
+    respelled,
+    sorted_levels,
+)
 from ..columns.limits import MAX_LEVELS
 from .cells import Kind, kind_of, like_serial_dates, number_text
 from .file import File
@@ -223,8 +230,4 @@ class Plan:
         for name, levels in self.levels.items():
             if name in self._undecided and levels and all(map(_WITH_A_YEAR.search, levels)):
                 notice(f"Column {name!r} may hold dates, such as {min(levels)!r}. Each is a level, with its own dummy.")
-            spellings = defaultdict(list)
-            for level in sorted(levels):
-                spellings[unicodedata.normalize("NFKC", plain_number(level)).casefold().rstrip(".")].append(level)
-            if alike := next((group for group in spellings.values() if len(group) > 1), None):
-                notice(f"Column {name!r} has separate levels that differ only in spelling: {listed(alike)}.")
+            note_alike_spellings(name, levels)

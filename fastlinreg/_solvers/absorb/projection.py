@@ -13,6 +13,8 @@ import numpy as np
 
 from ..._base import WARNING_TOLERANCE, AccuracyWarning, ConvergenceWarning, Floats, count, listed, warn
 from ..._data.blocks import Block, Keys, Side
+from ..._data.columns.levels import note_alike_spellings
+from ..._data.columns.limits import MAX_LEVELS
 from ..._data.moments import Sums, require_weight
 from ..._data.readers import ArrayReader, MappedReader, Reader
 from ..._data.sources import KeyedRows
@@ -47,6 +49,9 @@ def absorb_effects(reader: Reader, keyed: KeyedRows, *, drops_singletons: bool =
         raise UnrepresentableError("The values or weights are too extreme to be summed by level. Rescale them.")
     if levels.n_singletons:
         notice(f"Dropped {count(levels.n_singletons, 'row')} alone in a level, which its effect fits exactly.")
+    for name, keys in zip(keyed.labels(), levels.keys, strict=True):
+        if keys.dtype == object and len(keys) <= MAX_LEVELS:  # more are identifiers, in which case may matter
+            note_alike_spellings(name, keys.tolist())
     return Absorbed(levels, keyed, reader)
 
 
