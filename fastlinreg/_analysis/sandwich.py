@@ -120,7 +120,8 @@ def _semi_definite(covariance: Floats, basis: OrthonormalBasis) -> Floats:
         return covariance
     warn(
         "Clustering in several ways gave a covariance with negative eigenvalues, which were set to 0. One of the ways "
-        "has too few clusters, or adds little correlation. Compare with the errors from each way alone.",
+        "has too few clusters, or adds little correlation. A standard error that is left at 0 is NaN. "
+        "Compare with the errors from each way alone.",
         AccuracyWarning,
     )
     axes, powers = basis.of_parameters(), basis.stats.scaling.features
@@ -128,7 +129,9 @@ def _semi_definite(covariance: Floats, basis: OrthonormalBasis) -> Floats:
     axes, logs = axes[norms > 0] / norms[norms > 0, None], np.log2(norms[norms > 0]) - powers[norms > 0]
     units = np.exp2((logs - logs.max()).clip(_LEAST_EXPONENT))[:, None]
     # Jacobi's method keeps the small eigenvalues of a matrix that is so unequally scaled (Demmel and Veselic, 1992).
+    # The options ask for that accuracy under the scaling of both sides, and for no small value to be flushed to 0.
     values, left, right, scale, *_ = dgejsv(units * (axes @ covariance @ axes.T) * units.T, joba=2, jobr=0)
+    # A negative eigenvalue is a singular value whose two vectors are opposed.
     parts = left * np.sqrt(values * (scale[0] / scale[1]) * ((left * right).sum(axis=0) < 0))
     negative = np.linalg.lstsq(axes, parts / units)[0]
     return np.asarray(covariance + negative @ negative.T)

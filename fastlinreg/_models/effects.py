@@ -37,7 +37,8 @@ class Effects(NamedTuple):
                     "This fit has effects, so it needs absorb: each row's levels, as they were given to it."
                 )
             absorb = Named(map(str, self.names))
-        return keyed_rows(rows, absorb, known=tuple(map(str, self.names)), argument="absorb")
+        known = tuple(name if isinstance(name, str) else f"absorb[{name}]" for name in self.names)
+        return keyed_rows(rows, absorb, known=known, argument="absorb")
 
     def added_to(self, model: Callable[[Block], Floats], keyed: KeyedRows) -> Callable[[Block], Floats]:
         """A level that the fit has not seen gives NaN."""

@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial, wraps
 from importlib import import_module
-from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 TESTED = ("1.9",)  # releases of scikit-learn
 
@@ -51,7 +50,7 @@ class Patches(ExitStack):
         later = sys.meta_path[sys.meta_path.index(self) + 1 :] if name in _ADAPTERS and self in sys.meta_path else []
         for finder in later:
             if spec := finder.find_spec(name, path, target):
-                spec.loader = _Loader(spec.loader, self._patch_if_open)
+                spec.loader = cast(Any, _Loader(spec.loader, self._patch_if_open))
                 return spec
         return None
 
@@ -89,11 +88,14 @@ class Patches(ExitStack):
         return is_tested
 
 
-class _Loader(Loader):
+class _Loader:
     """It stands in for a module's own until the module runs."""
 
     def __init__(self, loader: Any, then: Callable[[ModuleType], None]) -> None:
         self._loader, self._then = loader, then
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_loader"), name)
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader

@@ -131,6 +131,19 @@ def test_a_missing_level_of_any_type(dtype):
             flr.ols(rows, absorb="firm")
 
 
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_gap_does_not_round_long_identifiers(convert):
+    table = TABLE[["a"]].assign(firm=(TABLE.firm + 2**60).astype("Int64"))
+    gaps, fit = table.assign(firm=table.firm.mask(table.index == 7)), flr.ols(table, Y, absorb="firm")
+    assert_allclose(fit.predict(convert(gaps)), np.where(table.index == 7, np.nan, fit.predict(table)))
+
+
+@pytest.mark.parametrize("level", ["0", "a"])
+def test_one_rows_level_is_not_taken_for_a_name(level):
+    fit = flr.ols(TABLE[["a"]], Y, absorb=(levels := [level, "other"] * 120))
+    assert fit.predict(TABLE[:1], absorb=[level]) == pytest.approx(fit.predict(TABLE, absorb=levels)[:1])
+
+
 def test_stray_spaces_make_no_new_level():
     spaced = TABLE.assign(worker=TABLE.worker + np.array(["", " "] * 120))
     assert_array_equal(flr.ols(spaced, Y, absorb="worker").coef, flr.ols(TABLE, Y, absorb="worker").coef)

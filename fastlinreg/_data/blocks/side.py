@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._base import Array
+from ..columns.arrays import has_long_integers
 from ..columns.dataframes import text_kind
 from ..columns.levels import Factorized, factorize, key_of, level_of
 from ..columns.typed import with_own_type
@@ -55,12 +56,16 @@ def side_of(
 
     No value may be missing, except among levels to absorb, where that is for `require_levels` to say.
     """
-    are_levels = argument.partition("[")[0] == "absorb"
+    are_levels, given = argument.partition("[")[0] == "absorb", column
     if is_key(argument):
         column, spell = with_own_type(column), level_of if are_levels else key_of
     if not (text_kind(column) or np.ma.is_masked(column)):
         values = np.asarray(column)
-        if values.dtype.kind in "biu" or (values.dtype.kind in "fmM" and (are_levels or not (values != values).any())):
+        if are_levels and values.dtype.kind == "f" and np.isnan(values).any() and has_long_integers(values):
+            column = given  # a gap has turned integers into floats, and rounded them
+        elif values.dtype.kind in "biu" or (
+            values.dtype.kind in "fmM" and (are_levels or not (values != values).any())
+        ):
             return Side(values)
     found = factorize(column, spell)
     if are_levels:

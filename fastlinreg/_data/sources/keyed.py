@@ -72,7 +72,7 @@ def keyed_rows(
         by = [by.get_level_values(level) for level in range(by.nlevels)]
     if isinstance(by, list | tuple) and len(by) == len(known):
         by = _ordered(list(by), [own if isinstance(own, str) else getattr(own, "name", None) for own in by], known)
-        if all(isinstance(own, str) for own in by) and ({*by} == {*known} or {*by} <= {*rows._outline()[0]}):
+        if all(isinstance(own, str) for own in by) and not {*by}.isdisjoint(known):
             by = Named(by)
     if isinstance(by, Named):
         columns = {f"{argument}[{i}]" if by[1:] else argument: name for i, name in enumerate(by)}

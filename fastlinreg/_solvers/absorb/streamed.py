@@ -24,7 +24,8 @@ class _Totals(NamedTuple):
 
     def merged(self, other: "_Totals") -> "_Totals":
         levels = concatenate_sides([self.levels, other.levels])
-        _, firsts, codes = np.unique(levels.values, True, True)  # it merges sorted runs, in less memory than hashing
+        # It merges sorted runs, in less memory than hashing takes.
+        _, firsts, codes = np.unique(levels.values, return_index=True, return_inverse=True)
         by_level, n = np.zeros((len(firsts), self.by_level.shape[1])), len(self.levels)
         by_level[codes[:n]] = self.by_level
         by_level[codes[n:]] += other.by_level
