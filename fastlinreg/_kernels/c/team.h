@@ -23,7 +23,12 @@ typedef struct {
     atomic_int is_dismissed;
 } flr_team;
 
-static inline void team_form(flr_team *team) { team->offered = team->claimed = team->finished = team->is_dismissed = 0; }
+static inline void team_form(flr_team *team) {
+    team->offered = 0;
+    team->claimed = 0;
+    team->finished = 0;
+    team->is_dismissed = 0;
+}
 static inline void team_offer(flr_team *team, ptrdiff_t n_parts) { team->offered += n_parts; }
 static inline void team_finish(flr_team *team) { team->finished++; }
 static inline void team_dismiss(flr_team *team) { team->is_dismissed = 1; }
