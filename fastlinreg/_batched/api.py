@@ -142,7 +142,7 @@ def _labels(kind: str, X: Any, rows: KeyedRows, results: Results, keys: Keys | N
     tables = rows.source._table(), getattr(X, "_meta", None)
     library = next(filter(None, map(library_of, tables)), "polars")
     names = tuple(rows.name_of(own) or f"key{i if rows.by[1:] else ''}" for i, own in enumerate(rows.by))
-    are_named = bool(rows.by) and all(isinstance(rows.columns[own], str) for own in rows.by)
+    are_named = bool(rows.by) and rows.are_named
     columns: tuple[Array, ...] = () if keys is None else tuple(map(np.asarray, keys.columns))
     return Labels(kind, library, _target_names(results), columns, names, are_named)
 
