@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -41,19 +42,21 @@ def measure(request: pytest.FixtureRequest) -> Callable[..., Any]:
         elif METER == "memory":
             READING.update(memory=_peak_memory(call, request.getfixturevalue("tmp_path")), lines=_lines_run(call))
         else:
-            READING.update(seconds=_time_in_turns(call, request.getfixturevalue("benchmark")))
+            READING.update(_time_in_turns(call, request.getfixturevalue("benchmark")))
         return result
 
     return run
 
 
-def _time_in_turns(call: Call, benchmark: Any) -> list[float]:
+def _time_in_turns(call: Call, benchmark: Any) -> dict[str, Any]:
     """See ci/perf/turns.py."""
     exchange()
     rounds, iterations = exchange(seconds(call))
+    process, caller = time.process_time(), time.thread_time()
     benchmark.pedantic(lambda: seconds(call, iterations), setup=_await_turn, rounds=rounds)
+    threaded = max(1 - (time.thread_time() - caller) / (time.process_time() - process), 0)
     exchange()
-    return [total / iterations for total in benchmark.stats.stats.data]
+    return {"seconds": [total / iterations for total in benchmark.stats.stats.data], "threaded": threaded}
 
 
 def _await_turn() -> None:
@@ -65,7 +68,7 @@ def _await_turn() -> None:
         os.sched_setaffinity(0, allowed)
         # Left to the scheduler, a new helper can share that CPU for seconds, and its loss would not show.
         for thread in threading.enumerate():
-            if thread is not threading.current_thread() and len(allowed) > 1:
+            if thread.native_id not in (None, threading.get_native_id()) and len(allowed) > 1:
                 with suppress(ProcessLookupError):
                     os.sched_setaffinity(thread.native_id, allowed - {min(allowed)})
 

@@ -58,6 +58,8 @@ class Counting:
         return counts
 
     def _memory(self, build: Path, cases: Mapping[str, str], label: str) -> Iterator[tuple[str, Counts]]:
+        if not cases:
+            return
         with Worker(self.suite, build, "memory", settings=_REPEATABLE) as worker:
             for done, (name, identifier) in enumerate(cases.items(), 1):
                 self.say(f"Memory on {label}: {done}/{len(cases)} {name}")

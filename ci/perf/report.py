@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from . import accepted
+from .counts import Counts
 from .verdict import Case, Comparison, Verdict, growth
 
 _UNITS = {"time": ("ns", "µs", "ms", "s"), "instructions": ("", "k", "M", "G"), "memory": ("B", "kB", "MB", "GB")}
@@ -92,10 +93,14 @@ def _acceptances(case: Case) -> Iterator[str]:
 
 def _causes(case: Case, comparison: Comparison) -> list[str]:
     measure = comparison.measure
-    if measure == "time" or case.counts is None:
-        ratios = case.timed.ratios if case.timed else []
-        return [f"  - Each run: {', '.join(f'{ratio - 1:+.0%}' for ratio in ratios)}"]
-    old, new = case.earlier[comparison.reference.label], case.counts
+    if measure == "time" and case.timed:
+        causes = [f"  - Each run: {', '.join(f'{ratio - 1:+.0%}' for ratio in case.timed.ratios)}"]
+        if shares := case.timed.lost_threads:
+            causes.append(
+                "  - It has lost threads: their share of the work fell from {:.0%} to {:.0%}.".format(*shares)
+            )
+        return causes
+    old, new = case.earlier[comparison.reference.label], case.counts or Counts()
     grown = growth(getattr(old, measure), getattr(new, measure))
     causes = [f"  - `{name}`: +{_amount(extra, measure)}" for name, extra in grown]
     if measure == "instructions":

@@ -57,6 +57,4 @@ def time(
         seconds = _RERUN_SECONDS
         return runs
 
-    timed = judge({case.name: case.time_threshold(threshold) for case in cases.values()}, sweep)
-    for case in cases.values():
-        case.timed = timed[case.name]
+    judge({case.name: case.start_timing(threshold) for case in cases.values()}, sweep)

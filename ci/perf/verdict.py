@@ -104,8 +104,9 @@ class Case:
     def fails(self) -> bool:
         return self.verdict in (Verdict.BROKEN, Verdict.WORSE)
 
-    def time_threshold(self, usual: float) -> float:
-        return (1 + usual) * factor(self.references[0].costs(self.name, "time")) - 1
+    def start_timing(self, threshold: float) -> Timed:
+        self.timed = Timed(threshold, accepted=factor(self.references[0].costs(self.name, "time")))
+        return self.timed
 
     def _counted(self, measure: str, reference: Reference) -> Comparison | None:
         old = self.earlier.get(reference.label, Counts()).total(measure)
@@ -120,11 +121,10 @@ class Case:
     def _timed(self) -> Comparison | None:
         if not (self.timed and self.timed.ratios):
             return None
-        reference, pace, ratio = self.references[0], self.timed.pace, statistics.median(self.timed.ratios)
+        reference, pace, ratio, limit = self.references[0], self.timed.pace, self.timed.ratio, self.timed.limit
         old = statistics.median(seconds for run in self.timed.runs for seconds in run.reference.seconds)
         new = statistics.median(seconds for run in self.timed.runs for seconds in run.candidate.seconds)
-        limit, is_over = 1 + self.timed.threshold, pace is Pace.SLOWER
-        is_accepted = limit / factor(reference.costs(self.name, "time")) < ratio <= limit and not is_over
+        is_over, is_accepted = pace is Pace.SLOWER, limit / self.timed.accepted < ratio <= limit
         return Comparison("time", reference, old, new, ratio, limit, is_over, is_accepted, pace is Pace.FASTER)
 
 

@@ -51,6 +51,14 @@ def test_the_two_builds_take_turns(suite, tmp_path):
     assert log.read_text().endswith("noon" * 3)
 
 
+def test_work_that_leaves_its_threads_is_noticed(suite):
+    alone = "def work():\n    return min(range(1, 500_000))\n"
+    helped = "from concurrent.futures import ThreadPoolExecutor\n"
+    helped += "def work():\n    with ThreadPoolExecutor() as pool: return pool.submit(min, range(1, 500_000)).result()"
+    old, new = Timed(0.2, alternate(suite, 1, old=helped, new=alone)).lost_threads
+    assert new < 0.1 < 0.5 < old
+
+
 @pytest.mark.parametrize(
     ("old", "new", "pace", "cause"),
     [

@@ -9,7 +9,7 @@ import pytest
 from perf import accepted, callgrind, report
 from perf.builds import SetupError
 from perf.counts import Counts
-from perf.timings import Pace, Run, Timings, judge
+from perf.timings import Pace, Run, Timed, Timings, judge
 from perf.verdict import Case, Reference, Verdict
 
 # Microseconds a call, round by round, from runs of the gate on a busy machine.
@@ -21,20 +21,22 @@ def recorded(name):
     return [Run(*(Timings([time / 1e6 for time in side]) for side in run)) for run in RECORDED[name]]
 
 
-def steady(*ratios):
-    return [Run(Timings([0.01] * 6), Timings([0.01 * ratio] * 6)) for ratio in ratios]
+def steady(*ratios, threaded=(0, 0)):
+    old, new = threaded
+    return [Run(Timings([0.01] * 6, threaded=old), Timings([0.01 * ratio] * 6, threaded=new)) for ratio in ratios]
 
 
-def decide(runs, threshold=0.2):
-    remaining = cycle(runs)
-    return judge({"case": threshold}, lambda names: [next(remaining)])["case"]
+def decide(runs, threshold=0.2, case=None):
+    remaining, timed = cycle(runs), case.start_timing(threshold) if case else Timed(threshold)
+    judge({"case": timed}, lambda names: [next(remaining)])
+    return timed
 
 
 @pytest.mark.parametrize(
     ("name", "threshold", "pace", "n_runs"),
     [
         ("unchanged, while the machine's speed drifts", 0.2, Pace.OK, 1),
-        ("unchanged, with one bad run", 0.2, Pace.OK, 2),
+        ("unchanged, with one bad run", 0.2, Pace.OK, 3),
         ("30% slower", 0.2, Pace.SLOWER, 4),
         ("30% slower", 0.5, Pace.OK, 2),
     ],
@@ -51,7 +53,8 @@ def test_recorded_timings(name, threshold, pace, n_runs):
         ([0.8], Pace.FASTER),
         ([1.15, 1.19], Pace.OK),
         ([1.21] * 4, Pace.SLOWER),
-        ([3, 3, 3, 1], Pace.OK),
+        ([3, 3, 3, 1, 1], Pace.OK),
+        ([1.3, 1, 1.3, 1.3, 1.3], Pace.SLOWER),
         ([1.3, 1.15, 1.3, 1.15], Pace.OK),
         ([1.15, 1.3, 1.3, 1.3, 1.3], Pace.SLOWER),
     ],
@@ -61,13 +64,27 @@ def test_it_takes_four_runs_to_fail(ratios, pace):
     assert (case.pace, len(case.runs)) == (pace, len(ratios))
 
 
+def test_the_change_that_is_shown_agrees_with_the_verdict():
+    assert decide(steady(3, 3, 3, 1.1, 1.1)).ratio == pytest.approx(1.1)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "threaded", "fails"),
+    [(1.15, (0.3, 0), True), (1.05, (0.5, 0), False), (1.4, (0.5, 0.2), False), (1.4, (0.1, 0), False)],
+)
+def test_a_lost_thread_does_not_hide_under_a_wide_threshold(ratio, threaded, fails):
+    case = Case("case", [REF], timed=decide(steady(ratio, threaded=threaded), 0.5))
+    assert case.fails == fails
+    assert ("their share of the work fell from 30% to 0%" in report.summary([case])) == fails
+
+
 def test_a_few_disturbed_rounds_do_not_count():
     assert Run(Timings([1] * 7), Timings([1, 9, 1, 1, 9, 9, 1])).ratio == 1
 
 
 def test_only_cases_in_doubt_are_run_again():
-    asked = []
-    judge({"fine": 0.2, "slow": 0.2}, lambda names: asked.append(names) or steady(*(1 + (n == "slow") for n in names)))
+    asked, cases = [], {"fine": Timed(0.2), "slow": Timed(0.2)}
+    judge(cases, lambda names: asked.append(names) or steady(*(1 + (n == "slow") for n in names)))
     assert asked == [["fine", "slow"], *[["slow"]] * 3]
 
 
@@ -147,9 +164,9 @@ def test_one_line_accepts_a_cost_once():
 
 def test_a_line_accepts_time():
     case = counted(counts(1000), counts(1000), lines="ols[tall] | time | +50% | It has lost a thread, to gain a digit.")
-    case.timed = decide(steady(1.5, 1.5), case.time_threshold(0.2))
+    decide(steady(1.5, threaded=(0.5, 0)), case=case)
     assert case.verdict == Verdict.ACCEPTED
-    assert Case("noisy", [REF], timed=decide(steady(3, 1))).verdict == Verdict.OK
+    assert Case("noisy", [REF], timed=decide(steady(3, 1, 1))).verdict == Verdict.OK
 
 
 @pytest.mark.parametrize("line", ["ols | memory | +5% |", "ols | speed | +5% | Why.", "ols | time | 1.05 | Why."])
