@@ -10,7 +10,19 @@ from functools import partial
 import numpy as np
 
 from .._base import Indices
-from .._data.blocks import Block, Keys, KeyTable, Schema, Spans, concatenate, keys_of, merge_spans, partition, spans_of
+from .._data.blocks import (
+    Block,
+    GroupIndex,
+    Keys,
+    KeyTable,
+    Schema,
+    Spans,
+    concatenate,
+    keys_of,
+    merge_spans,
+    partition,
+    spans_of,
+)
 from .._data.readers import ArrayReader, MappedReader, Reader
 from .._kernels import many
 from .._kernels.keys import arranged
@@ -109,22 +121,22 @@ def _fit_hard_groups(
     """Their rows are gathered, as many as fit at a time. A group that is too long for that has passes of its own."""
     sizes = lengths * (reader.schema.n_columns + 2)
     for place in places[sizes > _MAX_VALUES_GATHERED].tolist():
-        alone = MappedReader(reader, partial(_rows_of, by, keys.take(np.array([place]))), reader.schema)
+        alone = MappedReader(reader, partial(_rows_of, by, GroupIndex(keys.take(np.array([place])))), reader.schema)
         alone.is_sparse = False
         results.fit_alone(place, alone)
     places, sizes = places[sizes <= _MAX_VALUES_GATHERED], sizes[sizes <= _MAX_VALUES_GATHERED]
     turns, progress = sizes.cumsum() // _MAX_VALUES_GATHERED, Progress("Fitting hard groups", len(places))
     for turn in np.unique(turns):
         own = places[turns == turn]
-        gather = partial(_rows_by_group, by, keys.take(own))
+        gather = partial(_rows_by_group, by, GroupIndex(keys.take(own)))
         for group, parts in reader.reduce(gather, _joined).items():
             results.fit_alone(int(own[group]), ArrayReader(concatenate(parts)))
             progress.advance(1)
 
 
-def _rows_by_group(by: Sequence[str], wanted: Keys, block: Block) -> dict[int, list[Block]]:
+def _rows_by_group(by: Sequence[str], wanted: GroupIndex, block: Block) -> dict[int, list[Block]]:
     keys, codes = keys_of([block.side[name] for name in by])
-    groups, (bounds, order) = keys.among(wanted), arranged(codes, keys.size)
+    groups, (bounds, order) = wanted.places(keys), arranged(codes, keys.size)
     order, found = np.arange(block.n_rows) if order is None else order, dict[int, list[Block]]()
     for code in np.flatnonzero(groups >= 0).tolist():
         rows = dense(replace(block, side={}).take(order[bounds[code] : bounds[code + 1]]))
@@ -136,7 +148,7 @@ def _joined(a: dict[int, list[Block]], b: dict[int, list[Block]]) -> dict[int, l
     return {group: a.get(group, []) + b.get(group, []) for group in a | b}
 
 
-def _rows_of(by: Sequence[str], key: Keys, block: Block) -> Block:
+def _rows_of(by: Sequence[str], key: GroupIndex, block: Block) -> Block:
     """A block must have a row, so one of no weight stands in for none."""
     rows = _rows_by_group(by, key, block).get(0)
     if rows and rows[0].n_rows:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base import Array, Floats, Indices, count, in_one_format, printable
-from .._data.blocks import Block, FeaturePipeline, Keys, keys_of
+from .._data.blocks import Block, FeaturePipeline, GroupIndex, Keys
 from .._data.columns.arrays import from_stack
 from .._data.sources import Named, Source, as_source, keyed_rows
 from .._kernels.keys import arranged
@@ -129,11 +129,10 @@ class Fits:
                 raise ValueError("predict needs by: the key of each row, or the name of the column that holds it.")
             by = Named(labels.key_names) if by is None else by
             rows = keyed_rows(as_source(X), by, known=labels.key_names, features=self._inputs.input_names)
-            reader, known = rows.attach(features_of(rows.source, self._inputs)), Keys(labels.key_columns)
+            reader, groups = rows.attach(features_of(rows.source, self._inputs)), GroupIndex(Keys(labels.key_columns))
 
             def fits_of(block: Block) -> Indices:
-                keys, codes = keys_of([block.side[name] for name in rows.by])
-                return keys.among(known)[codes]
+                return groups.find([block.side[name] for name in rows.by])
         else:
             source, earlier = as_source(X)._as_series(), self._earlier(lag)
             others = {*source._outline()[0]} - {*(self._inputs.input_names or ())}
@@ -142,10 +141,11 @@ class Fits:
                 source, by, labels.time_name if labels.is_time_named and labels.time_name in others else None
             )
             self._require_length((reader := features_of(rows.source, self._inputs)).n_rows)
+            series = GroupIndex(Keys(labels.key_columns)) if rows.by and labels.codes is not None else None
 
             def fits_of(block: Block) -> Indices:
                 self._require_length("more" if block.offset + block.n_rows > len(earlier) else None)
-                self._require_same_rows(block, rows.by)
+                self._require_same_rows(block, rows.by, series)
                 return earlier[block.offset :][: block.n_rows]
 
         def model(block: Block) -> Floats:
@@ -162,13 +162,12 @@ class Fits:
         if self._labels.kind == "windows" and n_rows not in (None, len(self)):
             raise ValueError(f"There is a window for each of {len(self)} rows, but X has {n_rows}. Pass the same rows.")
 
-    def _require_same_rows(self, block: Block, by: list[str]) -> None:
+    def _require_same_rows(self, block: Block, by: list[str], series: GroupIndex | None) -> None:
         """As far as their keys and times show."""
         labels, rows = self._labels, slice(block.offset, block.offset + block.n_rows)
         differs = np.zeros(block.n_rows, bool)
-        if by and labels.codes is not None:
-            keys, codes = keys_of([block.side[name] for name in by])
-            differs |= keys.among(Keys(labels.key_columns))[codes] != labels.codes[rows]
+        if series and labels.codes is not None:
+            differs |= series.find([block.side[name] for name in by]) != labels.codes[rows]
         on = block.side.get("on")
         if on and on.texts is None and labels.times is not None and on.values.dtype.kind == labels.times.dtype.kind:
             differs |= on.values != labels.times[rows]

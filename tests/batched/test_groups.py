@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 import fastlinreg as flr
 from fastlinreg._batched.results import Results
+from fastlinreg._data.blocks import key_index
 from fastlinreg._solvers.plan import overridden
 
 quiet = pytest.mark.filterwarnings("ignore::fastlinreg.AccuracyWarning")
@@ -187,6 +188,24 @@ def test_many_keys():
         fits = flr.grouped(x[:, None], x * (keys % 7), by=by)
         assert_allclose(fits.coef[:, 0], fits.keys.astype(np.int64) % 7, atol=1e-14)
         assert_array_equal(fits.keys, np.unique(by))
+
+
+def test_each_combination_of_keys_finds_its_own_fit_or_none():
+    random = np.random.default_rng(0)
+    keys = pd.DataFrame({"a": random.integers(5, size=400), "b": random.choice([*"pqrst"], 400)})
+    keys["c"] = pd.Timestamp("2020") + pd.to_timedelta(random.integers(5, size=400), "D")
+    seen = keys[(keys.a != 2) & (keys.b != "r")].drop_duplicates()[::2].assign(y=lambda rows: rows.index + 1.0)
+    fits = flr.grouped(seen.drop(columns="y").assign(x=1.0), seen.y, by=[*"abc"], fit_intercept=False)
+    assert_allclose(fits.predict(keys.assign(x=1.0)), keys.merge(seen, how="left").y)
+
+
+def test_a_prediction_indexes_the_groups_once_however_many_blocks_it_reads(monkeypatch):
+    table, calls = pd.DataFrame({"shop": CODES.astype(str), "x": X[:, 0]}), []
+    fits, coded = flr.grouped(table, y, by="shop"), key_index._coded
+    monkeypatch.setattr(key_index, "_coded", lambda column: calls.append(column) or coded(column))
+    found = fits.predict(flr.source(lambda: [(table[i : i + 10], y[i : i + 10]) for i in range(0, 120, 10)]))
+    assert len(calls) == 1
+    assert_allclose(found, fits.intercept[CODES] + fits.coef[CODES, 0] * X[:, 0])
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])

@@ -2,7 +2,8 @@
 
 from .block import Block, concatenate
 from .categorical import Coded
-from .keys import KeyIndex, Keys, KeyTable, distinct, keys_of
+from .key_index import GroupIndex, KeyIndex
+from .keys import Keys, KeyTable, distinct, keys_of
 from .partition import check_in_pieces, is_one_block
 from .pipeline import Categories, Dialect, FeaturePipeline, Function, Names, Polynomial, Selection, Step
 from .precision import epsilon_of
