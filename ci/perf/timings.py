@@ -81,7 +81,7 @@ class Timed:
         """None while it takes another run to tell.
 
         On a busy machine, a whole process can run a quarter slower than its twin, so it takes several runs over the
-        limit to fail. Two within it clear a case. So does a first run that is under halfway to it.
+        limit to fail. Two within it clear a case. So does a first run under halfway to it, unless threads were lost.
         """
         if any(run.candidate.failure or (run.candidate.skipped and run.reference.seconds) for run in self.runs):
             return Pace.BROKEN
@@ -94,7 +94,7 @@ class Timed:
         n_over = sum(ratio > self.limit for ratio in ratios)
         if n_over >= _RUNS_TO_FAIL:
             return Pace.SLOWER
-        if len(ratios) - n_over >= 2 or ratios[0] <= (1 + self.limit) / 2:
+        if len(ratios) - n_over >= 2 or (ratios[0] <= (1 + self.limit) / 2 and not self.lost_threads):
             return Pace.FASTER if max(ratios) < 1 / (1 + self.threshold) else Pace.OK
         # A reference that ran once and then failed leaves the doubt standing, which must not pass.
         return None if len(self.runs) < _MAX_RUNS else Pace.BROKEN

@@ -78,6 +78,10 @@ def test_a_lost_thread_does_not_hide_under_a_wide_threshold(ratio, threaded, fai
     assert ("their share of the work fell from 30% to 0%" in report.summary([case])) == fails
 
 
+def test_one_lucky_run_does_not_clear_a_lost_thread():
+    assert decide(steady(1, 1.4, 1.4, 1.4, 1.4, threaded=(0.5, 0))).pace == Pace.SLOWER
+
+
 def test_a_few_disturbed_rounds_do_not_count():
     assert Run(Timings([1] * 7), Timings([1, 9, 1, 1, 9, 9, 1])).ratio == 1
 
