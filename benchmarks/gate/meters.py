@@ -68,7 +68,8 @@ def _await_turn() -> None:
         os.sched_setaffinity(0, allowed)
         # Left to the scheduler, a new helper can share that CPU for seconds, and its loss would not show.
         for thread in threading.enumerate():
-            if thread.native_id not in (None, threading.get_native_id()) and len(allowed) > 1:
+            # After a fork, this thread's native_id is still the parent's.
+            if thread is not threading.current_thread() and thread.native_id and len(allowed) > 1:
                 with suppress(ProcessLookupError):
                     os.sched_setaffinity(thread.native_id, allowed - {min(allowed)})
 

@@ -28,6 +28,7 @@ def summary(cases: Sequence[Case], notes: Sequence[str] = ()) -> str:
         f"{unexplained} more failed by less. Run one with `-k` to see why." if unexplained else "",
         "\n".join(f"- `{case.name}` is new. On REF: `{_gist(case.why_new)}`" for case in new),
         "\n".join(line for case in notable for line in _acceptances(case)),
+        "\n".join(f"- `{case.name}` passes, but {loss}" for case in cases if not case.fails and (loss := _loss(case))),
         " ".join([_outcome(ordered), *notes]),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -95,17 +96,18 @@ def _causes(case: Case, comparison: Comparison) -> list[str]:
     measure = comparison.measure
     if measure == "time" and case.timed:
         causes = [f"  - Each run: {', '.join(f'{ratio - 1:+.0%}' for ratio in case.timed.ratios)}"]
-        if shares := case.timed.lost_threads:
-            causes.append(
-                "  - It has lost threads: their share of the work fell from {:.0%} to {:.0%}.".format(*shares)
-            )
-        return causes
+        return causes + [f"  - It {_loss(case)}"] * bool(case.timed.lost_threads)
     old, new = case.earlier[comparison.reference.label], case.counts or Counts()
     grown = growth(getattr(old, measure), getattr(new, measure))
     causes = [f"  - `{name}`: +{_amount(extra, measure)}" for name, extra in grown]
     if measure == "instructions":
         causes += [f"  - `{name}`: +{extra:,} in lines of Python run" for name, extra in growth(old.lines, new.lines)]
     return causes
+
+
+def _loss(case: Case) -> str:
+    shares = case.timed and case.timed.lost_threads
+    return "has lost threads: their share of the work fell from {:.0%} to {:.0%}.".format(*shares) if shares else ""
 
 
 def _outcome(cases: Sequence[Case]) -> str:

@@ -51,6 +51,12 @@ def test_the_two_builds_take_turns(suite, tmp_path):
     assert log.read_text().endswith("noon" * 3)
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="it has no affinities")
+def test_each_case_keeps_all_the_cpus(suite):
+    source = f"import os\nwork = lambda: os.sched_getaffinity(0) == {os.sched_getaffinity(0)}"
+    assert [run.candidate.failure for run in alternate(suite, 2, old=source, new=source)] == [None, None]
+
+
 def test_work_that_leaves_its_threads_is_noticed(suite):
     alone = "def work():\n    return min(range(1, 500_000))\n"
     helped = "from concurrent.futures import ThreadPoolExecutor\n"

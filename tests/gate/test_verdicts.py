@@ -75,7 +75,9 @@ def test_the_change_that_is_shown_agrees_with_the_verdict():
 def test_a_lost_thread_does_not_hide_under_a_wide_threshold(ratio, threaded, fails):
     case = Case("case", [REF], timed=decide(steady(ratio, threaded=threaded), 0.5))
     assert case.fails == fails
-    assert ("their share of the work fell from 30% to 0%" in report.summary([case])) == fails
+    summary = report.summary([case])
+    assert ("It has lost threads: their share of the work fell from 30% to 0%" in summary) == fails
+    assert ("`case` passes, but has lost threads" in summary) == (threaded == (0.5, 0))
 
 
 def test_one_lucky_run_does_not_clear_a_lost_thread():
