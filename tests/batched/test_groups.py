@@ -15,7 +15,8 @@ from scipy.sparse import csr_array
 
 import fastlinreg as flr
 from fastlinreg._batched.results import Results
-from fastlinreg._data.blocks import key_index
+from fastlinreg._data.blocks import Side, key_index
+from fastlinreg._data.columns.levels import factorize
 from fastlinreg._solvers.plan import overridden
 
 quiet = pytest.mark.filterwarnings("ignore::fastlinreg.AccuracyWarning")
@@ -197,6 +198,32 @@ def test_each_combination_of_keys_finds_its_own_fit_or_none():
     seen = keys[(keys.a != 2) & (keys.b != "r")].drop_duplicates()[::2].assign(y=lambda rows: rows.index + 1.0)
     fits = flr.grouped(seen.drop(columns="y").assign(x=1.0), seen.y, by=[*"abc"], fit_intercept=False)
     assert_allclose(fits.predict(keys.assign(x=1.0)), keys.merge(seen, how="left").y)
+
+
+@pytest.mark.parametrize("kind", ["category", "category of numbers", "dictionary", "array"])
+def test_batches_that_share_more_keys_than_they_have_rows(kind):
+    codes = np.random.default_rng(0).permutation(120) // 2
+    keys = codes if kind == "category of numbers" else np.char.add("shop ", codes.astype(str))
+    table = pd.DataFrame({"x": X[:, 0], "shop": pd.Categorical(keys)})
+    table = X[:, :1] if kind == "array" else pa.table(table) if kind == "dictionary" else table
+    rows = flr.source(lambda: [(table[i : i + 10], y[i : i + 10]) for i in range(0, 120, 10)])
+    shop = keys if kind == "array" else "shop"
+    fits, expected = flr.grouped(rows, by=shop), flr.grouped(X[:, :1], y, by=keys)
+    assert fits.keys.tolist() == expected.keys.tolist()
+    assert_allclose(fits.coef, expected.coef)
+    dummies = np.column_stack([X[:, 0], codes[:, None] == np.arange(60)])
+    assert_allclose(flr.ols(rows, absorb=shop).coef, np.linalg.lstsq(dummies, y)[0][:1])
+    assert_allclose(
+        flr.inference(rows, cov="cluster", groups=shop).std_err,
+        flr.inference(X[:, :1], y, cov="cluster", groups=codes).std_err,
+    )
+
+
+def test_a_slice_spells_only_its_own_values():
+    column = pd.Series(pd.Categorical([*"edcba", None]))
+    codes, values = factorize(column[3:])
+    assert ([values[code] for code in codes], len(values)) == (["b", "a", None], 3)
+    assert Side(np.array([4, 1]), [*"abcde"]).labels().values == ["b", "e", None]
 
 
 def test_a_prediction_indexes_the_groups_once_however_many_blocks_it_reads(monkeypatch):

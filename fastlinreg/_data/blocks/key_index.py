@@ -27,6 +27,7 @@ class KeyIndex:
     def __init__(self, known: Array) -> None:
         self._known = known
         self._places: dict[str | None, dict[Any, int]] = {}  # made as they are needed
+        self._widened: dict[np.dtype[Any], Array] = {}
 
     def find(self, side: Side) -> Indices:
         keys, codes = keys_of([side])
@@ -36,6 +37,9 @@ class KeyIndex:
         """Each one's place, or -1."""
         known, places = self._known, np.full(len(wanted), -1)
         if _share_a_type(known, wanted):
+            if (kind := np.result_type(known, wanted)) not in self._widened:  # or each search would convert them all
+                self._widened[kind] = known.astype(kind, copy=False)
+            known = self._widened[kind]
             places = known.searchsorted(wanted).clip(max=len(known) - 1)
             return np.where(known[places] == wanted, places, -1)
         if known.dtype == object and wanted.dtype.kind in "Oiuf":

@@ -55,9 +55,7 @@ def distinct(sides: Sequence[Side]) -> tuple[Indices, Indices]:
 def keys_of(sides: Sequence[Side]) -> tuple[Keys, Indices]:
     """The keys as they first appear, and each row's place among them."""
     codes, firsts = distinct(sides)
-    values = [_comparable(side.values[firsts]) for side in sides]
-    texts = [None if side.texts is None else np.array(side.texts, object) for side in sides]
-    return Keys([own if text is None else text[own] for own, text in zip(values, texts, strict=True)]), codes
+    return Keys([_comparable(side[firsts].as_array()) for side in sides]), codes
 
 
 class KeyTable:

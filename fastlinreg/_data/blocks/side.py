@@ -9,7 +9,7 @@ import numpy as np
 from ..._base import Array
 from ..columns.arrays import has_long_integers
 from ..columns.dataframes import text_kind
-from ..columns.levels import Factorized, factorize, key_of, level_of
+from ..columns.levels import Factorized, factorize, in_use, key_of, level_of
 from ..columns.typed import with_own_type
 
 # The side column of computed rows that holds what rounding left out of [X y], as a share of each value.
@@ -33,10 +33,17 @@ class Side:
     def __len__(self) -> int:
         return len(self.values)
 
+    def as_array(self) -> Array:
+        """With text as Python's strings."""
+        if self.texts is None:
+            return self.values
+        return np.fromiter(map(self.texts.__getitem__, self.values.tolist()), object, len(self))
+
     def labels(self) -> Factorized:
         """The values as text, which is the same whether a batch held them as integers, floats or text."""
         if self.texts is not None:
-            return Factorized(self.values, [*self.texts, None])
+            codes, used = in_use(self.values, len(self.texts))
+            return Factorized(codes, [*(self.texts if used is None else Side(used, self.texts).as_array()), None])
         if self.values.dtype.kind not in "mM":
             return factorize(self.values)
         times, codes = np.unique(self.values, return_inverse=True)  # spelled alike in any unit
@@ -78,7 +85,8 @@ def _levels_with_gaps(given: Any) -> Side:
             return Side(values)
         column = given  # a gap has turned integers into floats, and rounded them
     codes, texts = factorize(column)
-    return _from_labels([Factorized(codes, [_NO_LEVEL if text is None else text for text in texts])])
+    levels = [_NO_LEVEL, *(text or _NO_LEVEL for text in texts)]  # first, where each block's search finds it at once
+    return _from_labels([Factorized(np.add(codes, 1, dtype=np.intp), levels)])
 
 
 def _numbers_or_times(column: Any) -> Array | None:

@@ -83,6 +83,8 @@ def factorize(column: Any, spell: Callable[[Any], str | None] = level_of) -> Fac
     if library == "pandas":
         column = column.to_series() if hasattr(column, "to_series") else column
         codes, values = (column.cat.codes, column.cat.categories) if column.dtype == "category" else column.factorize()
+        codes, used = in_use(np.asarray(codes), len(values))
+        values = values if used is None else values[used]
         values = np.asarray(values) if values.dtype.kind == "f" else values
     elif library == "polars":
         polars = sys.modules["polars"]
@@ -95,7 +97,7 @@ def factorize(column: Any, spell: Callable[[Any], str | None] = level_of) -> Fac
             ["0" if v == "-0.0" else v and plain_number(v) for v in values] if column.dtype.is_numeric() else values
         )
     elif library == "pyarrow":
-        plain = _without_dictionary(column) if hasattr(column.type, "value_type") else column
+        plain = without_dictionary(column)
         coded = (plain.combine_chunks() if hasattr(plain, "chunks") else plain).dictionary_encode()
         codes, values = coded.indices.fill_null(-1), coded.dictionary.to_numpy(zero_copy_only=False)
     elif np.ma.isMaskedArray(column):
@@ -112,8 +114,18 @@ def factorize(column: Any, spell: Callable[[Any], str | None] = level_of) -> Fac
     return Factorized(np.asarray(codes), [*map(spell, values), None])
 
 
-def _without_dictionary(column: Any) -> Any:
+def in_use(codes: Array, n_values: int) -> tuple[Array, Array | None]:
+    """A block shares its column's values. If it has fewer rows than that: new codes, and the old ones that occur."""
+    if n_values <= len(codes):
+        return codes, None
+    used = np.unique(codes[codes >= 0])
+    return np.where(codes < 0, MISSING, used.searchsorted(codes)), used
+
+
+def without_dictionary(column: Any) -> Any:
     """Arrow cannot look up string views, so they become plain strings first."""
+    if not hasattr(getattr(column, "type", None), "value_type"):
+        return column
     arrow, values = sys.modules["pyarrow"], column.type.value_type
     if str(values) == "string_view":
         values = arrow.large_string()

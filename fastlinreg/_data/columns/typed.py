@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._kernels.keys import numbered
 from .dataframes import text_kind
+from .levels import without_dictionary
 
 
 def with_own_type(column: Any) -> Any:
@@ -16,6 +17,8 @@ def with_own_type(column: Any) -> Any:
         return np.asarray(column, f"M8[{dtype.unit}]")  # type: ignore[union-attr]
     if isinstance(column, np.ndarray) and (column.dtype != object or np.ma.isMaskedArray(column)):
         return column
+    if hasattr(type(column), "type"):
+        column = without_dictionary(column)  # NumPy would convert all of it, however few the rows
     if (
         not len(column)
         or text_kind(column) == "text"

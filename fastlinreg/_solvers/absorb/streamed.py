@@ -36,8 +36,7 @@ class StreamedLevels(Levels):
     def __init__(self, reader: Reader, argument: str, *, drops_singletons: bool) -> None:
         self.reader, self._argument = reader, argument
         found = self._totals(Within([argument], lambda block: block))
-        values, texts = found.levels.values, found.levels.texts
-        keys, places = Keys([values if texts is None else np.array(texts, object)[values]]).sorted()
+        keys, places = Keys([found.levels.as_array()]).sorted()
         by_level = _in_order(found.by_level, places)
         is_dropped = (by_level[:, 0] == 1) & drops_singletons
         self.keys, self.weights = [keys.as_array()], [by_level[:, 1] * ~is_dropped]
