@@ -43,7 +43,7 @@ class Side:
         """The values as text, which is the same whether a batch held them as integers, floats or text."""
         if self.texts is not None:
             codes, used = in_use(self.values, len(self.texts))
-            return Factorized(codes, [*(self.texts if used is None else Side(used, self.texts).as_array()), None])
+            return Factorized(codes, [*(self.texts if used is None else map(self.texts.__getitem__, used)), None])
         if self.values.dtype.kind not in "mM":
             return factorize(self.values)
         times, codes = np.unique(self.values, return_inverse=True)  # spelled alike in any unit
@@ -85,7 +85,8 @@ def _levels_with_gaps(given: Any) -> Side:
             return Side(values)
         column = given  # a gap has turned integers into floats, and rounded them
     codes, texts = factorize(column)
-    levels = [_NO_LEVEL, *(text or _NO_LEVEL for text in texts)]  # first, where each block's search finds it at once
+    # It goes first, where each block's search finds it at once.
+    levels: list[str | None] = [_NO_LEVEL, *(text or _NO_LEVEL for text in texts)]
     return _from_labels([Factorized(np.add(codes, 1, dtype=np.intp), levels)])
 
 
