@@ -3,6 +3,7 @@
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -28,6 +29,15 @@ def test_the_public_names():
     assert all(hasattr(flr, name) for name in flr.__all__)
     assert sorted(name for name in vars(flr) if not name.startswith("_")) == sorted(flr.__all__)
     assert not hasattr(flr, "missing")
+
+
+def test_source_that_was_not_compiled_says_so(tmp_path):
+    shutil.copytree(
+        ROOT / "fastlinreg", tmp_path / "fastlinreg", ignore=shutil.ignore_patterns("*.so", "*.pyd", "*.pyc")
+    )
+    command = [sys.executable, "-c", "from fastlinreg import ols"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "where it has not been compiled" in result.stderr
 
 
 def test_demo(monkeypatch):
