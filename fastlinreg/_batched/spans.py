@@ -40,7 +40,8 @@ class Span(NamedTuple):
             found, form = (
                 ("numbers", "a number") if self.is_duration else ("times", 'a timedelta, or text such as "30d"')
             )
-            raise ValueError(f"on holds {found}, so {self.argument} must be {form}.")
+            remedy = "" if self.is_duration else f" To count rows, leave out {option('on')}."
+            raise ValueError(f"on holds {found}, so {self.argument} must be {form}.{remedy}")
         return self.length / _unit_of("on", times.dtype) if self.is_duration else self.length
 
 
@@ -69,7 +70,7 @@ def times_of(side: Side) -> Array:
     if side.texts is not None:
         raise TypeError(
             f"on holds text, such as {side.texts[side.values[0]]!r}. Convert it to times or numbers first, as "
-            "pandas.to_datetime does."
+            "pandas.to_datetime and Polars' str.to_datetime do."
         )
     if side.values.dtype.kind == "M" and np.datetime_data(side.values.dtype)[0] in ("Y", "M"):
         return side.values.astype("M8[D]")

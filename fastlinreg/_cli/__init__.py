@@ -131,7 +131,7 @@ def main() -> None:
 @main.command("fit")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--target", required=True, metavar="COL", callback=_name, help="The column to predict.")
-@click.option("--features", metavar="A,B", callback=_names, help="Default: all others, except dates and identifiers.")
+@click.option("--features", metavar="A,B", callback=_names, help="Default: all others, but dates and text identifiers.")
 @click.option(
     "--categorical", metavar="A,B", callback=_names, help="Numeric columns to treat as categories, as text is."
 )

@@ -1,5 +1,6 @@
 """Folds and groups, indexes and masks: what comes beside the features."""
 
+from functools import partial
 from itertools import combinations
 
 import dask.array as da
@@ -217,6 +218,22 @@ def test_the_same_index_in_another_order_warns(call):
         BACKWARDS.set_axis(map(str, range(600))),
     ):
         call(unrelated)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("fit", [flr.ols, partial(flr.grouped, by="g"), partial(flr.inference, absorb="g")])
+def test_a_target_that_is_left_in_the_table_is_pointed_out(make, fit, caplog):
+    table = make({"g": np.arange(20) % 2, "x": np.arange(20.0) ** 0.5, "sales": np.arange(20.0) ** 2})
+    fit(table, table["sales"] ** 2)
+    assert "holds the target" not in caplog.text
+    fit(table, table["sales"])
+    assert caplog.text.count("X holds the target, 'sales'") == 1
+
+
+def test_a_path_in_place_of_a_scan():
+    fit = flr.ols(flr.source(pl.DataFrame({"x": [*"abab"]}), [1, 2, 1, 2], drop_first=True))
+    with pytest.raises(TypeError, match=r"For a file, pass flr\.scan"):
+        fit.predict("new.csv")
 
 
 def test_rows_go_by_position_whatever_the_index():

@@ -20,7 +20,10 @@ class NotNumericError(TypeError, ValueError):
 
 EXACT_INTEGERS = 2**53  # float64 rounds those past it
 LONG_INTEGERS = frozenset(np.dtype(order + kind) for order in "<>" for kind in ("i8", "u8"))
-_INSTEAD_OF_TEXT = {"X": " For a file, pass flr.scan(path, target=...).", "y": " Pass the column itself, not its name."}
+_INSTEAD_OF_TEXT = {
+    "X": " For a file, pass flr.scan(path, target=...).",
+    "y": " Pass the column itself, not its name, and leave it out of X.",
+}
 
 
 class Deferred:

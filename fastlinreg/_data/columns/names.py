@@ -12,7 +12,7 @@ from .arrays import as_floats
 def positions(argument: str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each wanted name is among `names`."""
     found = {name: j for j, name in enumerate(names)}
-    if missing := [name for name in wanted if name not in found]:
+    if missing := [name for name in dict.fromkeys(wanted) if name not in found]:
         raise no_such_column(argument, missing, names)
     return [found[name] for name in wanted]
 

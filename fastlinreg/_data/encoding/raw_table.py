@@ -24,6 +24,8 @@ class RawTable:
             if is_sparse(X):
                 raise TypeError("Categorical columns must come in a table or an array, not in a sparse matrix.")
             cells = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+            if cells.ndim == 0:
+                from_array("X", X)  # which says what to pass for a path
             if cells.ndim != 2:
                 raise ValueError(f"X must be 2-D, rows by features, but its shape is {cells.shape}.")
             table = list(enumerate(cells.T)), len(cells), from_array

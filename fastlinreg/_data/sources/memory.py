@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._runtime import notice
 from ..blocks import Block, FeaturePipeline, report_rounding, spans_of
-from ..columns.dataframes import column_names, library_of
+from ..columns.dataframes import column_labels, column_names, library_of
 from ..columns.indexes import warn_if_misaligned
 from ..encoding import Coding, named_side, read_for, read_table
 from ..readers import ArrayReader, Reader
@@ -45,7 +46,16 @@ def reader_to_fit(rows: Block, X: Any, y: Any, weight: Any) -> ArrayReader:
     """It warns if the arguments that the rows were made from have misaligned indexes, or values that are rounded."""
     if type(X) is not np.ndarray:
         warn_if_misaligned(X, y=y, sample_weight=weight)
+        if type(y) is not np.ndarray and rows.schema.feature_names:
+            _note_target_among_features(X, y, rows.schema.feature_names)
     return ArrayReader(rows, report_rounding(spans_of(rows), rows.schema))
+
+
+def _note_target_among_features(X: Any, y: Any, features: tuple[str, ...]) -> None:
+    """The name alone is not enough, since a shifted or scaled column keeps it."""
+    name = getattr(y, "name", None)
+    if isinstance(name, str) and name in features and name in column_labels(X) and np.array_equal(X[name], y):
+        notice(f"X holds the target, {name!r}, which then explains itself. Leave it out of X.")
 
 
 def nonempty(rows: Block) -> Block:
