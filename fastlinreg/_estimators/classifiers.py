@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from .._base import Array, Floats, non_negative
 from .._data.blocks.validate import as_weights
-from .._data.columns.arrays import is_dask, is_sparse
+from .._data.columns.arrays import is_dask, is_sparse, without_dictionary
 from .._data.columns.indexes import warn_if_misaligned
 from .._models import predict_linear
 from .._solvers.problem import check_alphas
@@ -41,8 +41,11 @@ def encode(y: Any, sample_weight: Any, class_weight: Any) -> Labels:
     binarizer = LabelBinarizer(pos_label=1, neg_label=-1)
     with one_at_a_time():
         if not (type(y) is np.ndarray and y.ndim == 1 and y.size and y.dtype.kind in "biuU"):
-            y = check_array(y.toarray() if is_sparse(y) else y, dtype=None, ensure_2d=False, input_name="y")
+            y = y.toarray() if is_sparse(y) else without_dictionary(y)
+            y = check_array(y, dtype=None, ensure_2d=False, input_name="y")
             y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+        if y.dtype.kind == "O" and y.ndim == 1 and None in (labels := y.tolist()):
+            raise ValueError(f"y has no label at row {labels.index(None)}.")
         if y.ndim == 1 and y.dtype.kind != "O":
             # The binarizer would sort the labels many times. It warns if over half of what it is shown are distinct.
             classes = np.unique(y)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -228,6 +229,38 @@ def test_a_target_that_is_left_in_the_table_is_pointed_out(make, fit, caplog):
     assert "holds the target" not in caplog.text
     fit(table, table["sales"])
     assert caplog.text.count("X holds the target, 'sales'") == 1
+
+
+def test_a_target_with_gaps_is_told_from_its_own_past(caplog):
+    up = pd.Series([None, *(np.arange(19) % 3 == 0)], dtype="boolean", name="up")
+    flr.rolling(up.shift().to_frame(), up, window=9, missing="drop")
+    assert "holds the target" not in caplog.text
+    for target in up, pd.DataFrame({"other": np.arange(20.0), "up": up}):
+        flr.rolling(up.to_frame(), target, window=9, missing="drop")
+    assert caplog.text.count("X holds the target, 'up'") == 2
+
+
+@pytest.mark.parametrize("labels", [[*"abcd"], [1, 2, 3, 4]])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, y, g: flr.inference(X, y, cov="cluster", groups=g, use_t=True),
+        lambda X, y, g: flr.ridge_cv(X, y, cv=g),
+        lambda X, y, g: flr.grouped(X, y, by=g),
+        lambda X, y, g: flr.ols(X, y, absorb=g),
+        lambda X, y, g: flr.RidgeClassifier().fit(X, g),
+    ],
+)
+def test_a_null_in_an_arrow_dictionary_is_no_label(call, labels):
+    column, x = pa.chunked_array([labels * 4, [*labels * 4, None]]).dictionary_encode(), np.arange(33.0)
+    call(x[:32, None], x[:32] ** 2, column[:32])
+    with pytest.raises((ValueError, TypeError), match=r"row 32|missing|NaN"):
+        call(x[:, None], x**2, column)
+
+
+def test_keys_in_runs():
+    keys = pc.run_end_encode(pa.array([1, 1, 2, 2]))
+    assert_allclose(flr.grouped([[0], [1], [0], [1]], [1, 2, 3, 5], by=keys).coef, [[1], [2]])
 
 
 def test_a_path_in_place_of_a_scan():

@@ -94,7 +94,7 @@ def from_array(argument: str, value: Any, column: str | None = None) -> Part:
     if is_dask(value):
         raise TypeError(f"{argument} is a Dask collection, and this needs it in memory. Call its compute() first.")
     try:
-        array = np.asarray(value)
+        array = np.asarray(value := without_dictionary(value))
     except ValueError as error:
         raise ValueError(f"{argument} is not rectangular: its rows must all have the same length.") from error
 
@@ -158,6 +158,17 @@ def place(index: tuple[Any, ...], column: object = None) -> str:
     if column is None and len(index) > 1:
         column = int(index[1])
     return f"at row {index[0]}" + ("" if column is None else f", column {column!r}")
+
+
+def without_dictionary(column: Any) -> Any:
+    """An Arrow dictionary's values, and anything else as it is. NumPy reads the nulls of a chunked one as values."""
+    if not (hasattr(type(column), "type") and hasattr(column.type, "index_type")):
+        return column
+    arrow, values = sys.modules["pyarrow"], column.type.value_type
+    if str(values).endswith("_view"):  # which Arrow cannot look up
+        values = arrow.large_string() if str(values) == "string_view" else arrow.large_binary()
+        column = column.cast(arrow.dictionary(column.type.index_type, values))
+    return column.cast(values)
 
 
 def as_floats(argument: str, value: object) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 from ..._base import Array, listed, option
 from ..._kernels.keys import first_seen, numbered
 from ..._runtime import notice
+from .arrays import without_dictionary
 from .limits import MAX_LEVELS
 
 MISSING, UNSEEN = -1, -2  # codes
@@ -120,17 +121,6 @@ def in_use(codes: Array, n_values: int) -> tuple[Array, Array | None]:
         return codes, None
     used = np.unique(codes[codes >= 0])
     return np.where(codes < 0, MISSING, used.searchsorted(codes)), used
-
-
-def without_dictionary(column: Any) -> Any:
-    """Arrow cannot look up string views, so they become plain strings first."""
-    if not hasattr(getattr(column, "type", None), "value_type"):
-        return column
-    arrow, values = sys.modules["pyarrow"], column.type.value_type
-    if str(values) == "string_view":
-        values = arrow.large_string()
-        column = column.cast(arrow.dictionary(column.type.index_type, values))
-    return column.cast(values)
 
 
 def named_levels(values: Collection[str]) -> set[str]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._kernels.keys import numbered
+from .arrays import without_dictionary
 from .dataframes import text_kind
-from .levels import without_dictionary
 
 
 def with_own_type(column: Any) -> Any:
@@ -17,8 +17,7 @@ def with_own_type(column: Any) -> Any:
         return np.asarray(column, f"M8[{dtype.unit}]")  # type: ignore[union-attr]
     if isinstance(column, np.ndarray) and (column.dtype != object or np.ma.isMaskedArray(column)):
         return column
-    if hasattr(type(column), "type"):
-        column = without_dictionary(column)  # NumPy would convert all of it, however few the rows
+    column = without_dictionary(column)
     if (
         not len(column)
         or text_kind(column) == "text"

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base import Floats, Mask, listed
 from ..blocks import Block, Categories, Coded, FeaturePipeline, Names, Side, as_block, as_weights, block_with_y, side_of
-from ..columns.arrays import NotNumericError, Part, from_array, is_sparse
+from ..columns.arrays import NotNumericError, Part, from_array, is_sparse, without_dictionary
 from ..columns.dataframes import library_of, open_table, stored_index, text_kind
 from ..columns.levels import MISSING, MISSING_LEVEL, UNSEEN, Factorized, factorize
 from ..columns.names import pick, positions
@@ -134,7 +134,7 @@ def named_side(X: Any, named: Mapping[str, str], offset: int = 0) -> dict[str, S
 
 def _days(name: str, column: Any) -> Floats:
     try:
-        times = np.asarray(column).astype("datetime64[us]")
+        times = np.asarray(without_dictionary(column)).astype("datetime64[us]")
     except (TypeError, ValueError):
         raise ValueError(f"Column {name!r} must hold dates, such as 2024-01-31.") from None
     return np.asarray((times - np.datetime64(0, "us")) / np.timedelta64(1, "D"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._base import Indices, warn
 from ..blocks import Block, Side
-from ..columns.arrays import is_dask
+from ..columns.arrays import is_dask, without_dictionary
 from ..columns.indexes import warn_if_misaligned
 from ..readers import ArrayReader, MappedReader, Need, Order, Reader
 from .base import Source
@@ -102,7 +102,7 @@ def coded_labels(argument: str, value: Any) -> Indices:
         value = computed(argument, value)
     if getattr(value, "nlevels", 1) > 1:
         value = _pairs(argument, value)
-    labels = np.asarray(value)
+    labels = np.asarray(without_dictionary(value))
     if labels.ndim != 1:
         found = f"their shape is {labels.shape}" if labels.ndim else f"it is a {type(value).__name__}"
         raise ValueError(f"{argument}'s labels must be 1-D, but {found}.")

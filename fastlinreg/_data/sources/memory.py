@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._runtime import notice
 from ..blocks import Block, FeaturePipeline, report_rounding, spans_of
-from ..columns.dataframes import column_labels, column_names, library_of
+from ..columns.dataframes import column_labels, column_names, from_table, library_of
 from ..columns.indexes import warn_if_misaligned
 from ..encoding import Coding, named_side, read_for, read_table
 from ..readers import ArrayReader, Reader
@@ -47,15 +47,19 @@ def reader_to_fit(rows: Block, X: Any, y: Any, weight: Any) -> ArrayReader:
     if type(X) is not np.ndarray:
         warn_if_misaligned(X, y=y, sample_weight=weight)
         if type(y) is not np.ndarray and rows.schema.feature_names:
-            _note_target_among_features(X, y, rows.schema.feature_names)
+            _note_target_among_features(rows, X, y)
     return ArrayReader(rows, report_rounding(spans_of(rows), rows.schema))
 
 
-def _note_target_among_features(X: Any, y: Any, features: tuple[str, ...]) -> None:
+def _note_target_among_features(rows: Block, X: Any, y: Any) -> None:
     """The name alone is not enough, since a shifted or scaled column keeps it."""
-    name = getattr(y, "name", None)
-    if isinstance(name, str) and name in features and name in column_labels(X) and np.array_equal(X[name], y):
-        notice(f"X holds the target, {name!r}, which then explains itself. Leave it out of X.")
+    is_vector, features = rows.schema.y_is_vector, set(rows.schema.feature_names or ())
+    for name in [getattr(y, "name", None)] if is_vector else column_labels(y):
+        if isinstance(name, str) and name in features and name in column_labels(X):
+            feature, target = from_table("X", X[name]), from_table("y", y if is_vector else y[name])
+            if feature and target and np.array_equal(feature.parts[0][:], target.parts[0][:], equal_nan=True):
+                notice(f"X holds the target, {name!r}, which then explains itself. Leave it out of X.")
+                return
 
 
 def nonempty(rows: Block) -> Block:
