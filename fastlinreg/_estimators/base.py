@@ -13,7 +13,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._base import Floats, warn
 from .._data.blocks import Block, as_block, epsilon_of, float_block
-from .._data.columns.arrays import NotNumericError, from_integers, has_long_integers, is_dask, is_sparse
+from .._data.columns.arrays import (
+    NotNumericError,
+    from_integers,
+    has_long_integers,
+    is_dask,
+    is_sparse,
+    without_dictionary,
+)
 from .._data.columns.dataframes import column_names, stored_index, stored_types
 from .._data.columns.indexes import warn_if_misaligned
 from .._data.encoding import Coding
@@ -181,7 +188,7 @@ def _r2(y: Any, predictions: Floats, sample_weight: Any) -> float:
 
 def _unmasked(values: Any) -> Any:
     """In memory, and with NaN for a mask, since scikit-learn would read what is under it."""
-    values = values.compute() if is_dask(values) else values
+    values = values.compute() if is_dask(values) else without_dictionary(values)
     return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 
@@ -202,6 +209,7 @@ def _stand_in(X: Any) -> Any:
 
 def _converted(data: Any, error: NotNumericError) -> Any:
     """Numbers held as categories, durations or text, which scikit-learn accepts. Anything else is `error`."""
+    data = without_dictionary(data)
     try:
         with one_at_a_time():
             numbers = check_array(data, accept_sparse=True, dtype=np.float64, ensure_all_finite=False, ensure_2d=False)

@@ -97,6 +97,25 @@ class _RidgeClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         scores = np.asarray(self.decision_function(X))
         return _classes_of(scores, self._label_binarizer, self.classes_)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure the predictions by their accuracy.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or table
+            The features, n x d.
+        y : array-like
+            The true labels.
+        sample_weight : array-like, optional
+            A weight for each row.
+
+        Returns
+        -------
+        float
+            The share of rows whose labels are all right.
+        """
+        return float(super().score(X, without_dictionary(y), without_dictionary(sample_weight)))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True

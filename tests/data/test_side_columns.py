@@ -258,6 +258,32 @@ def test_a_null_in_an_arrow_dictionary_is_no_label(call, labels):
         call(x[:, None], x**2, column)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X, c: flr.Ridge().fit(X, c),
+        lambda X, c: flr.Ridge().fit(pa.table({"c": c}), X[:, 0]),
+        lambda X, c: flr.Ridge().fit(pa.table({"c": X[:, 0]}), X[:, 0]).predict(pa.table({"c": c})),
+        lambda X, c: flr.Ridge().fit(X, X[:, 0]).score(X, c),
+        lambda X, c: flr.Ridge().fit(X, X[:, 0]).score(X, X[:, 0], c),
+        lambda X, c: flr.RidgeClassifier().fit(X, pa.table({"c": c})),
+        lambda X, c: flr.RidgeClassifier().fit(X, X[:, 0] % 2).score(X, c),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning", "ignore:invalid value")
+def test_nor_is_it_a_number_to_an_estimator(call):
+    column, X = pa.chunked_array([[1.0, 2, 3] * 3 + [None]]).dictionary_encode(), np.arange(10.0)[:, None]
+    call(X[:9], column[:9])
+    with pytest.raises(ValueError, match="NaN"):
+        call(X, column)
+
+
+def test_the_stored_index_of_the_targets_is_no_target(caplog):
+    days = np.arange(8.0)
+    flr.ols(pa.table({"day": days}), pa.table(pd.DataFrame({"sales": days**2}, pd.Index(days, name="day"))))
+    assert "holds the target" not in caplog.text
+
+
 def test_keys_in_runs():
     keys = pc.run_end_encode(pa.array([1, 1, 2, 2]))
     assert_allclose(flr.grouped([[0], [1], [0], [1]], [1, 2, 3, 5], by=keys).coef, [[1], [2]])

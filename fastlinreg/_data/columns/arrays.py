@@ -161,7 +161,9 @@ def place(index: tuple[Any, ...], column: object = None) -> str:
 
 
 def without_dictionary(column: Any) -> Any:
-    """An Arrow dictionary's values, and anything else as it is. NumPy reads the nulls of a chunked one as values."""
+    """Arrow's dictionaries decoded, in a table too, since NumPy reads the nulls of a chunked one as values."""
+    if hasattr(type(column), "set_column"):
+        return column.from_arrays([*map(without_dictionary, column.columns)], column.schema.names)
     if not (hasattr(type(column), "type") and hasattr(column.type, "index_type")):
         return column
     arrow, values = sys.modules["pyarrow"], column.type.value_type

@@ -54,8 +54,9 @@ def reader_to_fit(rows: Block, X: Any, y: Any, weight: Any) -> ArrayReader:
 def _note_target_among_features(rows: Block, X: Any, y: Any) -> None:
     """The name alone is not enough, since a shifted or scaled column keeps it."""
     is_vector, features = rows.schema.y_is_vector, set(rows.schema.feature_names or ())
-    for name in [getattr(y, "name", None)] if is_vector else column_labels(y):
-        if isinstance(name, str) and name in features and name in column_labels(X):
+    for name in [getattr(y, "name", None)] if is_vector else rows.schema.target_names:
+        is_shared = isinstance(name, str) and name in features
+        if is_shared and name in column_labels(X) and (is_vector or name in column_labels(y)):
             feature, target = from_table("X", X[name]), from_table("y", y if is_vector else y[name])
             if feature and target and np.array_equal(feature.parts[0][:], target.parts[0][:], equal_nan=True):
                 notice(f"X holds the target, {name!r}, which then explains itself. Leave it out of X.")
