@@ -95,7 +95,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         try:
             rows = as_block(X, y, sample_weight)
         except NotNumericError as error:
-            rows = as_block(_converted(X, error), _converted(y, error), sample_weight)
+            rows = as_block(_converted(X, error), _converted(_without_index(y), error), sample_weight)
             if any(precision := tuple(map(epsilon_of, stored_types(X)))):  # which the conversion has hidden
                 rows.schema = rows.schema._replace(precision=precision)
         return X, y, lambda _: reader_to_fit(nonempty(rows), X, y, sample_weight)
@@ -152,7 +152,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[mi
         """
         if not is_dask(X):
             warn_if_misaligned(X, y=y, sample_weight=sample_weight)
-            return _r2(_unmasked(y), self.predict(X), _unmasked(sample_weight))
+            return _r2(_unmasked(_without_index(y)), self.predict(X), _unmasked(sample_weight))
         check_is_fitted(self)
         self._match_features(X, reset=False)
         reader = self._training_rows(X, y, sample_weight)[1]
@@ -215,7 +215,9 @@ def _converted(data: Any, error: NotNumericError) -> Any:
             numbers = check_array(data, accept_sparse=True, dtype=np.float64, ensure_all_finite=False, ensure_2d=False)
     except (TypeError, ValueError):
         raise error from None
-    return from_integers(numbers) if not issparse(numbers) and has_long_integers(numbers) else numbers
+    if issparse(numbers) or not has_long_integers(numbers):
+        return numbers
+    return from_integers(np.where(numbers == -(2.0**63), np.nan, numbers))  # which is what NaT has become
 
 
 def _readable(data: Any, argument: str) -> Any:

@@ -278,10 +278,19 @@ def test_nor_is_it_a_number_to_an_estimator(call):
         call(X, column)
 
 
+@pytest.mark.parametrize("make", [pa.table, pd.DataFrame, lambda columns: columns["wait"][:, None]])
+def test_a_missing_duration_is_no_number_to_an_estimator(make):
+    with pytest.raises(ValueError, match="missing value at row 3"):
+        flr.Ridge().fit(make({"wait": np.array([1, 2, 4, "NaT"], "m8[s]")}), [1, 2, 3, 4])
+
+
 def test_the_stored_index_of_the_targets_is_no_target(caplog):
     days = np.arange(8.0)
-    flr.ols(pa.table({"day": days}), pa.table(pd.DataFrame({"sales": days**2}, pd.Index(days, name="day"))))
+    y = pa.table(pd.DataFrame({"sales": 2 * days}, pd.Index(days, name="day")))
+    flr.ols(X := pa.table({"day": days}), y)
     assert "holds the target" not in caplog.text
+    assert flr.LinearRegression().fit(X, y).score(X, y) == pytest.approx(1)
+    assert_allclose(flr.LinearRegression().fit(pa.table({"day": pd.Categorical(days)}), y).coef_, [[2]])
 
 
 def test_keys_in_runs():
