@@ -187,8 +187,10 @@ def _r2(y: Any, predictions: Floats, sample_weight: Any) -> float:
 
 
 def _unmasked(values: Any) -> Any:
-    """In memory, and with NaN for a mask, since scikit-learn would read what is under it."""
+    """In memory, and with NaN for a mask or NaT, which scikit-learn would read as a number."""
     values = values.compute() if is_dask(values) else without_dictionary(values)
+    if (cells := np.asarray(values)).dtype.kind in "mM" and np.isnat(cells).any():
+        values = np.ma.masked_array(cells, np.isnat(cells))
     return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 

@@ -280,8 +280,11 @@ def test_nor_is_it_a_number_to_an_estimator(call):
 
 @pytest.mark.parametrize("make", [pa.table, pd.DataFrame, lambda columns: columns["wait"][:, None]])
 def test_a_missing_duration_is_no_number_to_an_estimator(make):
+    waits, X = make({"wait": np.array([1, 2, 4, "NaT"], "m8[s]")}), np.arange(4.0)[:, None]
     with pytest.raises(ValueError, match="missing value at row 3"):
-        flr.Ridge().fit(make({"wait": np.array([1, 2, 4, "NaT"], "m8[s]")}), [1, 2, 3, 4])
+        flr.Ridge().fit(waits, X)
+    with pytest.raises(ValueError, match="NaN"):
+        flr.Ridge().fit(X, X).score(X, waits)
 
 
 def test_the_stored_index_of_the_targets_is_no_target(caplog):
