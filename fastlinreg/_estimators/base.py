@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._base import Floats, warn
+from .._base import Floats, Mask, warn
 from .._data.blocks import Block, as_block, epsilon_of, float_block
 from .._data.columns.arrays import (
     NotNumericError,
@@ -21,7 +21,7 @@ from .._data.columns.arrays import (
     is_sparse,
     without_dictionary,
 )
-from .._data.columns.dataframes import column_names, stored_index, stored_types
+from .._data.columns.dataframes import column_names, open_table, stored_index, stored_types
 from .._data.columns.indexes import warn_if_misaligned
 from .._data.encoding import Coding
 from .._data.moments import Moments
@@ -187,10 +187,10 @@ def _r2(y: Any, predictions: Floats, sample_weight: Any) -> float:
 
 
 def _unmasked(values: Any) -> Any:
-    """In memory, and with NaN for a mask or NaT, which scikit-learn would read as a number."""
+    """In memory, and with NaN for a mask, since scikit-learn would read what is under it, and NaT as a number."""
     values = values.compute() if is_dask(values) else without_dictionary(values)
-    if (cells := np.asarray(values)).dtype.kind in "mM" and np.isnat(cells).any():
-        values = np.ma.masked_array(cells, np.isnat(cells))
+    if _is_nat(values).any():
+        raise ValueError("y or sample_weight holds NaT, which is missing, as NaN is. Drop that row or fill it in.")
     return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 
@@ -219,7 +219,18 @@ def _converted(data: Any, error: NotNumericError) -> Any:
         raise error from None
     if issparse(numbers) or not has_long_integers(numbers):
         return numbers
-    return from_integers(np.where(numbers == -(2.0**63), np.nan, numbers))  # which is what NaT has become
+    if (numbers == -(2.0**63)).any():  # what NaT has become, though it is also a number
+        numbers = np.where(_is_nat(data), np.nan, numbers)
+    return from_integers(numbers)
+
+
+def _is_nat(data: Any) -> Mask:
+    """Column by column, since a table's may have no common type. NumPy and pandas spell it alike."""
+    if table := open_table(data):
+        return np.column_stack([_is_nat(column) for _, column in table[0]])
+    if (cells := np.asarray(data)).dtype.kind in "mM":
+        return np.asarray(np.isnat(cells))
+    return np.asarray(cells.astype(str) == "NaT") if cells.dtype == object else np.zeros(cells.shape, bool)
 
 
 def _readable(data: Any, argument: str) -> Any:

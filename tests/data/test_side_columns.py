@@ -287,6 +287,20 @@ def test_a_missing_duration_is_no_number_to_an_estimator(make):
         flr.Ridge().fit(X, X).score(X, waits)
 
 
+def test_times_in_the_targets_of_a_score():
+    X = np.array([[1.0], [2], [4], [7]])
+    y = pa.table({"wait": X[:, 0].astype("m8[ms]"), "size": 2 * X[:, 0]})
+    assert flr.LinearRegression().fit(X, y).score(X, y) == pytest.approx(1)
+    with pytest.raises(ValueError, match="NaT"):
+        flr.Ridge().fit(X, X).score(X, pd.Series(pd.to_datetime([1, 2, 4, None], utc=True)))
+
+
+def test_the_least_integer_is_not_taken_for_a_missing_time():
+    table = pd.DataFrame({"a": [1, 2, 4, 7], "b": [-(2**63), 0, 0, 0]})
+    found, expected = (flr.Ridge().fit(X, [1, 2, 3, 4]) for X in (table.astype({"a": "category"}), table))
+    assert_allclose(found.coef_, expected.coef_)
+
+
 def test_the_stored_index_of_the_targets_is_no_target(caplog):
     days = np.arange(8.0)
     y = pa.table(pd.DataFrame({"sales": 2 * days}, pd.Index(days, name="day")))
